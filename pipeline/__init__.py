@@ -1,0 +1,1 @@
+"""One cell's science. Nothing here knows of schedulers or reports."""

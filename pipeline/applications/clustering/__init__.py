@@ -1,0 +1,1 @@
+"""Composing an image clustering algorithm, one iteration at a time (section 4 of the paper)."""

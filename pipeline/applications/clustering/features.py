@@ -1,0 +1,89 @@
+"""The `features` gene: the spaces that images are clustered in, each fitted on train alone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from ...datasets.splits import Fold
+from ...randomness import seed_from
+from ...settings import Part
+
+_FIT_ROWS = 5000
+_CHUNK_VALUES = 200_000
+_CELLS = 7
+_ORIENTATIONS = 9
+
+
+def pixels(images: np.ndarray) -> np.ndarray:
+    return images.reshape(len(images), -1).astype(np.float32)
+
+
+def gradient_histograms(images: np.ndarray) -> np.ndarray:
+    """Gradient strength by orientation in each cell of a grid, scaled to unit length after a square root."""
+    count, height, width, _ = images.shape
+    down, across = np.gradient(images.mean(axis=3, dtype=np.float32), axis=(1, 2))
+    turns = np.arctan2(down, across) * np.float32(_ORIENTATIONS / np.pi) + np.float32(_ORIENTATIONS + 0.5)
+    orientation = turns.astype(np.int32) % _ORIENTATIONS
+    side = min(_CELLS, height // 2, width // 2)
+    cell = (np.arange(height) * side // height)[:, None] * side + np.arange(width) * side // width
+    length = side * side * _ORIENTATIONS
+    slot = np.arange(count)[:, None, None] * length + (cell * _ORIENTATIONS + orientation)
+    strength = np.sqrt(down * down + across * across)
+    histograms = np.bincount(slot.ravel(), strength.ravel(), count * length).reshape(count, length)
+    return np.sqrt(histograms / (histograms.sum(axis=1, keepdims=True) + 1e-9)).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Linear maps of one description of an image, each centred and scaled to a mean variance of one."""
+
+    describe: Callable[[np.ndarray], np.ndarray]
+    mean: np.ndarray
+    matrices: dict[str, np.ndarray]
+
+    def apply(self, fold: Fold, part: Part) -> dict[str, np.ndarray]:
+        blocks: dict[str, list[np.ndarray]] = {name: [] for name in self.matrices}
+        for rows in _chunks(fold, np.arange(len(fold.rows[part]))):
+            centred = self.describe(fold.images(part, rows)) - self.mean
+            for name, matrix in self.matrices.items():
+                blocks[name].append(centred @ matrix)
+        return {name: np.concatenate(found) for name, found in blocks.items()}
+
+
+FEATURES = ("pca", "whitened-pca", "gradient-histograms", "random-projection")
+
+
+def fit_projections(fold: Fold, dimensions: int, rng: np.random.Generator) -> list[Projection]:
+    sample = np.sort(rng.permutation(len(fold.rows["train"]))[:_FIT_ROWS])
+
+    def fit(
+        describe: Callable[[np.ndarray], np.ndarray], maps: Callable[[np.ndarray], dict[str, np.ndarray]]
+    ) -> Projection:
+        rows = np.concatenate([describe(fold.images("train", chunk)) for chunk in _chunks(fold, sample)])
+        mean = rows.mean(axis=0)
+        rows -= mean
+        scaled = {name: matrix / (np.std(rows @ matrix) + 1e-12) for name, matrix in maps(rows).items()}
+        return Projection(describe, mean, scaled)
+
+    def of_pixels(rows: np.ndarray) -> dict[str, np.ndarray]:
+        axes, spreads = _principal_axes(rows, dimensions, rng)
+        random = rng.standard_normal((rows.shape[1], dimensions), dtype=np.float32)
+        return {"pca": axes, "whitened-pca": axes / spreads, "random-projection": random}
+
+    return [
+        fit(pixels, of_pixels),
+        fit(gradient_histograms, lambda rows: {"gradient-histograms": _principal_axes(rows, dimensions, rng)[0]}),
+    ]
+
+
+def _principal_axes(rows: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    _, spreads, axes = randomized_svd(rows, min(count, *rows.shape), n_iter=4, random_state=seed_from(rng))
+    real = spreads >= 1e-4 * spreads[0]  # Whitening would blow rounding errors up into features.
+    return axes[real].T, spreads[real] + np.float32(1e-12)
+
+
+def _chunks(fold: Fold, rows: np.ndarray) -> list[np.ndarray]:
+    size = max(1, _CHUNK_VALUES // fold.dataset.images[0].size)
+    return [rows[start : start + size] for start in range(0, len(rows), size)]

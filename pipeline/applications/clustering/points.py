@@ -1,0 +1,36 @@
+"""The images of one part in one feature space, with all that every candidate would otherwise work out again."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .distances import DISTANCES
+
+VOTES = 7
+_CHUNK = 1000
+
+
+@dataclass(frozen=True)
+class Points:
+    rows: np.ndarray  # point, coordinate
+    columns: np.ndarray  # The transpose, contiguous.
+    squares: np.ndarray  # Of the columns.
+    scatter: np.ndarray  # The sum of the points' outer products.
+    neighbours: dict[str, np.ndarray]  # By distance: each point's nearest voters, as train rows (vote, point).
+
+    @classmethod
+    def of(cls, rows: np.ndarray, voters: np.ndarray, voter_rows: np.ndarray) -> "Points":
+        columns = np.ascontiguousarray(rows.T)
+        chunks = [_nearest(rows[start : start + _CHUNK], voter_rows) for start in range(0, len(rows), _CHUNK)]
+        neighbours = {name: voters[np.concatenate([chunk[name] for chunk in chunks]).T] for name in DISTANCES}
+        return cls(rows, columns, columns * columns, columns.astype(np.float64) @ rows, neighbours)
+
+
+def _nearest(rows: np.ndarray, voter_rows: np.ndarray) -> dict[str, np.ndarray]:
+    columns = np.ascontiguousarray(rows.T)
+    found = {name: distance(voter_rows, columns) for name, distance in DISTANCES.items() if name != "mean"}
+    found["mean"] = np.mean(list(found.values()), axis=0)
+    votes = min(VOTES, len(voter_rows))
+    return {
+        name: np.argpartition(np.ascontiguousarray(far.T), votes - 1)[:, :votes].copy() for name, far in found.items()
+    }

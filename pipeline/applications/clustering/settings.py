@@ -1,0 +1,10 @@
+"""`[applications.clustering]`."""
+
+from pydantic import Field
+
+from ...settings import ApplicationSettings
+
+
+class ClusteringSettings(ApplicationSettings):
+    dimensions: int = Field(32, ge=2, le=256)
+    inner_iterations: int = Field(3, ge=1, le=1000)

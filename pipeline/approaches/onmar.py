@@ -1,0 +1,33 @@
+"""OnMAR: keep the design for as long as a meta-learner expects it to do well."""
+
+from functools import partial
+
+import numpy as np
+
+from .rule import Approach, Choice, Context, Moment, Phase, threshold
+
+
+def onmar(learner: str) -> Approach:
+    return Approach((Phase(2, lambda context, _: partial(gate, learner, context), "gated"),))
+
+
+def gate(learner: str, context: Context, moment: Moment) -> Choice:
+    """Lines 4 to 11 of the paper's Algorithm 1."""
+    if moment.design is None or moment.timestep <= context.settings.warm_up:
+        return Choice(moment.search())
+    predicted = _predict(learner, context, moment)
+    theta_p = threshold(context.settings, moment.knowledge)
+    return Choice(moment.search() if predicted < theta_p else moment.design, predicted, theta_p)
+
+
+def _predict(learner: str, context: Context, moment: Moment) -> float:
+    """Line 14 trains at every timestep. Training only when asked gives the same answers."""
+    from ..learners import fit_regressor  # Planning lists the approaches, and must not wait for scikit-learn.
+
+    assert moment.design is not None
+    encode = context.space.encode
+    inputs = np.array([[*entry.meta_features, *encode(entry.design)] for entry in moment.knowledge])
+    scores = np.array([entry.performance for entry in moment.knowledge])
+    predict = fit_regressor(learner, inputs, scores, context.rng(moment.timestep, "learner"))
+    # Boosted trees can overshoot, and no accuracy lies outside this range.
+    return min(max(predict(np.array([*moment.meta_features, *encode(moment.design)])), 0.0), 1.0)

@@ -1,0 +1,81 @@
+"""A cell's progress as one NumPy archive: JSON and plain arrays, each with a checksum, and no pickle."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import atomic, provenance
+from .application import Application
+from .cell import Cell
+from .clock import Spent
+from .errors import InputError
+from .progress import Entry, Progress, Timestep
+
+FORMAT = 1
+_STATE = "state/"
+
+
+class DamagedCheckpoint(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    progress: Progress  # When read, its state is the arrays that `Application.save` gave.
+    code: str
+    cpu_model: str
+
+    @classmethod
+    def here(cls, progress: Progress, earlier: "Checkpoint | None") -> "Checkpoint":
+        code, cpu_model = (earlier.code, earlier.cpu_model) if earlier else ("", "")
+        return cls(
+            progress, provenance.joined(code, provenance.code()), provenance.joined(cpu_model, provenance.cpu_model())
+        )
+
+
+def write_checkpoint(path: Path, cell: Cell, checkpoint: Checkpoint, application: Application[Any]) -> None:
+    progress = checkpoint.progress
+    record = {
+        "format": FORMAT,
+        "cell": str(cell),
+        "code": checkpoint.code,
+        "cpu_model": checkpoint.cpu_model,
+        "trace": [row._asdict() for row in progress.trace],
+        "knowledge": progress.knowledge,
+        "tried": progress.tried,
+        "searching": progress.searching,
+    }
+    arrays: dict[str, Any] = {_STATE + name: array for name, array in application.save(progress.state).items()}
+    with atomic.writing(path) as file:
+        np.savez(file, record=np.frombuffer(json.dumps(record).encode(), np.uint8), **arrays)
+
+
+def read_checkpoint(path: Path, cell: Cell) -> Checkpoint | None:
+    """Any other OSError is left to fail the cell: a file system's hiccup is no reason to throw hours away."""
+    try:
+        file = path.open("rb")
+    except FileNotFoundError:
+        return None
+    try:
+        with file, np.load(file, allow_pickle=False) as archive:
+            record = json.loads(archive["record"].tobytes())
+            state = {name.removeprefix(_STATE): archive[name] for name in archive if name.startswith(_STATE)}
+        if record["format"] > FORMAT:
+            raise InputError(f"{path} was written by a newer onmar")
+        if record["cell"] != str(cell):
+            raise ValueError(f"it belongs to {record['cell']}")
+        progress = Progress(
+            tuple(Timestep(**row) for row in record["trace"]),
+            tuple(Entry(t, tuple(features), design, score) for t, features, design, score in record["knowledge"]),
+            state,
+            record["tried"],
+            Spent(*record["searching"]),
+        )
+        return Checkpoint(progress, record["code"], record["cpu_model"])
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError) as error:
+        raise DamagedCheckpoint(f"{path} is damaged ({error})") from error

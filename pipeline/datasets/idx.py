@@ -1,0 +1,68 @@
+"""IDX files, plain or gzipped: MNIST, Fashion-MNIST and their relatives."""
+
+import gzip
+import math
+import re
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from .source import Batch, Source
+
+_NAME = re.compile(r"(?P<part>.*)(?P<kind>images|labels)[-._]idx[13][-._]ubyte(\.gz)?", re.IGNORECASE)
+_MAX_BYTES = 2**32
+
+
+def find(root: Path, files: list[Path]) -> Source | None:
+    """Every pair of an image file and a label file, train and test alike: onmar draws its own splits."""
+    found: dict[tuple[str, str], Path] = {}
+    for file in files:
+        if match := _NAME.fullmatch(file.name):
+            kind = match["kind"].lower()
+            first = found.setdefault((match["part"].lower(), kind), file)
+            # torchvision keeps a plain copy beside each archive, and Kaggle's copy has each file in two places.
+            if first != file and not np.array_equal(_read(first, kind), _read(file, kind)):
+                raise InputError(f"{first} and {file} differ; point the dataset's path at the folder of one of them")
+    if not found:
+        return None
+    parts = sorted({part for part, _ in found}, key=lambda part: ("train" not in part, part))
+    for part in parts:
+        for kind in ("images", "labels"):
+            if (part, kind) not in found:
+                raise InputError(
+                    f"{root}: the IDX file {part}{kind}-idx{3 if kind == 'images' else 1}-ubyte is missing"
+                )
+
+    def batches() -> Iterator[Batch]:
+        for part in parts:
+            images, labels = _read(found[part, "images"], "images"), _read(found[part, "labels"], "labels")
+            if len(images) != len(labels):
+                raise InputError(
+                    f"{found[part, 'images']} holds {len(images):,} images, "
+                    f"but {found[part, 'labels']} holds {len(labels):,} labels"
+                )
+            yield Batch(images[..., None], labels.astype(str).tolist())
+
+    return Source(list(found.values()), batches)
+
+
+def _read(path: Path, kind: str) -> np.ndarray:
+    axes = 3 if kind == "images" else 1
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            magic, *shape = struct.unpack(f">{1 + axes}I", file.read(4 + 4 * axes))
+            if magic != 0x800 + axes:
+                raise InputError(f"{path} is not an IDX file of {kind} (if it is gzipped, its name must end in .gz)")
+            size = math.prod(shape)
+            if size > _MAX_BYTES:
+                raise InputError(f"{path} claims to hold {size:,} bytes, and the limit is {_MAX_BYTES:,}")
+            content = file.read(size + 1)
+    except (OSError, EOFError, struct.error, zlib.error) as error:
+        raise InputError(f"{path} is damaged or cut short: {error}") from None
+    if len(content) != size:
+        raise InputError(f"{path} is damaged or cut short: it does not hold the {size:,} bytes that its header gives")
+    return np.frombuffer(content, np.uint8).reshape(shape)

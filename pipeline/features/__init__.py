@@ -1,0 +1,1 @@
+"""Meta-features that do not depend on the application."""

@@ -1,0 +1,44 @@
+"""The genetic algorithm: one call is one search."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .space import Design, DesignSpace
+
+TOURNAMENT_SIZE = 2
+CROSSOVER_RATE = 0.75
+MUTATION_RATE = 0.25
+
+
+def evolve(
+    space: DesignSpace,
+    fitness: Callable[[Design], float],
+    current: Design | None,
+    population: int,
+    generations: int,
+    rng: np.random.Generator,
+) -> Design:
+    """The fittest design seen. The first generation counts as one, and a tie goes to the earlier design.
+
+    The course of a search depends only on `rng` and on the scores, so replaying it with the scores of an interrupted
+    one continues that one exactly.
+    """
+    designs = [] if current is None else [current]
+    designs += [space.sample(rng) for _ in range(population - len(designs))]
+    scores = [fitness(design) for design in designs]
+    for _ in range(generations - 1):
+        children = [designs[np.argmax(scores)]]
+        while len(children) < population:
+            parents = _tournament(designs, scores, rng), _tournament(designs, scores, rng)
+            if rng.random() < CROSSOVER_RATE:
+                parents = space.crossover(*parents, rng)
+            children += [space.mutate(parent, MUTATION_RATE, rng) for parent in parents]
+        designs = children[:population]
+        scores = [fitness(design) for design in designs]
+    return designs[np.argmax(scores)]
+
+
+def _tournament(designs: list[Design], scores: list[float], rng: np.random.Generator) -> Design:
+    entrants = rng.choice(len(designs), TOURNAMENT_SIZE, replace=False).tolist()
+    return designs[max(entrants, key=scores.__getitem__)]

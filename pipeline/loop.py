@@ -1,0 +1,128 @@
+"""The timestep loop that serves every approach and every application."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from .application import Application
+from .approaches.rule import Approach, Context, Moment, Phase, Rule
+from .clock import STAGES, Clock, Spent
+from .errors import Diverged
+from .features.table import meta_features
+from .ga import evolve
+from .problem import Problem
+from .progress import Entry, Progress, Timestep
+from .space import Design, design_text
+
+DIVERGED = -1.0  # Below any accuracy.
+# Told of every evaluation and timestep, off the clock. The application is the one that can save the state.
+Observer = Callable[[Progress, Application[Any]], None]
+
+
+def run_cell(
+    problem: Problem, approach: Approach, observe: Observer, start: Progress | None = None
+) -> tuple[Progress, Application[Any]]:
+    """Run to the end, from the beginning or from `start`, whose state is as `Application.save` gave it."""
+    progress = start or Progress()
+    settings = problem.setup.settings
+    for index, phase in enumerate(approach.phases):
+        done = len(progress.trace) - index * settings.timesteps
+        if done >= settings.timesteps and phase is not approach.phases[-1]:
+            continue
+        clock = Clock()
+        # A resumed phase has paid for its set-up in its first timestep.
+        with clock.charge(None if done else "setup"):
+            application = problem.application(phase.fold)
+            state = application.load(progress.state) if done else application.start()
+        context = Context(settings, application.space, partial(problem.rng, phase.fold))
+        with clock.charge(None if done else "learner"):
+            rule = phase.make_rule(context, progress.knowledge)
+        runner = _Runner(problem, phase, application, context, rule, observe)
+        progress = replace(progress, state=state)
+        for timestep in range(done, settings.timesteps):
+            progress = runner.advance(progress, timestep, clock)
+            observe(progress, application)
+            clock = Clock()
+    return progress, application
+
+
+@dataclass(frozen=True)
+class _Runner:
+    problem: Problem
+    phase: Phase
+    application: Application[Any]
+    context: Context
+    rule: Rule
+    observe: Observer
+
+    def advance(self, progress: Progress, t: int, clock: Clock) -> Progress:
+        """The body of the paper's Algorithm 1. Its lines 4 to 11 are the rule."""
+        application, settings, rng = self.application, self.context.settings, self.context.rng
+        state, tried = progress.state, dict(progress.tried)
+        current = json.loads(progress.trace[-1].design) if t else None
+        clock.spent["search"] = progress.searching
+
+        def fitness(design: Design) -> float:
+            effective = design_text(application.effective(state, design))
+            if effective not in tried:
+                try:
+                    tried[effective] = self._performance(application.trial(state, design, rng(t, "step", effective)))
+                except Diverged:
+                    tried[effective] = DIVERGED
+                with clock.charge(None):
+                    self.observe(replace(progress, tried=dict(tried), searching=clock.spent["search"]), application)
+            return tried[effective]
+
+        def search() -> Design:
+            with clock.charge("search"):
+                return evolve(
+                    application.space, fitness, current, settings.population, settings.generations, rng(t, "search")
+                )
+
+        features: tuple[float, ...] = ()
+        if self.phase.meta_features:
+            with clock.charge("meta_features"):
+                features = meta_features(application, state, self.problem.folds[self.phase.fold], settings, t, rng)
+        with clock.charge("learner"):
+            choice = self.rule(Moment(t, features, current, progress.knowledge, search))
+        diverged = sum(score == DIVERGED for score in tried.values())
+        with clock.charge("step"):
+            effective = design_text(application.effective(state, choice.design))
+            try:
+                state = application.step(state, choice.design, rng(t, "step", effective))
+            except Diverged:
+                diverged += 1  # The timestep is lost, and the state stays as it was.
+            performance = self._performance(state)
+        validation, test = application.score(state, "validation"), application.score(state, "test")  # Off the clock.
+
+        last = progress.trace[-1] if progress.trace else None
+        elapsed = Spent(last.elapsed_seconds, last.elapsed_cpu_seconds) if last else Spent()
+        for spent in clock.spent.values():
+            elapsed = elapsed.plus(spent)
+        row = Timestep(
+            phase=self.phase.fold,
+            timestep=t,
+            searched=bool(tried),
+            evaluations=len(tried),
+            diverged=diverged,
+            predicted_accuracy=choice.predicted,
+            theta_p=choice.theta_p,
+            pruning_fallback=choice.pruning_fallback,
+            validation_accuracy=validation.accuracy,
+            validation_balanced_accuracy=validation.balanced_accuracy,
+            test_accuracy=test.accuracy,
+            test_balanced_accuracy=test.balanced_accuracy,
+            elapsed_seconds=elapsed.seconds,
+            elapsed_cpu_seconds=elapsed.cpu_seconds,
+            design=design_text(choice.design),
+            **{f"{stage}_seconds": clock.spent[stage].seconds for stage in STAGES},
+        )
+        entry = Entry(t, features, choice.design, performance)
+        knowledge = (*progress.knowledge, entry) if self.phase.adds_knowledge else progress.knowledge
+        return Progress((*progress.trace, row), knowledge, state)
+
+    def _performance(self, state: Any) -> float:
+        settings = self.context.settings
+        return getattr(self.application.score(state, settings.select_on), settings.metric)

@@ -1,0 +1,99 @@
+"""manifest.json: the resolved experiment that a folder holds, and the rules by which it may change."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from . import atomic, provenance
+from .approaches import APPROACHES
+from .cell import Cell
+from .errors import InputError
+from .experiment import Experiment, Setup
+from .folder import Folder
+from .settings import META_LEARNING_KEYS
+
+FORMAT = 1
+
+
+class Prepared(NamedTuple):
+    folder: str
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Manifest:
+    experiment: Experiment
+    # Both by Cell.pair. They keep pairs that have left the experiment, whose finished cells are still in the folder.
+    setups: dict[str, Setup]
+    prepared: dict[str, Prepared]
+
+    def merged(self, newer: "Manifest", started: Iterable[Cell], where: Path) -> "Manifest":
+        """Refuses a change under which the cells that are done or under way would have come out differently."""
+        differences = set[str]()
+        for pair, learns in {(cell.pair, APPROACHES[cell.approach].learns) for cell in started}:
+            if pair in self.setups and pair in newer.setups:
+                differences.update(f"{pair}: {change}" for change in self._changes(newer, pair, learns))
+        if differences:
+            raise InputError(
+                f"{where} holds cells that this change would alter:\n  "
+                + "\n  ".join(sorted(differences))
+                + "\nUndo the change, or give the changed experiment another --out folder."
+            )
+        return Manifest(newer.experiment, self.setups | newer.setups, self.prepared | newer.prepared)
+
+    def _changes(self, newer: "Manifest", pair: str, learns: bool) -> Iterator[str]:
+        old, new = (_flat(manifest.setups[pair]) for manifest in (self, newer))
+        for key in (old.keys() | new.keys()) - {"path"} - (set() if learns else META_LEARNING_KEYS):
+            if old.get(key) != new.get(key):
+                was, now = ("not set" if side.get(key) is None else json.dumps(side[key]) for side in (old, new))
+                yield f"{key} was {was} and is now {now}"
+        before, after = self.prepared[pair].fingerprint, newer.prepared[pair].fingerprint
+        if before != after:
+            yield f"the data has changed (its fingerprint was {before[:12]} and is now {after[:12]})"
+
+
+def _flat(setup: Setup) -> dict[str, Any]:
+    record = setup.as_record()
+    return {"seed": record["seed"], **record["settings"], **record["data"]}
+
+
+def write_manifest(folder: Folder, manifest: Manifest, *, exclusive: bool = False) -> None:
+    experiment = manifest.experiment
+    record = {
+        "format": FORMAT,
+        "experiment": {
+            "name": experiment.name,
+            "runs": experiment.runs,
+            "approaches": experiment.approaches,
+            "pairs": list(experiment.setups),
+            "checkpoint_minutes": experiment.checkpoint_minutes,
+        },
+        "setups": {pair: setup.as_record() for pair, setup in manifest.setups.items()},
+        "prepared": {pair: prepared._asdict() for pair, prepared in manifest.prepared.items()},
+        "code": provenance.code(),
+        "versions": provenance.versions(),
+    }
+    atomic.write_text(folder.manifest, json.dumps(record, indent=2) + "\n", exclusive=exclusive)
+
+
+def read_manifest(folder: Folder) -> Manifest:
+    if not folder.manifest.is_file():
+        raise InputError(f"{folder.root} holds no experiment: it has no manifest.json")
+    try:
+        record = json.loads(folder.manifest.read_text())
+        if record["format"] > FORMAT:
+            raise InputError(f"{folder.manifest} has format {record['format']}, which needs a newer onmar")
+        setups = {pair: Setup.from_record(pair, setup) for pair, setup in record["setups"].items()}
+        grid = record["experiment"]
+        experiment = Experiment(
+            grid["name"],
+            grid["runs"],
+            tuple(grid["approaches"]),
+            {pair: setups[pair] for pair in grid["pairs"]},
+            grid["checkpoint_minutes"],
+        )
+        return Manifest(experiment, setups, {pair: Prepared(**found) for pair, found in record["prepared"].items()})
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder.manifest} is damaged, or is not onmar's ({type(error).__name__}: {error})") from None

@@ -1,0 +1,76 @@
+"""What a cell has done so far. Every record is immutable, so any of them can be saved at any moment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from .clock import Spent
+from .space import Design
+
+
+class Entry(NamedTuple):
+    """A row of the knowledge repository: the state before a timestep, its design, and the score after it."""
+
+    timestep: int
+    meta_features: tuple[float, ...]  # Empty where the approach computes none.
+    design: Design
+    performance: float
+
+
+class Timestep(NamedTuple):
+    """A row of the trace. The stored columns take their names and types from here."""
+
+    phase: int
+    timestep: int
+    searched: bool
+    evaluations: int
+    diverged: int
+    predicted_accuracy: float | None
+    theta_p: float | None
+    pruning_fallback: bool | None
+    validation_accuracy: float
+    validation_balanced_accuracy: float
+    test_accuracy: float
+    test_balanced_accuracy: float
+    elapsed_seconds: float
+    elapsed_cpu_seconds: float
+    setup_seconds: float
+    search_seconds: float
+    step_seconds: float
+    meta_features_seconds: float
+    learner_seconds: float
+    design: str
+
+
+class Result(NamedTuple):
+    """A finished cell's row of results. The stored columns take their names and types from here."""
+
+    test_accuracy: float
+    validation_accuracy: float
+    test_balanced_accuracy: float
+    seconds: float
+    cpu_seconds: float
+    searches: int
+    evaluations: int
+    design: str
+    validation_balanced_accuracy: float
+    diverged: int
+    gate_asked: int
+    gate_reused: int
+    theta_p: float | None
+    pruning_fallback: bool | None
+    majority_accuracy: float
+    classes: int
+    metric: str
+    select_on: str
+    code: str
+    cpu_model: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    trace: tuple[Timestep, ...] = ()
+    knowledge: tuple[Entry, ...] = ()
+    state: Any = None  # The application's, which the next timestep starts from.
+    tried: Mapping[str, float] = field(default_factory=dict)  # Scores of the search under way, by effective design.
+    searching: Spent = field(default_factory=Spent)  # What those scores cost.

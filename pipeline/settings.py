@@ -1,0 +1,57 @@
+"""The settings that every application and dataset has."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from .tomlfile import Name, Table, distinct, one_of
+
+Part = Literal["train", "validation", "test"]
+
+
+class Method(Table):
+    """How designs are judged. These keys may stand at the top of a file, in an application or in a dataset."""
+
+    theta_p: float = Field(0.85, ge=0, le=2)
+    theta_p_relative: float | None = Field(None, ge=0, le=2)
+    select_on: Annotated[Literal["validation", "test"], one_of("split", ("validation", "test"))] = "validation"
+    metric: Annotated[str, one_of("metric", ("accuracy", "balanced_accuracy"))] = "accuracy"
+    landscape_engine: Annotated[str, one_of("engine", ("numpy", "pflacco"))] = "numpy"
+    landscape_points: int = Field(100, ge=50, le=2000)
+    landscape_dimensions: int = Field(8, ge=2, le=20)
+
+    @model_validator(mode="after")
+    def _one_threshold(self) -> Self:
+        if {"theta_p", "theta_p_relative"} <= self.model_fields_set:
+            raise ValueError("give theta_p or theta_p_relative, not both")
+        return self
+
+
+class ApplicationSettings(Method):
+    datasets: Annotated[list[Name], Field(min_length=1, max_length=1000), AfterValidator(distinct)]
+    timesteps: int = Field(60, ge=1, le=10_000)
+    population: int = Field(70, ge=2, le=10_000)
+    generations: int = Field(50, ge=1, le=10_000)
+    theta_t: int | None = Field(None, ge=0)
+
+    @model_validator(mode="after")
+    def _gate_within_the_run(self) -> Self:
+        if self.theta_t is not None and self.theta_t > self.timesteps:
+            raise ValueError(f"theta_t = {self.theta_t} lies beyond timesteps = {self.timesteps}")
+        return self
+
+    @property
+    def warm_up(self) -> int:
+        """theta_t, with its default."""
+        return self.timesteps // 2 if self.theta_t is None else self.theta_t
+
+
+class DatasetSettings(Method):
+    path: str | None = Field(None, min_length=1)
+    limit: int | None = Field(None, ge=20)
+
+
+# The settings that an approach without a meta-learner never reads.
+META_LEARNING_KEYS = frozenset(
+    {"theta_t", "theta_p", "theta_p_relative", "landscape_engine", "landscape_points", "landscape_dimensions"}
+)
