@@ -1,0 +1,65 @@
+# make demo | test | test-cluster | lint | plan | prepare | submit | status | resume | cancel | report
+EXPERIMENT ?= demo
+SITE ?=
+FLAGS ?=
+PYTHON ?= python3
+
+# These reach the recipes through the environment, and unexpanded, so that spaces, quotes and $ stay as typed.
+export ONMAR_EXPERIMENT := $(value EXPERIMENT)
+export ONMAR_OUT := $(value OUT)
+export ONMAR_SITE := $(value SITE)
+unexport EXPERIMENT OUT SITE
+MAKEOVERRIDES =
+experiment = "$$ONMAR_EXPERIMENT"
+out = "$${ONMAR_OUT:-runs/$$(basename "$$ONMAR_EXPERIMENT" .toml)}"
+site = $${ONMAR_SITE:+--site "$$ONMAR_SITE"}
+
+# An active environment that has onmar is used as it is. Otherwise .venv is built.
+ifeq ($(shell $(PYTHON) -I -c 'import onmar.jobs' 2>/dev/null && echo yes),yes)
+python = $(PYTHON)
+else
+python = .venv/bin/python
+installed = .venv/installed
+endif
+onmar = $(python) -P -m onmar.jobs
+
+.PHONY: demo test test-cluster lint install plan prepare submit status resume cancel report
+
+demo: install
+	@$(onmar) run demo --out "$${ONMAR_OUT:-runs/demo}" $(FLAGS)
+
+plan: install
+	@$(onmar) plan $(experiment) $(site) $(FLAGS)
+
+prepare: install
+	@$(onmar) prepare $(experiment)
+
+submit: install
+	@$(onmar) submit $(experiment) --out $(out) $(site) $(FLAGS)
+
+resume: install
+	@$(onmar) resume $(out) $(site) $(FLAGS)
+
+status cancel report: install
+	@$(onmar) $@ $(out) $(FLAGS)
+
+test: install
+	$(python) -m pytest $(FLAGS)
+
+test-cluster: install
+	$(python) -m pytest tests/cluster -m '' $(FLAGS)
+
+# mypy finds the folders under their installed names through links.
+lint: install
+	$(python) -m ruff check .
+	$(python) -m ruff format --check .
+	mkdir -p build/mypy/onmar && cd build/mypy/onmar && ln -sf ../../../pipeline ../../../jobs ../../../analysis . && touch __init__.py
+	MYPYPATH=build/mypy $(python) -m mypy -p onmar
+
+install: $(installed)
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --editable '.[dev,pflacco]'
+	.venv/bin/python -m pip install --quiet --no-deps pflacco==1.2.2
+	touch $@

@@ -1,0 +1,186 @@
+"""The command line. Nothing imported at the top loads SciPy or pandas, so `plan` and `status` stay quick."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..pipeline.errors import InputError
+from ..pipeline.experiment import Experiment, load_experiment
+from ..pipeline.folder import Folder
+from ..pipeline.manifest import Prepared, read_manifest
+from .claims import Ledger
+from .local import run_here
+from .plan import make_estimate, make_plan, print_plan
+from .preparation import adopt, prepare_experiment
+from .processes import available_cores
+from .schedulers import SCHEDULERS
+from .sites import Site, load_site
+from .status import print_failures, print_status, summarise
+from .submission import Submission, cancel_jobs, last_submission
+from .survey import take_survey
+from .task import run_scheduled
+from .terminal import MESSAGES, OUTPUT
+
+app = typer.Typer(
+    help="Real-time AutoML experiments: plan the grid, run it here or on a cluster, and report.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+ExperimentName = Annotated[
+    str, typer.Argument(metavar="EXPERIMENT", help="A TOML file, or a shipped experiment's name.")
+]
+Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The experiment's folder.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder that holds everything about this experiment.")]
+SiteName = Annotated[str, typer.Option(metavar="NAME_OR_FILE", help="A shipped site profile, or a file of your own.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the scripts and submit nothing.")]
+ChainReport = Annotated[bool, typer.Option("--report", help="Also submit a job that writes the report afterwards.")]
+
+
+def _ledger(directory: Path) -> Ledger:
+    root = directory.expanduser().resolve()
+    if root.exists() and not root.is_dir():
+        raise InputError(f"{root} is a file, and a folder is needed")
+    return Ledger(Folder(root))
+
+
+@app.command()
+def plan(
+    experiment: ExperimentName,
+    as_json: AsJson = False,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Prepare the data and time a few evaluations.")] = False,
+    site: SiteName = "generic",
+) -> None:
+    """Expand the grid. Needs no data, unless it is to estimate the cost."""
+    loaded = load_experiment(experiment)
+    found = make_plan(loaded)
+    if estimate:
+        profile = load_site(site)
+        found["estimate"] = make_estimate(prepare_experiment(loaded), profile)
+    print(json.dumps(found)) if as_json else print_plan(found)
+
+
+@app.command()
+def prepare(experiment: ExperimentName) -> None:
+    """Download, check and cache the data. No other step uses the network."""
+    for pair, prepared in prepare_experiment(load_experiment(experiment)).prepared.items():
+        OUTPUT.print(f"{pair}: {prepared.folder}")
+
+
+@app.command()
+def run(
+    experiment: ExperimentName,
+    out: Out,
+    workers: Annotated[int | None, typer.Option(min=1, max=1024, help="Cells at once; by default, one a core.")] = None,
+) -> None:
+    """Prepare, run the unfinished cells on this machine, and report."""
+    ledger = _ledger(out)
+    manifest = adopt(ledger, prepare_experiment(load_experiment(experiment)))
+    succeeded = run_here(ledger, manifest, workers or available_cores())
+    if not succeeded:
+        print_failures(summarise(ledger, take_survey(ledger, manifest.experiment.cells())))
+    try:
+        report(out)
+    except (InputError, OSError) as error:
+        if succeeded:
+            raise
+        MESSAGES.print(f"no report: {error}")
+    raise typer.Exit(0 if succeeded else 1)
+
+
+@app.command()
+def submit(
+    experiment: ExperimentName,
+    out: Out,
+    site: SiteName = "generic",
+    dry_run: DryRun = False,
+    report: ChainReport = False,
+) -> None:
+    """Prepare, submit what is neither done nor alive, and return."""
+    _submit(_ledger(out), load_experiment(experiment), None, load_site(site), dry_run, report)
+
+
+@app.command()
+def resume(
+    directory: Directory,
+    site: Annotated[str | None, typer.Option(metavar="NAME_OR_FILE", help="By default, the last one used.")] = None,
+    time: Annotated[str | None, typer.Option(help="A new time limit, such as 12h or 2-00:00:00.")] = None,
+    memory: Annotated[str | None, typer.Option(help="A new amount of memory for each task, such as 64G.")] = None,
+    dry_run: DryRun = False,
+    report: ChainReport = False,
+) -> None:
+    """Submit again just what is neither done nor alive."""
+    ledger = _ledger(directory)
+    stored, last = read_manifest(ledger.folder), last_submission(ledger)
+    profile = Site.model_validate(last.site) if last and site is None else load_site(site or "generic")
+    chained = report or bool(last and last.report)
+    _submit(ledger, stored.experiment, stored.prepared, profile.changed(time=time, memory=memory), dry_run, chained)
+
+
+def _submit(
+    ledger: Ledger, experiment: Experiment, known: dict[str, Prepared] | None, site: Site, dry_run: bool, report: bool
+) -> None:
+    SCHEDULERS[site.scheduler].check_path(ledger.folder.root)
+    if not dry_run:
+        site.check_complete()
+    manifest = adopt(ledger, prepare_experiment(experiment, known), write=not dry_run)
+    submission = Submission(ledger, manifest, site, report)
+    submission.print_scripts() if dry_run else submission.submit()
+
+
+@app.command()
+def status(directory: Directory, as_json: AsJson = False) -> None:
+    """Count the cells by state, and list failures by cause."""
+    ledger = _ledger(directory)
+    found = summarise(ledger, take_survey(ledger, read_manifest(ledger.folder).experiment.cells()))
+    print(json.dumps(found)) if as_json else print_status(found)
+    raise typer.Exit(1 if found["failed"] else 0)
+
+
+@app.command()
+def cancel(directory: Directory) -> None:
+    """Cancel this experiment's jobs and no others."""
+    ledger = _ledger(directory)
+    read_manifest(ledger.folder)
+    cancel_jobs(ledger)
+
+
+@app.command()
+def report(
+    source: Annotated[
+        Path, typer.Argument(metavar="DIR_OR_TABLE", help="An experiment's folder, or a CSV or Parquet file.")
+    ],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write DIR/report. A table needs this.")] = None,
+) -> None:
+    """Write the report: one page, with its tables and figures."""
+    from ..analysis.from_folder import study_of_folder
+    from ..analysis.from_table import study_of_table
+    from ..analysis.report import write_report
+
+    source = source.expanduser().resolve()
+    if not source.exists():
+        raise InputError(f"{source}: no such folder or file")
+    if out is None and source.is_file():
+        raise InputError("a report on a table needs --out DIR")
+    study = study_of_table(source) if source.is_file() else study_of_folder(Folder(source))
+    OUTPUT.print(str(write_report(study, _ledger(out or source).folder.root / "report")))
+
+
+@app.command(hidden=True)
+def task(directory: Directory, claim: int, index: int) -> None:
+    """What a PBS script runs."""
+    run_scheduled(str(directory), claim, index)
+
+
+def main() -> None:
+    try:
+        app(prog_name="onmar")
+    except (InputError, OSError) as error:
+        MESSAGES.print(f"onmar: {error}")
+        sys.exit(2)

@@ -1,0 +1,46 @@
+"""Estimated costs of cells, and how to get them."""
+
+from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..pipeline.manifest import Manifest
+from .processes import available_cores, worker_context
+
+_PILOTS_AT_ONCE = 4  # A login node is shared.
+
+
+class Range(NamedTuple):
+    """From a gate that always reuses to one that never does."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def total(cls, ranges: Iterable["Range"]) -> "Range":
+        return cls(*map(sum, zip(*ranges, strict=True)))
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of one cell of one application and dataset."""
+
+    seconds: dict[str, Range]  # By approach.
+    memory: int
+    disk: int
+
+
+def _measure(manifest: Manifest, pair: str, seconds: float) -> Cost:
+    from .pilot import measure  # Only the child needs the scientific libraries.
+
+    return measure(manifest.setups[pair], manifest.prepared[pair], manifest.experiment.approaches, seconds)
+
+
+def measure_costs(manifest: Manifest, pairs: Iterable[str], seconds: float) -> dict[str, Cost]:
+    """Runs a pilot of about `seconds` for each pair."""
+    pairs = list(pairs)
+    context = worker_context(manifest.setups[pair].application for pair in pairs)
+    with ProcessPoolExecutor(min(available_cores(), _PILOTS_AT_ONCE), context, max_tasks_per_child=1) as pool:
+        pilots = {pair: pool.submit(_measure, manifest, pair, seconds) for pair in pairs}
+        return {pair: pilot.result() for pair, pilot in pilots.items()}

@@ -1,0 +1,142 @@
+"""What a cell will cost, from a few real timesteps with a small GA."""
+
+import math
+import signal
+import tempfile
+import time
+from dataclasses import replace
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..pipeline import store
+from ..pipeline.application import Application
+from ..pipeline.approaches import APPROACHES
+from ..pipeline.approaches.baseline import always_search
+from ..pipeline.approaches.rule import Approach, Context, Moment, Phase
+from ..pipeline.cell import Cell
+from ..pipeline.experiment import Setup
+from ..pipeline.features.table import feature_names
+from ..pipeline.folder import Folder
+from ..pipeline.ga import evolve
+from ..pipeline.loop import run_cell
+from ..pipeline.manifest import Prepared
+from ..pipeline.problem import Problem
+from ..pipeline.progress import Entry, Progress, Timestep
+from ..pipeline.settings import ApplicationSettings
+from ..pipeline.space import Design, design_text
+from .costs import Cost, Range
+from .processes import STOP_SIGNALS, peak_memory
+from .worker import open_problem
+
+_PILOT = Approach((Phase(2, always_search, "always"),))
+_LEAST_TIMESTEPS = 3
+_MOST_RUNS = 4
+
+
+class _Enough(Exception):
+    pass
+
+
+def measure(setup: Setup, prepared: Prepared, approaches: tuple[str, ...], seconds: float) -> Cost:
+    """Runs in a process of its own, whose peak memory is then a cell's."""
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    settings = setup.settings
+    small = settings.model_copy(
+        update={"population": min(settings.population, 10), "generations": min(settings.generations, 3)}
+    )
+    deadline, flights = time.monotonic() + seconds, list[tuple[Timestep, ...]]()
+    while not flights or (len(flights) < _MOST_RUNS and time.monotonic() < deadline):
+        problem = open_problem(replace(setup, settings=small), prepared, run=len(flights))
+        progress, application = _fly(problem, deadline)
+        flights.append(progress.trace)
+    first = [trace[0] for trace in flights]
+    later = [row for trace in flights for row in trace[1:]] or first
+    # A node runs a cell to a core, so what counts is CPU time, however busy this machine is.
+    busy = sum(trace[-1].elapsed_cpu_seconds for trace in flights) / sum(trace[-1].elapsed_seconds for trace in flights)
+
+    def mean(rows: list[Any], stage: str) -> float:
+        return busy * float(np.mean([getattr(row, f"{stage}_seconds") for row in rows]))
+
+    def growth(state: Any) -> float:
+        return _evaluations(application, state, settings) / _evaluations(application, state, small)
+
+    first_search, search = (
+        mean(first, "search") * growth(application.start()),
+        mean(later, "search") * growth(progress.state),
+    )
+    steps, knowledge = settings.timesteps, _full_knowledge(progress.knowledge, settings.timesteps)
+    context = Context(settings, application.space, partial(problem.rng, "pilot"))
+
+    def phase_cost(phase: Phase) -> Range:
+        fixed = mean(first, "setup") + steps * mean(later, "step") + _learner_seconds(phase, context, knowledge)
+        fixed += (steps - 1) * mean(later, "meta_features") * phase.meta_features
+        if phase.searches == "never":
+            return Range(fixed, fixed)
+        fewest = min(settings.warm_up, steps - 1) if phase.searches == "gated" else steps - 1
+        return Range(fixed + first_search + fewest * search, fixed + first_search + (steps - 1) * search)
+
+    cell_seconds = {name: Range.total(map(phase_cost, APPROACHES[name].phases)) for name in approaches}
+    return Cost(cell_seconds, peak_memory(), _disk(problem, progress, knowledge, application))
+
+
+def _fly(problem: Problem, deadline: float) -> tuple[Progress, Application[Any]]:
+    def observe(progress: Progress, application: Application[Any]) -> None:
+        if len(progress.trace) >= _LEAST_TIMESTEPS and time.monotonic() > deadline:
+            raise _Enough(progress, application)
+
+    try:
+        return run_cell(problem, _PILOT, observe)
+    except _Enough as stop:
+        return stop.args[0], stop.args[1]
+
+
+def _evaluations(application: Application[Any], state: Any, settings: ApplicationSettings) -> float:
+    """How many distinct designs a GA of this size tries. Repeats are free, so it is far less than its size."""
+    population = min(settings.population, 200)
+    generations = min(settings.generations, 100)
+    rng, counts = np.random.default_rng(0), []
+    for _ in range(min(20, math.ceil(8000 / (population * generations)))):
+        weights = rng.standard_normal(len(application.space.encode(application.space.sample(rng))))
+        scores: dict[str, float] = {}
+
+        def fitness(design: Design, weights: np.ndarray = weights, scores: dict[str, float] = scores) -> float:
+            return scores.setdefault(
+                design_text(application.effective(state, design)), weights @ application.space.encode(design)
+            )
+
+        evolve(application.space, fitness, None, population, generations, rng)
+        counts.append(len(scores))
+    return float(np.mean(counts)) * settings.population * settings.generations / (population * generations)
+
+
+def _full_knowledge(knowledge: tuple[Entry, ...], timesteps: int) -> list[Entry]:
+    """As long as a real one. Noise keeps the repeated rows apart, or trees would stop growing early."""
+    rng = np.random.default_rng(0)
+    return [
+        Entry(t, tuple(features * rng.normal(1, 0.05, len(features))), design, score * rng.normal(1, 0.01))
+        for t, (_, features, design, score) in enumerate(islice(cycle(knowledge), timesteps))
+    ]
+
+
+def _learner_seconds(phase: Phase, context: Context, knowledge: list[Entry]) -> float:
+    """Making the rule, and asking it at every timestep, which is taken to cost what it does midway through asking."""
+    steps, start = len(knowledge), time.process_time()
+    rule = phase.make_rule(context, knowledge)
+    made = time.process_time()
+    asked = steps - 1 - context.settings.warm_up if phase.searches == "gated" else steps
+    t = min(steps - asked // 2, steps - 1)
+    rule(Moment(t, knowledge[t].meta_features, knowledge[t].design, knowledge[:t], lambda: knowledge[t].design))
+    return made - start + max(asked, 0) * (time.process_time() - made)
+
+
+def _disk(problem: Problem, progress: Progress, knowledge: list[Entry], application: Application[Any]) -> int:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, cell = Folder(Path(scratch)), Cell(problem.setup.application, problem.setup.dataset, "pilot", 0)
+        store.write_knowledge(folder, cell, knowledge, feature_names(application))
+        store.write_trace(folder, cell, list(islice(cycle(progress.trace), len(knowledge))))
+        store.write_result(folder, cell, store.summarise(problem, progress.trace, "", ""))
+        return sum(file.stat().st_size for file in folder.root.rglob("*.parquet"))

@@ -1,0 +1,124 @@
+"""`onmar plan`: the grid, and what it will cost."""
+
+from pathlib import Path
+from typing import Any
+
+from ..pipeline.experiment import Experiment
+from ..pipeline.manifest import Manifest
+from ..pipeline.wording import count, duration, size
+from .costs import Range, measure_costs
+from .packing import Packer
+from .sites import Site
+from .terminal import OUTPUT, print_table
+
+_PILOT_SECONDS = 10.0
+
+
+def make_plan(experiment: Experiment) -> dict[str, Any]:
+    each = experiment.runs * len(experiment.approaches)
+    return {
+        "cells": each * len(experiment.setups),
+        "runs": experiment.runs,
+        "approaches": list(experiment.approaches),
+        "pairs": [
+            {
+                "application": setup.application,
+                "dataset": setup.dataset,
+                "cells": each,
+                "settings": setup.as_record()["settings"],
+            }
+            for setup in experiment.setups.values()
+        ],
+    }
+
+
+def make_estimate(manifest: Manifest, site: Site) -> dict[str, Any]:
+    """Each range runs from gates that always reuse to gates that never do."""
+    experiment, cells = manifest.experiment, manifest.experiment.cells()
+    costs = measure_costs(manifest, experiment.setups, _PILOT_SECONDS)
+    memory = {pair: cost.memory for pair, cost in costs.items()}
+    low, high = (
+        Packer(
+            site,
+            {f"{pair}/{name}": spread[end] for pair, cost in costs.items() for name, spread in cost.seconds.items()},
+            memory,
+        )
+        for end in (0, 1)
+    )
+    high.check_memory(cells)
+    tasks = high.pack(cells, high.task_count(cells))
+    hours = {
+        pair: Range(*(experiment.runs * seconds / 3600 for seconds in Range.total(cost.seconds.values())))
+        for pair, cost in costs.items()
+    }
+    caches = {Path(prepared.folder) for prepared in manifest.prepared.values()}
+    return {
+        "core_hours": Range.total(hours.values()),
+        "peak_memory_bytes": max(memory.values()),
+        "disk_bytes": sum(costs[cell.pair].disk for cell in cells),
+        "cache_bytes": sum(file.stat().st_size for cache in caches for file in cache.iterdir()),
+        "wall_seconds": [max(map(packer.wall_seconds, tasks)) for packer in (low, high)],
+        "tasks": len(tasks),
+        "cores": site.cores,
+        "pairs": {
+            pair: {"core_hours": hours[pair], "memory_bytes": cost.memory, "cell_seconds": cost.seconds}
+            for pair, cost in costs.items()
+        },
+    }
+
+
+def print_plan(plan: dict[str, Any]) -> None:
+    rows = []
+    for pair in plan["pairs"]:
+        settings = pair["settings"]
+        theta_p = settings["theta_p"] if "theta_p" in settings else f"{settings['theta_p_relative']} x best"
+        search = f"{settings['population']} x {settings['generations']}"
+        rows.append(
+            [
+                pair["application"],
+                pair["dataset"],
+                settings["timesteps"],
+                search,
+                settings["theta_t"],
+                theta_p,
+                pair["cells"],
+            ]
+        )
+    print_table(["application", "dataset", "timesteps", "GA", "theta_t", "theta_p", "cells"], rows)
+    OUTPUT.print(
+        f"\n{count(plan['cells'], 'cell')}: {count(len(rows), 'pair')} x {count(plan['runs'], 'run')} x "
+        + ", ".join(plan["approaches"])
+    )
+    if estimate := plan.get("estimate"):
+        _print_estimate(estimate)
+
+
+def _print_estimate(estimate: dict[str, Any]) -> None:
+    def hours(spread: Range) -> str:
+        return _span(*(f"{value:,.0f}" if spread.high >= 100 else f"{value:.3g}" for value in spread))
+
+    OUTPUT.print()
+    print_table(
+        ["application", "dataset", "core-hours", "longest cell", "memory a cell"],
+        (
+            [
+                *pair.split("/"),
+                hours(cost["core_hours"]),
+                duration(max(each.high for each in cost["cell_seconds"].values())),
+                size(cost["memory_bytes"]),
+            ]
+            for pair, cost in estimate["pairs"].items()
+        ),
+    )
+    OUTPUT.print(
+        f"\ncore-hours   {hours(estimate['core_hours'])}"
+        f"\npeak memory  {size(estimate['peak_memory_bytes'])} a cell"
+        f"\ndisk         {size(estimate['disk_bytes'])} of tables, {size(estimate['cache_bytes'])} of prepared data"
+        f"\nwall time    {_span(*map(duration, estimate['wall_seconds']))} on {count(estimate['tasks'], 'task')} of "
+        f"{count(estimate['cores'], 'core')}, not counting the queue"
+        "\n\nTimed on this machine's CPU. A range runs from gates that always reuse to gates that never do."
+    )
+
+
+def _span(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"

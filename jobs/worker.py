@@ -1,0 +1,148 @@
+"""One cell in one process: from its checkpoint, if it has one, to its results or its next checkpoint."""
+
+import errno
+import multiprocessing
+import os
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from ..pipeline import atomic, provenance, store
+from ..pipeline.application import Application
+from ..pipeline.approaches import APPROACHES
+from ..pipeline.cell import Cell
+from ..pipeline.checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint, write_checkpoint
+from ..pipeline.datasets.cache import open_prepared
+from ..pipeline.experiment import Setup
+from ..pipeline.features.table import feature_names
+from ..pipeline.folder import Folder
+from ..pipeline.loop import run_cell
+from ..pipeline.manifest import Prepared
+from ..pipeline.problem import Problem
+from ..pipeline.progress import Progress
+from .events import Advanced, Event, Failed, Finished, Stopped, Warned
+from .processes import STOP_SIGNALS, peak_memory
+
+provenance.code()  # Now, while the files on disk are the code that is loaded. A `git pull` may come before a cell ends.
+
+
+def open_problem(setup: Setup, prepared: Prepared, run: int) -> Problem:
+    if setup.settings.landscape_engine == "pflacco":
+        import_module("pflacco.classical_ela_features")  # Before the cell's clock starts.
+    return Problem(setup, open_prepared(Path(prepared.folder), prepared.fingerprint), run)
+
+
+def work(folder: Folder, cell: Cell, setup: Setup, prepared: Prepared, interval: float, pipe: Connection) -> None:
+    worker = _Worker(folder, cell, interval, pipe)
+    for number in STOP_SIGNALS:
+        signal.signal(number, worker.stop)
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    try:
+        worker.run(open_problem(setup, prepared, cell.run))
+    except Exception as error:
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cause = "the disk or its quota is full" if full else f"{type(error).__name__}: {error}".strip().splitlines()[0]
+        failure = Failed(cause, traceback.format_exc(), full)
+        with worker.undisturbed():
+            worker.save()
+            worker.leave(failure)
+
+
+def _stop_with_parent() -> None:
+    """A pool that is killed outright cannot pass the signal on."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+class _Worker:
+    def __init__(self, folder: Folder, cell: Cell, interval: float, pipe: Connection) -> None:
+        self._folder, self._cell, self._interval, self._pipe = folder, cell, interval, pipe
+        self._path = folder.path("checkpoints", cell)
+        self._earlier: Checkpoint | None = None
+        self._unsaved: tuple[Progress, Application[Any]] | None = None
+        self._saved_progress = self._busy = self._stopping = False
+        self._timesteps = -1
+        self._due = time.monotonic() + interval
+
+    def run(self, problem: Problem) -> None:
+        folder, cell = self._folder, self._cell
+        for kind in ("checkpoints", "knowledge", "traces", "results"):
+            atomic.remove_drafts(folder.path(kind, cell))
+        if not folder.is_done(cell):
+            folder.path("results", cell).unlink(missing_ok=True)  # One that was cut short breaks the whole table.
+        try:
+            self._earlier = read_checkpoint(self._path, cell)
+        except DamagedCheckpoint as error:
+            with self.undisturbed():
+                self._tell(Warned(f"{error}, so the cell starts again"))
+        start = self._earlier.progress if self._earlier else None
+        progress, application = run_cell(problem, APPROACHES[cell.approach], self._observe, start)
+        final = Checkpoint.here(progress, self._earlier)
+        result = store.summarise(problem, progress.trace, final.code, final.cpu_model)
+        with self.undisturbed():
+            if not folder.is_done(cell):
+                store.write_knowledge(folder, cell, progress.knowledge, feature_names(application))
+                store.write_trace(folder, cell, progress.trace)
+                store.write_result(folder, cell, result)
+            self._path.unlink(missing_ok=True)
+            self.leave(Finished(result.seconds))
+
+    def _observe(self, progress: Progress, application: Application[Any]) -> None:
+        with self.undisturbed():
+            self._unsaved = progress, application
+            if len(progress.trace) != self._timesteps:
+                self._timesteps = len(progress.trace)
+                self._tell(Advanced(self._timesteps, peak_memory()))
+            if time.monotonic() >= self._due:
+                self.save()
+
+    def save(self) -> None:
+        """A checkpoint that cannot be written costs nothing yet, so the cell goes on."""
+        if self._unsaved and not self._folder.is_done(self._cell):
+            progress, application = self._unsaved
+            try:
+                write_checkpoint(self._path, self._cell, Checkpoint.here(progress, self._earlier), application)
+                self._unsaved, self._saved_progress = None, True
+                store.write_knowledge(self._folder, self._cell, progress.knowledge, feature_names(application))
+            except OSError as error:
+                self._tell(Warned(f"could not write a checkpoint: {error}"))
+        self._due = time.monotonic() + self._interval
+
+    def stop(self, *_: object) -> None:
+        """Saves and exits within the signal handler.
+
+        The evaluation under way may outlast the scheduler's grace, and an exception could be swallowed by a library.
+        """
+        self._stopping = True
+        if not self._busy:
+            self._busy = True
+            self.save()
+            self.leave(Stopped(self._saved_progress))
+
+    @contextmanager
+    def undisturbed(self) -> Iterator[None]:
+        """Puts a stop off until a write or a message is complete."""
+        self._busy = True
+        try:
+            yield
+        finally:
+            self._busy = False
+        if self._stopping:
+            self.stop()
+
+    def leave(self, outcome: Event) -> None:
+        self._tell(outcome)
+        os._exit(0)
+
+    def _tell(self, event: Event) -> None:
+        with suppress(BrokenPipeError):  # The pool was killed.
+            self._pipe.send(event)
