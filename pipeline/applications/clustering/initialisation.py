@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 
 import numpy as np
-from sklearn.cluster import OPTICS, Birch
+from sklearn.cluster import Birch, cluster_optics_xi
 from sklearn.exceptions import ConvergenceWarning
 
 from .distances import Distance, euclidean, pairwise
@@ -12,6 +12,7 @@ from .points import Points
 from .seeding import bounded_sample, lloyd, means_of, nearest, spread_out
 
 Initialisation = Callable[[Points, int, Distance, np.random.Generator], np.ndarray]
+_CORE_SIZE = 3
 
 
 def random(train: Points, clusters: int, distance: Distance, rng: np.random.Generator) -> np.ndarray:
@@ -35,10 +36,26 @@ def birch(train: Points, clusters: int, distance: Distance, rng: np.random.Gener
     return nearest(means_of(sample, labels), train.columns, distance)
 
 
+def optics_labels(distances: np.ndarray) -> np.ndarray:
+    """scikit-learn's OPTICS, whose own ordering validates its input anew for every point and takes 30 times as long."""
+    count = len(distances)
+    steps = np.maximum(distances, np.partition(distances, _CORE_SIZE - 1)[:, _CORE_SIZE - 1, None]).astype(np.float64)
+    reach, reached_from, waiting, order = np.full(count, np.inf), np.full(count, -1), np.ones(count, bool), []
+    for _ in range(count):
+        point = int(np.where(waiting, reach, np.inf).argmin())
+        order.append(point)
+        waiting[point] = False
+        closer = waiting & (steps[point] < reach)
+        reach[closer], reached_from[closer] = steps[point, closer], point
+    with np.errstate(divide="ignore", invalid="ignore"):  # Equal images are at a distance of zero.
+        return cluster_optics_xi(
+            reachability=reach, predecessor=reached_from, ordering=np.array(order), min_samples=_CORE_SIZE, xi=0.02
+        )[0]
+
+
 def optics(train: Points, clusters: int, distance: Distance, rng: np.random.Generator) -> np.ndarray:
     sample = bounded_sample(train.rows, clusters, rng)
-    with np.errstate(divide="ignore", invalid="ignore"):  # Equal images are at a distance of zero.
-        labels = OPTICS(min_samples=3, xi=0.02, metric="precomputed").fit_predict(pairwise(distance, sample))
+    labels = optics_labels(pairwise(distance, sample))
     return nearest(means_of(sample, labels)[: 2 * clusters], train.columns, distance)
 
 

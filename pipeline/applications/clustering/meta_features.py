@@ -98,7 +98,7 @@ def silhouette(rows: np.ndarray, assigned: np.ndarray) -> float:
     if not 1 < len(sizes) < len(rows):
         return np.nan
     totals, each = groups @ euclidean(rows, rows.T), np.arange(len(rows))
-    own = totals[labels, each] / (sizes[labels] - 1)
+    own = totals[labels, each] / np.maximum(sizes[labels] - 1, 1)
     totals[labels, each] = np.inf
     other = np.min(totals / sizes[:, None], axis=0)
     return np.where(sizes[labels] > 1, np.nan_to_num((other - own) / np.maximum(own, other)), 0).mean()
