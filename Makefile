@@ -1,4 +1,4 @@
-# make demo | test | test-cluster | lint | plan | prepare | submit | status | resume | cancel | report
+# make demo | test | test-cluster | lint | bench | plan | prepare | submit | status | resume | cancel | report
 EXPERIMENT ?= demo
 SITE ?=
 FLAGS ?=
@@ -23,7 +23,7 @@ installed = .venv/installed
 endif
 onmar = $(python) -P -m onmar.jobs
 
-.PHONY: demo test test-cluster lint install plan prepare submit status resume cancel report
+.PHONY: demo test test-cluster lint bench install plan prepare submit status resume cancel report
 
 demo: install
 	@$(onmar) run demo --out "$${ONMAR_OUT:-runs/demo}" $(FLAGS)
@@ -47,7 +47,10 @@ test: install
 	$(python) -m pytest $(FLAGS)
 
 test-cluster: install
-	$(python) -m pytest tests/cluster -m '' $(FLAGS)
+	$(python) -m pytest tests/cluster tests/jobs/test_interruptions.py -m '' $(FLAGS)
+
+bench: install
+	$(python) -m benchmarks $(FLAGS)
 
 # mypy finds the folders under their installed names through links.
 lint: install

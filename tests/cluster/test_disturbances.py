@@ -1,0 +1,85 @@
+"""Each ends, by itself or after one resume, as an undisturbed run does, and with no finished cell written again."""
+
+import pytest
+
+from support import UNREPORTED, call, wait_for, workers_below
+
+
+@pytest.mark.parametrize("times", [1, pytest.param(5, marks=pytest.mark.slow)])
+def test_the_time_limit_signal_requeues_a_task(trial, times):
+    trial.submit(cores=1)
+    (job,) = trial.slurm.queue()
+    for count in range(1, times + 1):
+        trial.under_way()
+        trial.slurm.call("scancel", "--signal=USR2", job)
+        wait_for(lambda: trial.slurm.queue("%T") == ["PENDING"], pause=0.1)
+        assert f"Restarts={count}" in trial.slurm.call("scontrol", "show", "job", job)
+    trial.check()
+
+
+@pytest.mark.slow
+def test_a_real_time_limit_requeues_a_task(trial, tmp_path):
+    longer = tmp_path / "longer.toml"
+    longer.write_text(trial.file.read_text().replace("runs = 2", "runs = 16"))
+    trial.file, trial.reference = longer, tmp_path / "reference"
+    trial.submit(cores=1, time="1m")
+    call(*UNREPORTED, "run", longer, "--out", trial.reference, "--workers", 1)
+    trial.check()
+    assert "requeueing" in next(trial.out.glob("jobs/*/*log.out")).read_text()
+
+
+def test_cancelling_a_running_and_a_pending_task(trial):
+    trial.submit(max_tasks=3)  # Two nodes, so the third waits.
+    trial.under_way()
+    running, pending = (trial.slurm.queue("%i", f"--states={state}")[0] for state in ("RUNNING", "PENDING"))
+    trial.slurm.call("scancel", pending, running)
+    trial.slurm.drain()
+    assert {task["reason"] for task in trial.status()["ended_early"]} == {"CANCELLED"}
+    trial.check(resume=True)
+
+
+@pytest.mark.slow
+def test_preemption(trial):
+    trial.submit()
+    trial.under_way()
+    trial.slurm.call("srun", "--partition=owners", "--nodes=2", "--exclusive", "true")
+    assert trial.slurm.queue("%T", "--partition=work") == ["PENDING"]
+    trial.check()
+
+
+@pytest.mark.slow
+def test_killing_a_task(trial):
+    trial.submit()
+    trial.under_way()
+    (task,) = trial.slurm.task_processes(trial.out)
+    task.kill()
+    trial.check(resume=True)
+
+
+@pytest.mark.slow
+def test_killing_one_worker(trial):
+    trial.submit()
+    trial.under_way()
+    (task,) = trial.slurm.task_processes(trial.out)
+    workers_below(task.pid)[0].kill()
+    trial.slurm.drain()
+    status = trial.status(status=1)
+    assert (status["done"], status["failed"]) == (5, 1)
+    trial.check(resume=True)
+
+
+@pytest.mark.slow
+def test_a_node_going_down(trial):
+    trial.submit()
+    trial.under_way()
+    (node,), (task,) = trial.slurm.queue("%N"), trial.slurm.task_processes(trial.out)
+    processes = [task, *task.children(recursive=True)]
+    for process in processes:
+        process.suspend()  # A dead node saves nothing.
+    trial.slurm.call("scontrol", "update", f"nodename={node}", "state=down", "reason=test")
+    for process in processes:
+        process.kill()
+    try:
+        trial.check()
+    finally:
+        trial.slurm.call("scontrol", "update", f"nodename={node}", "state=resume")

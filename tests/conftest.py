@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from onmar.jobs.processes import use_one_thread
+
+use_one_thread()  # Before NumPy loads, so that cells run in this process score as a worker's do.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_folders(tmp_path_factory):
+    """No test reads or fills the user's data and cache."""
+    os.environ["ONMAR_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["ONMAR_DATA"] = str(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("ONMAR_TEST_DATA"):
+        pytest.skip("ONMAR_TEST_DATA does not name the folder of real test data; see docs/development.md")
+    return Path(os.environ["ONMAR_TEST_DATA"]).absolute()
+
+
+@pytest.fixture
+def onmar(capsys, monkeypatch):
+    """The command line, in this process. Gives its exit status, its output and its messages."""
+    from onmar.jobs.cli import main
+
+    def call(*arguments):
+        monkeypatch.setattr("sys.argv", ["onmar", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    return call

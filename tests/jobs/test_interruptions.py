@@ -1,0 +1,104 @@
+"""Whatever stops a local run, no finished work is lost and nothing half-written reads as valid."""
+
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+
+import pandas as pd
+import pytest
+
+from support import UNREPORTED, assert_same_scores, call, checkpoints, experiment, finished, wait_for, workers_below
+
+
+@contextmanager
+def running(file, out):
+    process = subprocess.Popen(
+        [*UNREPORTED, "run", file, "--out", out, "--workers", "2"], stderr=subprocess.PIPE, start_new_session=True
+    )
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+
+
+def finish(file, out, reference):
+    before = finished(out)
+    messages = call(*UNREPORTED, "run", file, "--out", out).stderr
+    assert_same_scores(out, reference)
+    assert before.items() <= finished(out).items()
+    return messages
+
+
+@pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.slow)])
+def test_random_kills(grid, tmp_path, kills):
+    file, reference, out, draws, seen = tmp_path / "more.toml", grid[1], tmp_path / "out", random.Random(0), {}
+    file.write_text(grid[0].read_text().replace("runs = 2", f"runs = {max(2, kills // 2)}"))
+    if kills > 4:
+        reference = tmp_path / "reference"
+        call(*UNREPORTED, "run", file, "--out", reference)
+    for _ in range(kills):
+        with running(file, out) as process:
+            wait_for(lambda process=process: workers_below(process.pid))
+            time.sleep(draws.uniform(0, 0.6))
+            assert process.poll() is None
+        assert seen.items() <= finished(out).items()
+        seen = finished(out)
+        for table in ("results", "traces", "knowledge/clustering/digits"):
+            if list((out / table).rglob("run-*")):
+                assert len(pd.read_parquet(out / table)) >= len(seen)
+    finish(file, out, reference)
+    assert not list(out.glob("[rtkc]*/*/*/*/.*"))
+
+
+def test_ctrl_c_saves_the_cells_under_way(grid, tmp_path):
+    file = tmp_path / "rarely.toml"
+    file.write_text(grid[0].read_text().replace("0.001", "10"))
+    with running(file, tmp_path) as process:
+        wait_for(lambda: finished(tmp_path))
+        time.sleep(0.2)
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(60) == 130
+        assert b"Traceback" not in process.stderr.read()
+    assert checkpoints(tmp_path)
+    finish(file, tmp_path, grid[1])
+
+
+def test_a_killed_worker_costs_its_own_cell(onmar, grid, tmp_path):
+    with running(grid[0], tmp_path) as process:
+        wait_for(lambda: workers_below(process.pid))[0].kill()
+        assert process.wait(120) == 1
+    found = json.loads(onmar("status", tmp_path, "--json")[1])
+    assert (found["done"], found["failed"]) == (5, 1) and "SIGKILL" in found["failures"][0]["cause"]
+
+
+def test_a_truncated_result_and_a_damaged_checkpoint_are_reported_and_redone(onmar, grid, tmp_path):
+    out = shutil.copytree(grid[1], tmp_path / "out")
+    result = out / "results/clustering/digits/baseline/run-001.parquet"
+    result.write_bytes(result.read_bytes()[:-100])
+    (out / "checkpoints/clustering/digits/baseline/run-001.npz").write_bytes(b"PK\x03\x04 and no more")
+    found = json.loads(onmar("status", out, "--json")[1])
+    assert (found["done"], found["failures"][0]["cause"]) == (5, "its results file is cut short")
+    assert "is damaged" in call(*UNREPORTED, "run", grid[0], "--out", out).stderr
+    assert_same_scores(out, grid[1])
+
+
+def test_a_full_disk_stops_the_run_and_loses_nothing(tmp_path):
+    file, disk = experiment(tmp_path, runs=12), tmp_path / "disk"
+    disk.mkdir()
+    # A small file system that only this shell's processes see.
+    script = 'mount -t tmpfs -o size=300k none "$0" && { "$@"; echo "$?"; cp -a "$0/out" "$0/../out"; }'
+    command = ["unshare", "--mount", "--map-root-user", "sh", "-c", script, disk]
+    if not shutil.which("unshare") or subprocess.run([*command, "true"], capture_output=True).stdout != b"0\n":
+        pytest.skip("this machine does not let a test mount a small file system")
+    done = call(*command, *UNREPORTED, "run", file, "--out", disk / "out")
+    assert done.stdout.split()[-1] == "1" and "the disk or its quota is full" in done.stderr
+    assert 0 < len(pd.read_parquet(tmp_path / "out" / "results")) < 12
+    call(*UNREPORTED, "run", file, "--out", tmp_path / "reference")
+    finish(file, tmp_path / "out", tmp_path / "reference")

@@ -1,0 +1,105 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from onmar.pipeline.applications.clustering.application import Clustering
+from onmar.pipeline.approaches import APPROACHES
+from onmar.pipeline.approaches.offmar import prune
+from onmar.pipeline.errors import Diverged
+from onmar.pipeline.progress import Entry
+
+from support import experiment, problem_of, trace_of, untimed
+
+LEARNERS = ("knn", "rf", "xgb")
+
+
+def course(trace):
+    return [(row.design, row.validation_accuracy, row.test_accuracy, row.evaluations) for row in trace]
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_with_a_threshold_of_zero_onmar_never_searches_after_theta_t(tmp_path, learner):
+    trace = trace_of(problem_of(experiment(tmp_path, theta_p=0, theta_t=2)), f"onmar-{learner}")
+    assert [row.searched for row in trace] == [True] * 3 + [False] * 3
+    assert [row.predicted_accuracy is None for row in trace] == [True] * 3 + [False] * 3
+    assert len({row.design for row in trace[2:]}) == 1
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_with_a_threshold_above_one_onmar_is_the_baseline(tmp_path, learner):
+    problem = problem_of(experiment(tmp_path, theta_p=1.01, theta_t=2))
+    assert course(trace_of(problem, f"onmar-{learner}")) == course(trace_of(problem))
+
+
+def test_a_relative_threshold_is_a_share_of_the_best_score_up_to_theta_t(tmp_path):
+    trace = trace_of(problem_of(experiment(tmp_path, theta_p_relative=0.9, theta_t=2)), "onmar-knn")
+    assert trace[-1].theta_p == 0.9 * max(row.validation_accuracy for row in trace[:3])
+    assert all(row.searched == (row.predicted_accuracy < row.theta_p) for row in trace[3:])
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_offmar_searches_on_one_fold_and_replays_survivors_on_the_other(tmp_path, learner):
+    trace = trace_of(problem_of(experiment(tmp_path, theta_p_relative=0.9)), f"offmar-{learner}")
+    first, second = trace[:6], trace[6:]
+    assert [(row.phase, row.searched) for row in trace] == [(1, True)] * 6 + [(2, False)] * 6
+    assert {row.design for row in second} <= {
+        row.design for row in first if row.validation_accuracy >= trace[-1].theta_p
+    }
+    assert second[0].elapsed_seconds > first[-1].elapsed_seconds
+
+
+def test_pruning_keeps_the_best_tenth_when_nothing_reaches_the_threshold():
+    knowledge = [Entry(t, (), {}, t / 100) for t in range(20)]
+    assert prune(knowledge, 0.17) == (knowledge[17:], False)
+    assert prune(knowledge, 0.85) == ([knowledge[19], knowledge[18]], True)
+
+
+def with_other_test_labels(problem):
+    labels = problem.dataset.labels.copy()
+    for fold in problem.folds.values():
+        labels[fold.rows["test"]] = np.random.default_rng(0).permutation(fold.labels("test"))
+    other = replace(problem, dataset=replace(problem.dataset, labels=labels))
+    vars(other)["folds"] = {number: replace(fold, dataset=other.dataset) for number, fold in problem.folds.items()}
+    return other
+
+
+@pytest.mark.parametrize("approach", APPROACHES)
+def test_test_labels_change_no_design(tmp_path, approach):
+    problem = problem_of(experiment(tmp_path, theta_p_relative=0.97, theta_t=2))
+    honest, shuffled = trace_of(problem, approach), trace_of(with_other_test_labels(problem), approach)
+    assert [(row.design, row.predicted_accuracy) for row in honest] == [
+        (row.design, row.predicted_accuracy) for row in shuffled
+    ]
+    assert max(row.test_accuracy for row in shuffled) < 0.25 < max(row.test_accuracy for row in honest)
+
+
+def test_selecting_on_test_lets_its_labels_in(tmp_path):
+    problem = problem_of(experiment(tmp_path, select_on="test"))
+    assert [row.design for row in trace_of(problem)] != [
+        row.design for row in trace_of(with_other_test_labels(problem))
+    ]
+
+
+def test_runs_and_seeds_differ_and_repeat(tmp_path):
+    file = experiment(tmp_path)
+    first = untimed(trace_of(problem_of(file)))
+    assert first == untimed(trace_of(problem_of(file)))
+    assert first != untimed(trace_of(problem_of(file, run=1)))
+    assert first != untimed(trace_of(problem_of(experiment(tmp_path, top={"seed": 1}))))
+
+
+def test_a_candidate_that_diverges_is_counted_and_never_chosen(tmp_path, monkeypatch):
+    def trial(self, state, design, rng):
+        if design["membership"] == "soft":
+            raise Diverged
+        return self.step(state, design, rng)
+
+    monkeypatch.setattr(Clustering, "trial", trial)
+    trace = trace_of(problem_of(experiment(tmp_path, population=8)))
+    assert sum(row.diverged for row in trace) > 0
+    assert not any("soft" in row.design for row in trace)
+
+
+def test_the_baseline_pays_for_no_meta_features(tmp_path):
+    assert {row.meta_features_seconds for row in trace_of(problem_of(experiment(tmp_path)))} == {0}

@@ -1,0 +1,41 @@
+import pytest
+
+from onmar.pipeline.approaches import APPROACHES
+from onmar.pipeline.cell import Cell
+from onmar.pipeline.checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint, write_checkpoint
+from onmar.pipeline.loop import run_cell
+
+from support import experiment, problem_of, untimed
+
+CELL = Cell("clustering", "digits", "any", 0)
+
+
+def saved_at_every_moment(tmp_path, approach):
+    problem, paths = problem_of(experiment(tmp_path, timesteps=4, theta_t=1, theta_p_relative=0.95)), []
+
+    def save(progress, application):
+        paths.append(tmp_path / f"{len(paths)}.npz")
+        write_checkpoint(paths[-1], CELL, Checkpoint.here(progress, None), application)
+
+    return problem, run_cell(problem, APPROACHES[approach], save)[0], paths
+
+
+@pytest.mark.parametrize("approach", ["baseline", "onmar-xgb", "offmar-knn"])
+def test_a_cell_resumes_from_any_moment_without_repeating_an_evaluation(tmp_path, approach):
+    problem, whole, paths = saved_at_every_moment(tmp_path, approach)
+    for index in {*range(0, len(paths), 5), len(paths) - 5, len(paths) - 1}:
+        moments = []
+        start = read_checkpoint(paths[index], CELL).progress
+        resumed, _ = run_cell(problem, APPROACHES[approach], lambda *_, moments=moments: moments.append(1), start)
+        assert untimed(resumed.trace) == untimed(whole.trace)
+        assert len(moments) == len(paths) - index - 1
+
+
+def test_damage_is_noticed(tmp_path):
+    path = saved_at_every_moment(tmp_path, "baseline")[2][-1]
+    whole = path.read_bytes()
+    middle = len(whole) // 2
+    for damaged in (b"", whole[:middle], whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :], b"text"):
+        path.write_bytes(damaged)
+        with pytest.raises(DamagedCheckpoint):
+            read_checkpoint(path, CELL)

@@ -1,0 +1,97 @@
+"""What tests in several folders need."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+from onmar.jobs.preparation import prepare_experiment
+from onmar.jobs.worker import open_problem
+from onmar.pipeline.approaches import APPROACHES
+from onmar.pipeline.experiment import load_experiment
+from onmar.pipeline.loop import run_cell
+
+ROOT = Path(__file__).parents[1]
+ONMAR = [sys.executable, "-m", "onmar.jobs"]
+# Most tests of `run` have no use for the seconds that its report takes.
+UNREPORTED = [sys.executable, "-c", "from onmar.jobs import cli; cli.report = lambda out: None; cli.main()"]
+
+
+def toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)} = {toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(str(value) if isinstance(value, Path) else value, ensure_ascii=False)
+
+
+def write_toml(path, **keys):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{key} = {toml(value)}\n" for key, value in keys.items()))
+    return path
+
+
+def experiment(folder, application="clustering", *, runs=1, approaches=("baseline",), top=None, **settings):
+    """A tiny experiment on digits, unless told otherwise."""
+    settings = {"datasets": ["digits"], "timesteps": 6, "population": 4, "generations": 2} | settings
+    keys = {"runs": runs, "approaches": list(approaches), "applications": {application: settings}} | (top or {})
+    return write_toml(folder / "experiment.toml", **keys)
+
+
+def problem_of(file, run=0):
+    manifest = prepare_experiment(load_experiment(str(file)))
+    pair = next(iter(manifest.setups))
+    return open_problem(manifest.setups[pair], manifest.prepared[pair], run)
+
+
+def trace_of(problem, approach="baseline"):
+    return run_cell(problem, APPROACHES[approach], lambda *_: None)[0].trace
+
+
+def untimed(trace):
+    return [{key: value for key, value in row._asdict().items() if not key.endswith("seconds")} for row in trace]
+
+
+def call(*command, status=0, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def assert_same_scores(out, other):
+    """In all three tables, in every column but the times."""
+    pairs = [path.relative_to(other) for path in other.glob("knowledge/*/*")]
+    for table in ("results", "traces", *pairs):
+        ours, theirs = (pd.read_parquet(root / table).filter(regex="(?<!seconds)$") for root in (out, other))
+        pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
+
+
+def finished(out):
+    """Each results file, with what would show that it was written again."""
+    return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in out.glob("results/*/*/*/run-*")}
+
+
+def checkpoints(out):
+    return list(out.glob("checkpoints/*/*/*/run-*"))
+
+
+def workers_below(pid):
+    """The children of the fork server."""
+    found = []
+    for process in psutil.Process(pid).children(recursive=True):
+        try:
+            if "forkserver" in " ".join(process.parent().cmdline()):
+                found.append(process)
+        except (psutil.Error, AttributeError):
+            continue
+    return found
+
+
+def wait_for(condition, seconds=120, pause=0.02):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(pause)
+    return found
