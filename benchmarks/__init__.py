@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy. Each module's docstring is its method, and `measure` gives its figures."""

@@ -1,0 +1,41 @@
+"""python -m benchmarks [NAME ...]: measure, and rewrite those sections of docs/benchmarks.md."""
+
+import inspect
+import os
+import re
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+from onmar.jobs.processes import available_cores, use_one_thread
+from onmar.pipeline import provenance
+
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+NAMES = ("clustering", "gates", "landscape", "workers", "estimate", "bookkeeping", "report")
+_HEAD = """# Benchmarks
+
+`make bench` measures all of this again, and `make bench FLAGS=NAME` one section. Ratios compare times from one run on
+one machine, with one thread a process. Sections on real photographs or clips read them from `ONMAR_TEST_DATA`.
+"""
+
+
+def main(names: list[str]) -> None:
+    use_one_thread()
+    if unknown := set(names) - set(NAMES):
+        sys.exit(f"no benchmark {', '.join(unknown)}; choose from {', '.join(NAMES)}")
+    for name in names or NAMES:
+        module = import_module(f"benchmarks.{name}")
+        title, _, method = inspect.cleandoc(module.__doc__ or "").partition("\n\n")
+        with tempfile.TemporaryDirectory(prefix="onmar-bench-") as scratch:
+            figures = module.measure(Path(os.environ.get("ONMAR_BENCH_OUT") or scratch) / name)
+        machine = f"{available_cores()} cores of {provenance.cpu_model()}"
+        section = f"## {title.rstrip('.')}\n\n{method}\n\n{figures}\n\n`make bench FLAGS={name}`, on {machine}.\n"
+        print(section, flush=True)
+        stored = re.split(r"\n(?=## )", PAGE.read_text())[1:] if PAGE.exists() else []
+        sections = {re.findall(r"FLAGS=(\w+)`", text)[-1]: text for text in [*stored, section]}
+        PAGE.write_text("\n".join([_HEAD, *(sections[each] for each in NAMES if each in sections)]))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

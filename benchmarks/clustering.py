@@ -1,0 +1,45 @@
+"""Clustering against k-means.
+
+Fashion-MNIST with `limit = 10000` (3,000 training images), 40 timesteps, a GA of 10 by 3; medians of 10 runs. k-means
+is scikit-learn's `KMeans(10, n_init=10)` on the raw pixels of the same splits, matched to classes in the same way.
+Labels steer onmar's search, though never its clustering operators, and k-means sees none.
+"""
+
+import time
+from pathlib import Path
+
+import numpy as np
+from sklearn.cluster import KMeans
+
+from onmar.pipeline.applications.clustering.features import pixels
+from onmar.pipeline.applications.clustering.matching import contingency, match
+
+from .harness import experiment, problems_of, results_of, table
+
+EXPERIMENT = """
+runs = 10
+approaches = ["baseline"]
+datasets.fashion-mnist.limit = 10000
+applications.clustering = { datasets = ["fashion-mnist"], timesteps = 40, population = 10, generations = 3 }
+"""
+
+
+def measure(scratch: Path) -> str:
+    file = experiment(scratch, EXPERIMENT)
+    ours, theirs = results_of(file), []
+    for problem in problems_of(file):
+        fold = problem.folds[2]
+        train, start = pixels(fold.images("train")), time.process_time()
+        model = KMeans(10, n_init=10, random_state=problem.run).fit(train)
+        seconds = time.process_time() - start
+        classes = match(contingency(model.labels_, fold.labels("train"), 10, 10))
+        theirs.append((np.mean(classes[model.predict(pixels(fold.images("test")))] == fold.labels("test")), seconds))
+    accuracy, seconds = np.median(theirs, axis=0)
+    spent = ours.cpu_seconds.median()
+    return table(
+        ["", "test accuracy", "CPU seconds", "against k-means"],
+        [
+            ["onmar's baseline", f"{ours.test_accuracy.median():.3f}", f"{spent:.1f}", f"{spent / seconds:.1f}x"],
+            ["k-means", f"{accuracy:.3f}", f"{seconds:.1f}", "1x"],
+        ],
+    )

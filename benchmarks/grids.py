@@ -1,0 +1,70 @@
+"""Experiment folders of the paper's size, filled with made-up numbers, for timing the commands that read them."""
+
+import re
+from importlib import resources
+from pathlib import Path
+
+import numpy as np
+
+from onmar.pipeline import store
+from onmar.pipeline.approaches import APPROACHES
+from onmar.pipeline.cell import Cell
+from onmar.pipeline.experiment import load_experiment
+from onmar.pipeline.folder import Folder
+from onmar.pipeline.manifest import Manifest, Prepared, write_manifest
+from onmar.pipeline.progress import Result, Timestep
+from onmar.pipeline.space import design_text
+
+from .harness import experiment
+
+
+def made_up(scratch: Path, runs: int, *, traces: bool) -> tuple[Path, Folder]:
+    """The experiment's file, and its folder with every cell done."""
+    text = (resources.files("onmar.experiments") / "paper.toml").read_text()
+    file, folder = experiment(scratch, re.sub(r"(?m)^runs = \d+", f"runs = {runs}", text)), Folder(scratch / "out")
+    grid, rng = load_experiment(str(file)), np.random.default_rng(0)
+    write_manifest(folder, Manifest(grid, grid.setups, dict.fromkeys(grid.setups, Prepared("", ""))))
+    designs = [design_text({f"gene{gene}": int(rng.integers(6)) for gene in range(11)}) for _ in range(50_000)]
+    levels = {pair: (rng.uniform(0.4, 0.9), 10 ** rng.uniform(1, 2)) for pair in grid.setups}
+    for cell in grid.cells():
+        trace = _trace(
+            cell, grid.setups[cell.pair].settings.timesteps if traces else 2, *levels[cell.pair], designs, rng
+        )
+        if traces:
+            store.write_trace(folder, cell, trace)
+        last, asked = trace[-1], [row for row in trace if row.predicted_accuracy is not None]
+        blank = Result(**dict.fromkeys(Result._fields))
+        result = blank._replace(
+            **{name: getattr(last, name) for name in Result._fields if name in Timestep._fields},
+            seconds=last.elapsed_seconds,
+            cpu_seconds=last.elapsed_seconds,
+            gate_asked=len(asked),
+            gate_reused=sum(not row.searched for row in asked),
+            majority_accuracy=0.1,
+            classes=10,
+        )
+        store.write_result(folder, cell, result)
+    return file, folder
+
+
+def _trace(
+    cell: Cell, timesteps: int, level: float, cost: float, designs: list[str], rng: np.random.Generator
+) -> list[Timestep]:
+    rows, elapsed, blank = [], 0.0, Timestep(**dict.fromkeys(Timestep._fields))
+    level, cost = level + 0.015 * rng.standard_normal(), cost * rng.uniform(0.8, 1.2)
+    for phase in APPROACHES[cell.approach].phases:
+        for t, (noise, draw) in enumerate(rng.random((timesteps, 2)).tolist()):
+            asked = phase.searches == "gated" and t > timesteps // 2
+            searched = phase.searches != "never" and not (asked and draw < 0.8)
+            score = (level - 0.04 * (phase.searches == "never")) * (1 - 0.5 ** (t / 4 + 1)) + 0.01 * noise
+            elapsed += cost * (searched + 0.1)
+            rows.append(
+                blank._replace(
+                    phase=phase.fold, timestep=t, searched=searched, evaluations=100 * searched, theta_p=0.97 * level,
+                    predicted_accuracy=level + 0.02 * draw if asked else None, elapsed_seconds=elapsed,
+                    validation_accuracy=score, validation_balanced_accuracy=score, test_accuracy=score,
+                    test_balanced_accuracy=score, search_seconds=cost * searched, step_seconds=0.1 * cost,
+                    design=designs[int(noise * len(designs))],
+                )
+            )  # fmt: skip
+    return rows

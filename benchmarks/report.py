@@ -1,0 +1,20 @@
+"""The report on a large grid.
+
+`onmar report` on the paper's grid, with made-up results and traces of full length, and on ten times the runs.
+"""
+
+from pathlib import Path
+
+from .grids import made_up
+from .harness import onmar, table
+
+
+def measure(scratch: Path) -> str:
+    small, large = (onmar("report", made_up(scratch / str(runs), runs, traces=True)[1].root) for runs in (30, 300))
+    return table(
+        ["cells", "wall time", "peak memory", "time against 3,570"],
+        (
+            [cells, f"{ran.seconds:.0f} s", f"{ran.peak_bytes / 2**30:.2f} GB", f"{ran.seconds / small.seconds:.1f}x"]
+            for cells, ran in (("3,570", small), ("35,700", large))
+        ),
+    )
