@@ -100,13 +100,15 @@ def load_experiment(name_or_file: str) -> Experiment:
     setups = {}
     for application, table in file.applications.items():
         where = f"{path}: applications.{application}"
-        settings = tomlfile.validate(APPLICATIONS[application].settings, table, where)
+        settings = tomlfile.validate(APPLICATIONS[application].settings, table, where).beside(path.parent)
         for name in settings.datasets:
             _check_fit(application, name, file, where)
             dataset = file.datasets.get(name, DatasetSettings())
             method = _most_specific(NAMED[name].method if name in NAMED else Method(), file, settings, dataset)
-            if dataset.path is not None:
-                dataset = dataset.model_copy(update={"path": str(path.parent / Path(dataset.path).expanduser())})
+            paths = {key: getattr(dataset, key) for key in ("path", "labels") if getattr(dataset, key)}
+            dataset = dataset.model_copy(
+                update={key: str(path.parent / Path(given).expanduser()) for key, given in paths.items()}
+            )
             setups[f"{application}/{name}"] = Setup(
                 file.seed, application, name, settings.model_copy(update=method), dataset
             )

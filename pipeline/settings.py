@@ -1,5 +1,7 @@
 """The settings that every application and dataset has."""
 
+import re
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -7,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from .tomlfile import Name, Table, distinct, one_of
 
 Part = Literal["train", "validation", "test"]
+Device = Annotated[str, one_of("device", ("cpu", "cuda"))]
 
 
 class Method(Table):
@@ -40,17 +43,39 @@ class ApplicationSettings(Method):
             raise ValueError(f"theta_t = {self.theta_t} lies beyond timesteps = {self.timesteps}")
         return self
 
+    def beside(self, folder: Path) -> Self:
+        """With any paths taken as relative to the experiment file's folder."""
+        return self
+
     @property
     def warm_up(self) -> int:
         """theta_t, with its default."""
         return self.timesteps // 2 if self.theta_t is None else self.theta_t
 
 
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"{text!r} is not a regular expression: {error}") from None
+    return text
+
+
 class DatasetSettings(Method):
     path: str | None = Field(None, min_length=1)
     limit: int | None = Field(None, ge=20)
+    image_size: int | None = Field(None, ge=8, le=512)
+    labels: str | None = Field(None, min_length=1)
+    image_column: str | None = None
+    label_column: str | None = None
+    group_column: str | None = None
+    group_pattern: Annotated[str, AfterValidator(_pattern)] | None = None
+    class_depth: int | None = Field(None, ge=1, le=5)
+    skip_bad: bool = False
 
 
+# The settings that only say where data and weights come from. Fingerprints show whether those have changed.
+SOURCE_KEYS = frozenset({*DatasetSettings.model_fields, "weights"} - {"limit", *Method.model_fields})
 # The settings that an approach without a meta-learner never reads.
 META_LEARNING_KEYS = frozenset(
     {"theta_t", "theta_p", "theta_p_relative", "landscape_engine", "landscape_points", "landscape_dimensions"}

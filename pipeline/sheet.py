@@ -12,6 +12,12 @@ from .errors import InputError
 MAX_BYTES = 500_000_000
 _HEADER_WITHIN = 30  # Lines.
 
+Lacking = Callable[[Collection[str]], list[str]]  # Names the columns that a row would still need to be the header.
+
+
+class NoHeader(InputError):
+    pass
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -24,15 +30,18 @@ def column_name(heading: str) -> str:
     return re.sub(r"[\s_-]+", "_", heading.strip().lower())
 
 
-def read_sheet(path: Path, lacking: Callable[[Collection[str]], list[str]]) -> Sheet:
-    """`lacking` names the columns that a row would still need to be the header."""
+def read_sheet(path: Path, lacking: Lacking) -> Sheet:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: a table may hold at most {MAX_BYTES:,} bytes")
+    return parse_sheet(path.read_bytes(), str(path), lacking)
+
+
+def parse_sheet(content: bytes, path: str, lacking: Lacking) -> Sheet:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path}: this is not UTF-8 text; save it as CSV UTF-8") from None
-    lines = io.StringIO(text).readlines()
+    lines = io.StringIO(text, newline=None).readlines()
     try:
         guesses = [
             (
@@ -45,7 +54,7 @@ def read_sheet(path: Path, lacking: Callable[[Collection[str]], list[str]]) -> S
         ]
         header, at, mark = min(guesses, key=lambda guess: len(lacking(guess[0])))
         if missing := lacking(header):
-            raise InputError(f"{path}: found no header with the column{'s' * (len(missing) > 1)} {', '.join(missing)}")
+            raise NoHeader(f"{path}: found no header with a column for {'; '.join(missing)}")
         if twice := [name for index, name in enumerate(header) if name and name in header[:index]]:
             raise InputError(f"{path}, line {at + 1}: the column {twice[0]} stands twice")
         rows, numbers = [], []

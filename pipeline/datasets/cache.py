@@ -2,86 +2,155 @@
 
 import hashlib
 import json
-import math
 import os
 import shutil
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from .. import atomic
 from ..errors import InputError
 from ..settings import DatasetSettings
-from .locate import locate
+from ..terminal import progress_bar
 from .source import Source
 
 FORMAT = 1
+MIN_CLASS_SIZE = 10
+MIN_CLASS_GROUPS = 6  # Two folds of three parts.
+LEFT_OUT = -1
+_SHOWN = 40
 
 
 @dataclass(frozen=True)
 class Dataset:
     folder: Path
     fingerprint: str  # Of the prepared content, so that moving or recompressing the files does not change it.
-    images: np.ndarray
-    labels: np.ndarray
+    inputs: np.ndarray
+    labels: np.ndarray  # LEFT_OUT for what `skip_bad` skips. Of several labels, the rarest.
     class_names: tuple[str, ...]
+    groups: np.ndarray | None = None
+    targets: np.ndarray | None = None  # Example by class, where an example can have several.
+    problems: Sequence[str] = ()
+    # Set for a cell whose application uses backbones: their weight files, and what was extracted with them.
+    weights: dict[str, Path] = field(default_factory=dict)
+    extracted: dict[str, np.ndarray] = field(default_factory=dict)
+    undecodable: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # Rows that only extraction found broken.
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("ONMAR_CACHE") or "~/.onmar/cache").expanduser().absolute()
 
 
-def prepare(name: str, settings: DatasetSettings) -> Dataset:
-    source = locate(name, settings)
-    stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in source.files]
-    folder = cache_folder() / f"{name}-{hashlib.sha256(json.dumps([FORMAT, stamps]).encode()).hexdigest()[:12]}"
-    if folder.exists():
-        try:
-            return open_prepared(folder)
-        except InputError:
-            shutil.rmtree(folder)  # Scratch file systems purge old files one by one.
+def refuse_problems(problems: Sequence[str], settings: DatasetSettings, listed_in: Path) -> None:
+    if problems and not settings.skip_bad:
+        more = [f"and {len(problems) - _SHOWN:,} more, all listed in {listed_in}"] * (len(problems) > _SHOWN)
+        raise InputError(
+            "\n  ".join(["some of it cannot be used:", *problems[:_SHOWN], *more])
+            + "\nPut these right, or set skip_bad = true for this dataset to go on without them."
+        )
+
+
+def open_prepared(folder: Path, fingerprint: str | None = None) -> Dataset:
+    try:
+        record = json.loads((folder / "dataset.json").read_text())
+        inputs = np.memmap(folder / "inputs.bin", record["dtype"], "r", shape=tuple(record["shape"]))
+        with np.load(folder / "labels.npz") as archive:
+            arrays = dict(archive)
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(
+            f"the prepared data in {folder} is missing or damaged ({error}); "
+            "ONMAR_CACHE must be on a file system that the compute nodes share"
+        ) from None
+    if fingerprint not in (None, record["fingerprint"]):
+        raise InputError(f"the prepared data in {folder} is not the data that this experiment started with")
+    return Dataset(
+        folder, record["fingerprint"], inputs, class_names=tuple(record["classes"]), problems=record["problems"],
+        **arrays,
+    )  # fmt: skip
+
+
+def write_prepared(name: str, source: Source, folder: Path) -> None:
     draft = atomic.hidden_beside(folder)
     try:
         _write(name, source, draft)
         atomic.publish_folder(draft, folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    return open_prepared(folder)
-
-
-def open_prepared(folder: Path, fingerprint: str | None = None) -> Dataset:
-    try:
-        about = json.loads((folder / "dataset.json").read_text())
-        images = np.memmap(folder / "images.u8", np.uint8, "r", shape=tuple(about["shape"]))
-        labels = np.load(folder / "labels.npy")
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(
-            f"the prepared data in {folder} is missing or damaged ({error}); "
-            "ONMAR_CACHE must be on a file system that the compute nodes share"
-        ) from None
-    if fingerprint not in (None, about["fingerprint"]):
-        raise InputError(f"the prepared data in {folder} is not the data that this experiment started with")
-    return Dataset(folder, about["fingerprint"], images, labels, tuple(about["classes"]))
 
 
 def _write(name: str, source: Source, folder: Path) -> None:
-    digest, names, shapes = hashlib.sha256(), list[str](), set()
-    with atomic.writing(folder / "images.u8") as file:
+    names: list[Sequence[str]] = []
+    digests, problems, kinds = list[bytes](), list(source.problems), set()
+    with atomic.writing(folder / "inputs.bin") as file, progress_bar(f"preparing {name}", source.size) as advance:
         for batch in source.batches():
-            content = batch.images.tobytes()
-            file.write(content)
-            digest.update(content)
-            names.extend(batch.labels)
-            shapes.add(batch.images.shape[1:])
-    if len(shapes) > 1:
-        raise InputError(f"dataset {name}: its files hold images of different sizes: {sorted(shapes)}")
-    shape = (len(names), *shapes.pop())
-    if not math.prod(shape) or min(shape[1:3]) < 4:
-        raise InputError(f"dataset {name}: it holds no images of at least 4 by 4 pixels")
-    classes, labels = np.unique(names, return_inverse=True)
-    digest.update(json.dumps([shape, labels.tolist()]).encode())
-    with atomic.writing(folder / "labels.npy") as file:
-        np.save(file, labels)
-    about = {"format": FORMAT, "fingerprint": digest.hexdigest(), "shape": shape, "classes": classes.tolist()}
-    atomic.write_text(folder / "dataset.json", json.dumps(about))
+            for row in batch.inputs:
+                content = row.tobytes()
+                file.write(content)
+                digests.append(hashlib.blake2b(content, digest_size=8).digest())
+            names += batch.labels
+            problems += batch.problems
+            kinds.add((batch.inputs.shape[1:], batch.inputs.dtype.name))
+            advance(len(batch.labels))
+    if len(kinds) > 1:
+        raise InputError(f"its files hold images of different sizes: {sorted(shape for shape, _ in kinds)}")
+    if not any(names):
+        raise InputError("\n  ".join(["nothing in it can be used", *problems[:_SHOWN]]))
+    shape, dtype = kinds.pop()
+    if len(shape) == 3 and min(shape[:2]) < 4:
+        raise InputError("its images are smaller than 4 by 4 pixels")
+
+    small = dict(_too_small(names, source.groups))
+    classes, arrays = _label_arrays([[label for label in own if label not in small] for own in names], source.groups)
+    used = arrays["labels"] != LEFT_OUT
+    digest = hashlib.sha256(json.dumps([shape, *(array[used].tolist() for array in arrays.values())]).encode())
+    digest.update(b"".join(digests[row] for row in np.flatnonzero(used)))
+    with atomic.writing(folder / "labels.npz") as file:
+        np.savez(file, **arrays)
+    for topic, facts in source.about.items():
+        atomic.write_text(folder / f"{topic}.json", json.dumps(facts))
+    record = {
+        "format": FORMAT,
+        "fingerprint": digest.hexdigest(),
+        "shape": (len(names), *shape),
+        "dtype": dtype,
+        "classes": classes,
+        "problems": [*small.values(), *problems],
+    }
+    atomic.write_text(folder / "dataset.json", json.dumps(record, indent=1))
+
+
+def _too_small(names: Sequence[Sequence[str]], groups: Sequence[str] | None) -> Iterator[tuple[str, str]]:
+    sizes = Counter(label for own in names for label in own)
+    spread = Counter(
+        label for label, _ in {(label, group) for own, group in zip(names, groups or (), strict=False) for label in own}
+    )
+    for label, size in sorted(sizes.items()):
+        if size < MIN_CLASS_SIZE:
+            yield (
+                label,
+                f"the class {label!r} is too small to split: it has {size} of {MIN_CLASS_SIZE} examples",
+            )
+        elif groups and spread[label] < MIN_CLASS_GROUPS:
+            yield (
+                label,
+                f"the class {label!r} is too small to split: it has {spread[label]} of {MIN_CLASS_GROUPS} groups",
+            )
+
+
+def _label_arrays(names: list[list[str]], groups: Sequence[str] | None) -> tuple[list[str], dict[str, Any]]:
+    sizes = Counter(label for own in names for label in own)
+    classes = sorted(sizes, key=str.casefold)
+    number = {label: index for index, label in enumerate(classes)}
+    arrays = {"labels": np.array([number[min(own, key=sizes.__getitem__)] if own else LEFT_OUT for own in names])}
+    if groups:
+        order: dict[str, int] = {}  # By first use, so that renaming the groups changes nothing.
+        arrays["groups"] = np.array(
+            [order.setdefault(group, len(order)) if own else LEFT_OUT for own, group in zip(names, groups, strict=True)]
+        )
+    if any(len(own) > 1 for own in names):
+        arrays["targets"] = np.array([[label in own for label in classes] for own in names])
+    return classes, arrays

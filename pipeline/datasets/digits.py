@@ -1,17 +1,12 @@
 """The 1,797 handwritten digits that come with scikit-learn (Alpaydin and Kaynak, UCI)."""
 
-from collections.abc import Iterator
-
 import numpy as np
+from sklearn.datasets import load_digits
 
-from .source import Batch, Source
+from .source import Batch, Source, single
 
 
-def _batches() -> Iterator[Batch]:
-    from sklearn.datasets import load_digits
-
+def source() -> Source:
     digits = load_digits()
-    yield Batch(np.round(digits.images[..., None] * (255 / 16)).astype(np.uint8), digits.target.astype(str))
-
-
-DIGITS = Source((), _batches)
+    images = np.round(digits.images[..., None] * (255 / 16)).astype(np.uint8)
+    return Source(len(images), lambda: [Batch(images, single(digits.target))])

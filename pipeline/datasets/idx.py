@@ -1,27 +1,28 @@
 """IDX files, plain or gzipped: MNIST, Fashion-MNIST and their relatives."""
 
 import gzip
+import io
 import math
 import re
 import struct
-import zlib
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ..errors import InputError
-from .source import Batch, Source
+from ..settings import DatasetSettings
+from .entries import READ_ERRORS, Entry
+from .source import Batch, Source, single
 
 _NAME = re.compile(r"(?P<part>.*)(?P<kind>images|labels)[-._]idx[13][-._]ubyte(\.gz)?", re.IGNORECASE)
 _MAX_BYTES = 2**32
 
 
-def find(root: Path, files: list[Path]) -> Source | None:
+def find(entries: Sequence[Entry], settings: DatasetSettings) -> Source | None:
     """Every pair of an image file and a label file, train and test alike: onmar draws its own splits."""
-    found: dict[tuple[str, str], Path] = {}
-    for file in files:
-        if match := _NAME.fullmatch(file.name):
+    found: dict[tuple[str, str], Entry] = {}
+    for file in entries:
+        if match := _NAME.fullmatch(file.path.name):
             kind = match["kind"].lower()
             first = found.setdefault((match["part"].lower(), kind), file)
             # torchvision keeps a plain copy beside each archive, and Kaggle's copy has each file in two places.
@@ -33,9 +34,7 @@ def find(root: Path, files: list[Path]) -> Source | None:
     for part in parts:
         for kind in ("images", "labels"):
             if (part, kind) not in found:
-                raise InputError(
-                    f"{root}: the IDX file {part}{kind}-idx{3 if kind == 'images' else 1}-ubyte is missing"
-                )
+                raise InputError(f"the IDX file {part}{kind}-idx{3 if kind == 'images' else 1}-ubyte is missing")
 
     def batches() -> Iterator[Batch]:
         for part in parts:
@@ -45,24 +44,25 @@ def find(root: Path, files: list[Path]) -> Source | None:
                     f"{found[part, 'images']} holds {len(images):,} images, "
                     f"but {found[part, 'labels']} holds {len(labels):,} labels"
                 )
-            yield Batch(images[..., None], labels.astype(str).tolist())
+            yield Batch(images[..., None], single(labels))
 
-    return Source(list(found.values()), batches)
+    return Source(None, batches)
 
 
-def _read(path: Path, kind: str) -> np.ndarray:
+def _read(path: Entry, kind: str) -> np.ndarray:
     axes = 3 if kind == "images" else 1
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        content = io.BytesIO(path.read())
+        with gzip.open(content) if path.suffix == ".gz" else content as file:
             magic, *shape = struct.unpack(f">{1 + axes}I", file.read(4 + 4 * axes))
             if magic != 0x800 + axes:
                 raise InputError(f"{path} is not an IDX file of {kind} (if it is gzipped, its name must end in .gz)")
             size = math.prod(shape)
             if size > _MAX_BYTES:
                 raise InputError(f"{path} claims to hold {size:,} bytes, and the limit is {_MAX_BYTES:,}")
-            content = file.read(size + 1)
-    except (OSError, EOFError, struct.error, zlib.error) as error:
+            pixels = file.read(size + 1)
+    except (*READ_ERRORS, struct.error) as error:
         raise InputError(f"{path} is damaged or cut short: {error}") from None
-    if len(content) != size:
+    if len(pixels) != size:
         raise InputError(f"{path} is damaged or cut short: it does not hold the {size:,} bytes that its header gives")
-    return np.frombuffer(content, np.uint8).reshape(shape)
+    return np.frombuffer(pixels, np.uint8).reshape(shape)

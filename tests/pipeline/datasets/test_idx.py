@@ -4,7 +4,7 @@ import struct
 import numpy as np
 import pytest
 
-from onmar.pipeline.datasets.cache import prepare
+from onmar.pipeline.datasets.locate import prepare
 from onmar.pipeline.errors import InputError
 from onmar.pipeline.settings import DatasetSettings
 
@@ -27,8 +27,8 @@ def read(folder):
 
 def test_plain_gzipped_and_dotted_files_are_one_dataset(tmp_path):
     plain = read(write(tmp_path / "a"))
-    assert np.array_equal(plain.images[..., 0], IMAGES) and np.array_equal(plain.labels, LABELS)
-    assert isinstance(plain.images, np.memmap)
+    assert np.array_equal(plain.inputs[..., 0], IMAGES) and np.array_equal(plain.labels, LABELS)
+    assert isinstance(plain.inputs, np.memmap)
     zipped = write(tmp_path / "b", "{part}-{kind}-idx{axes}-ubyte.gz", gzip.compress)
     dotted = write(tmp_path / "c" / "raw", "{part}-{kind}.idx{axes}-ubyte").parent
     assert read(zipped).fingerprint == read(dotted).fingerprint == read(write(zipped)).fingerprint == plain.fingerprint
@@ -58,5 +58,5 @@ def test_a_bad_file_is_named(tmp_path, spoil, cause):
 
 def test_a_purged_cache_is_made_again(tmp_path):
     first = read(write(tmp_path))
-    (first.folder / "labels.npy").unlink()
+    (first.folder / "labels.npz").unlink()
     assert read(tmp_path).fingerprint == first.fingerprint

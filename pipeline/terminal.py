@@ -1,13 +1,23 @@
 """How the command line writes. Names and paths are never taken for markup, and never folded."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 
 from rich import box
 from rich.console import Console
+from rich.progress import Progress
 from rich.table import Table
 
 OUTPUT = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 MESSAGES = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+@contextmanager
+def progress_bar(what: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Gives the function that advances it. A log file shows no bar."""
+    with Progress(console=MESSAGES, transient=True, disable=not MESSAGES.is_terminal) as bar:
+        yield partial(bar.advance, bar.add_task(what, total=total))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

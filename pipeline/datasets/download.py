@@ -1,0 +1,39 @@
+"""Fetching the files of a dataset that needs no login."""
+
+import shutil
+import urllib.request
+from http.client import HTTPException
+from pathlib import Path
+
+from .. import atomic
+from ..errors import InputError
+from ..terminal import progress_bar
+
+
+def download(urls: tuple[str, ...], folder: Path) -> None:
+    """The folder appears only once it is complete, so that half a dataset is never taken for the whole."""
+    draft = atomic.hidden_beside(folder)
+    try:
+        for url in urls:
+            try:
+                fetch(url, draft / url.split("/")[-1])
+            except (OSError, HTTPException) as error:
+                raise InputError(
+                    f"could not download {url} ({error}). Run `onmar prepare` on a machine with a connection, "
+                    f"or put these files in {folder} (ONMAR_DATA sets its parent):\n  " + "\n  ".join(urls)
+                ) from None
+        atomic.publish_folder(draft, folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def fetch(url: str, path: Path) -> None:
+    with (
+        urllib.request.urlopen(url, timeout=30) as response,
+        atomic.writing(path) as file,
+        progress_bar(f"downloading {path.name}", response.length) as advance,
+    ):
+        while block := response.read(2**20):
+            advance(file.write(block))
+        if response.length:
+            raise HTTPException("the connection closed early")

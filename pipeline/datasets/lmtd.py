@@ -1,0 +1,42 @@
+"""LMTD-9's labels: up to three genres for each trailer, in the SQLite file that its makers publish."""
+
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import PurePosixPath
+
+from ..errors import InputError
+from .entries import Entry
+from .labelling import Labelled
+
+GENRES = ("Action", "Adventure", "Comedy", "Crime", "Drama", "Horror", "Romance", "SciFi", "Thriller")
+
+
+def labelled(clips: Sequence[Entry], others: Sequence[Entry]) -> Labelled | None:
+    """A trailer is the file that `trailers.path` names, or else the one named by its id."""
+    database = next((entry for entry in others if entry.path.name.lower() == "database.db"), None)
+    if database is None:
+        return None
+    try:
+        with closing(sqlite3.connect(":memory:")) as connection:
+            connection.deserialize(database.read())
+            rows = connection.execute(
+                f"select id, {', '.join(f'is{genre}' for genre in GENRES)} from lmtd9_0"
+            ).fetchall()
+            paths = {_key(key): path for key, path in connection.execute("select id, path from trailers")}
+    except (sqlite3.Error, MemoryError) as error:
+        raise InputError(f"{database} is not LMTD's database of labels: {error}") from None
+    by_name = {_key(clip.path.stem): clip for clip in clips}
+    found, problems = {}, []
+    for key, *flags in rows:
+        clip = by_name.get(_key(PurePosixPath(paths.get(_key(key)) or "").stem)) or by_name.get(_key(key))
+        genres = tuple(genre for genre, flag in zip(GENRES, flags, strict=True) if str(flag) in ("1", "1.0"))
+        if clip and genres:
+            found[clip] = genres
+        else:
+            problems.append(f"{database}: trailer {key} has no {'genre' if clip else 'video file'}")
+    return Labelled(sorted(found), [found[clip] for clip in sorted(found)], problems=problems)
+
+
+def _key(name: object) -> str:
+    return str(name).lstrip("0")
