@@ -47,7 +47,7 @@ test: install
 	$(python) -m pytest $(FLAGS)
 
 test-cluster: install
-	$(python) -m pytest tests/cluster tests/jobs/test_interruptions.py -m '' $(FLAGS)
+	$(python) -m pytest -m slow $(FLAGS)
 
 bench: install
 	$(python) -m benchmarks $(FLAGS)

@@ -3,18 +3,24 @@ name: onmar
 channels: [conda-forge, nodefaults]
 dependencies:
   - python>=3.11,<3.13
+  - huggingface_hub>=0.25
   - jinja2>=3.1
   - matplotlib-base>=3.10
   - numpy>=2.0
   - pandas>=2.2
+  - pillow>=11
   - psutil>=6.0
   - pyarrow>=17
   - pydantic>=2.9
   - py-xgboost-cpu>=3.0
+  - pytorch-cpu>=2.6
   - rich>=13.7
+  - safetensors>=0.4
   - scikit-learn>=1.6
   - scipy>=1.15
+  - torchvision>=0.21
   - typer>=0.16
   - pip
   - pip:
+      - decord>=0.6
       - submitit>=1.5.4,<1.6

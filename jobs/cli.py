@@ -11,18 +11,19 @@ from ..pipeline.errors import InputError
 from ..pipeline.experiment import Experiment, load_experiment
 from ..pipeline.folder import Folder
 from ..pipeline.manifest import Prepared, read_manifest
+from ..pipeline.terminal import MESSAGES, OUTPUT
+from ..pipeline.wording import count
 from .claims import Ledger
 from .local import run_here
 from .plan import make_estimate, make_plan, print_plan
 from .preparation import adopt, prepare_experiment
 from .processes import available_cores
 from .schedulers import SCHEDULERS
+from .shards import due_shards
 from .sites import Site, load_site
 from .status import print_failures, print_status, summarise
 from .submission import Submission, cancel_jobs, last_submission
-from .survey import take_survey
 from .task import run_scheduled
-from .terminal import MESSAGES, OUTPUT
 
 app = typer.Typer(
     help="Real-time AutoML experiments: plan the grid, run it here or on a cluster, and report.",
@@ -68,9 +69,12 @@ def plan(
 
 @app.command()
 def prepare(experiment: ExperimentName) -> None:
-    """Download, check and cache the data. No other step uses the network."""
-    for pair, prepared in prepare_experiment(load_experiment(experiment)).prepared.items():
+    """Download, check and cache the data and weights. No other step uses the network."""
+    manifest = prepare_experiment(load_experiment(experiment))
+    for pair, prepared in manifest.prepared.items():
         OUTPUT.print(f"{pair}: {prepared.folder}")
+    if shards := due_shards(manifest, manifest.experiment.cells()):
+        OUTPUT.print(f"{count(len(shards), 'shard')} of features to extract, which `run` or `submit` does first")
 
 
 @app.command()
@@ -84,7 +88,7 @@ def run(
     manifest = adopt(ledger, prepare_experiment(load_experiment(experiment)))
     succeeded = run_here(ledger, manifest, workers or available_cores())
     if not succeeded:
-        print_failures(summarise(ledger, take_survey(ledger, manifest.experiment.cells())))
+        print_failures(summarise(ledger, manifest))
     try:
         report(out)
     except (InputError, OSError) as error:
@@ -138,7 +142,7 @@ def _submit(
 def status(directory: Directory, as_json: AsJson = False) -> None:
     """Count the cells by state, and list failures by cause."""
     ledger = _ledger(directory)
-    found = summarise(ledger, take_survey(ledger, read_manifest(ledger.folder).experiment.cells()))
+    found = summarise(ledger, read_manifest(ledger.folder))
     print(json.dumps(found)) if as_json else print_status(found)
     raise typer.Exit(1 if found["failed"] else 0)
 

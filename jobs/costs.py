@@ -29,6 +29,8 @@ class Cost:
     seconds: dict[str, Range]  # By approach.
     memory: int
     disk: int
+    shard_seconds: float  # Of one shard of feature extraction, if any is due.
+    features_disk: int
 
 
 def _measure(manifest: Manifest, pair: str, seconds: float) -> Cost:
@@ -40,7 +42,7 @@ def _measure(manifest: Manifest, pair: str, seconds: float) -> Cost:
 def measure_costs(manifest: Manifest, pairs: Iterable[str], seconds: float) -> dict[str, Cost]:
     """Runs a pilot of about `seconds` for each pair."""
     pairs = list(pairs)
-    context = worker_context(manifest.setups[pair].application for pair in pairs)
+    context = worker_context(manifest.experiment.setups.values())
     with ProcessPoolExecutor(min(available_cores(), _PILOTS_AT_ONCE), context, max_tasks_per_child=1) as pool:
         pilots = {pair: pool.submit(_measure, manifest, pair, seconds) for pair in pairs}
         return {pair: pilot.result() for pair, pilot in pilots.items()}

@@ -17,6 +17,7 @@ from ..pipeline.application import Application
 from ..pipeline.approaches import APPROACHES
 from ..pipeline.approaches.baseline import always_search
 from ..pipeline.approaches.rule import Approach, Context, Moment, Phase
+from ..pipeline.backbones.extraction import Extraction
 from ..pipeline.cell import Cell
 from ..pipeline.experiment import Setup
 from ..pipeline.features.table import feature_names
@@ -24,16 +25,16 @@ from ..pipeline.folder import Folder
 from ..pipeline.ga import evolve
 from ..pipeline.loop import run_cell
 from ..pipeline.manifest import Prepared
-from ..pipeline.problem import Problem
-from ..pipeline.progress import Entry, Progress, Timestep
+from ..pipeline.problem import Problem, extraction_of, open_problem
+from ..pipeline.progress import Entry, Progress
 from ..pipeline.settings import ApplicationSettings
 from ..pipeline.space import Design, design_text
 from .costs import Cost, Range
 from .processes import STOP_SIGNALS, peak_memory
-from .worker import open_problem
 
 _PILOT = Approach((Phase(2, always_search, "always"),))
-_LEAST_TIMESTEPS = 3
+_LEAST_TIMESTEPS = 2
+_FULLER = 40  # Searches of the first flight that the time must allow for, if a larger GA is to be flown.
 _MOST_RUNS = 4
 
 
@@ -44,13 +45,25 @@ class _Enough(Exception):
 def measure(setup: Setup, prepared: Prepared, approaches: tuple[str, ...], seconds: float) -> Cost:
     """Runs in a process of its own, whose peak memory is then a cell's."""
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-    settings = setup.settings
-    small = settings.model_copy(
-        update={"population": min(settings.population, 10), "generations": min(settings.generations, 3)}
-    )
-    deadline, flights = time.monotonic() + seconds, list[tuple[Timestep, ...]]()
-    while not flights or (len(flights) < _MOST_RUNS and time.monotonic() < deadline):
-        problem = open_problem(replace(setup, settings=small), prepared, run=len(flights))
+    settings, extraction = setup.settings, extraction_of(setup, prepared)
+    due = extraction if extraction and extraction.due() else None
+    dataset = due.imitated() if due else open_problem(setup, prepared, 0).dataset
+
+    def shrunk(population: int, generations: int) -> ApplicationSettings:
+        sizes = {
+            "population": min(settings.population, population),
+            "generations": min(settings.generations, generations),
+        }
+        return settings.model_copy(update=sizes)
+
+    # A CNN's evaluation takes a thousand times as long as a clustering's, so the first flight is as short as can be.
+    small = shrunk(4, 1)
+    progress, application = _fly(problem := Problem(replace(setup, settings=small), dataset, 0), deadline=0)
+    flights, deadline = [progress.trace], time.monotonic() + seconds
+    if _FULLER * progress.trace[-1].search_seconds < seconds:
+        small, flights = shrunk(10, 3), []
+    while not flights or (len(flights) < _MOST_RUNS and time.monotonic() + flights[0][-1].elapsed_seconds < deadline):
+        problem = Problem(replace(setup, settings=small), dataset, run=len(flights))
         progress, application = _fly(problem, deadline)
         flights.append(progress.trace)
     first = [trace[0] for trace in flights]
@@ -80,7 +93,25 @@ def measure(setup: Setup, prepared: Prepared, approaches: tuple[str, ...], secon
         return Range(fixed + first_search + fewest * search, fixed + first_search + (steps - 1) * search)
 
     cell_seconds = {name: Range.total(map(phase_cost, APPROACHES[name].phases)) for name in approaches}
-    return Cost(cell_seconds, peak_memory(), _disk(problem, progress, knowledge, application))
+    shard = _shard_seconds(due) if due else 0.0
+    disk = _disk(problem, progress, knowledge, application)
+    return Cost(cell_seconds, peak_memory(), disk, shard, extraction.disk_bytes() if extraction else 0)
+
+
+def _shard_seconds(extraction: Extraction) -> float:
+    """From one clip, or a few images."""
+    from ..pipeline.backbones.extractor import Extractor  # Only some experiments need torch.
+
+    shard = extraction.due()[0]
+    rows, arrays = extraction.shards[shard][: 1 if extraction.frames else 8], extraction.lacking(shard)
+    with Extractor(extraction) as extractor:
+        start = time.monotonic()
+        extractor.extract(rows, [])
+        for name in set(arrays) & set(extraction.weights):
+            extractor.backbone(name)
+        loaded = time.monotonic()
+        extractor.extract(rows, arrays)
+    return loaded - start + (time.monotonic() - loaded) * len(extraction.shards[0]) / len(rows)
 
 
 def _fly(problem: Problem, deadline: float) -> tuple[Progress, Application[Any]]:

@@ -5,11 +5,12 @@ from typing import Any
 
 from ..pipeline.experiment import Experiment
 from ..pipeline.manifest import Manifest
+from ..pipeline.terminal import OUTPUT, print_table
 from ..pipeline.wording import count, duration, size
 from .costs import Range, measure_costs
 from .packing import Packer
+from .shards import due_shards
 from .sites import Site
-from .terminal import OUTPUT, print_table
 
 _PILOT_SECONDS = 10.0
 
@@ -51,13 +52,19 @@ def make_estimate(manifest: Manifest, site: Site) -> dict[str, Any]:
         pair: Range(*(experiment.runs * seconds / 3600 for seconds in Range.total(cost.seconds.values())))
         for pair, cost in costs.items()
     }
+    extraction = sum(costs[shard.pair].shard_seconds for shard in due_shards(manifest, cells))
     caches = {Path(prepared.folder) for prepared in manifest.prepared.values()}
     return {
-        "core_hours": Range.total(hours.values()),
+        "core_hours": Range.total([*hours.values(), Range(extraction / 3600, extraction / 3600)]),
+        "extraction_core_hours": extraction / 3600,
         "peak_memory_bytes": max(memory.values()),
         "disk_bytes": sum(costs[cell.pair].disk for cell in cells),
-        "cache_bytes": sum(file.stat().st_size for cache in caches for file in cache.iterdir()),
-        "wall_seconds": [max(map(packer.wall_seconds, tasks)) for packer in (low, high)],
+        "cache_bytes": sum(file.stat().st_size for cache in caches for file in cache.glob("*.*"))
+        + sum(cost.features_disk for cost in costs.values()),
+        "wall_seconds": [
+            extraction / (site.cores * max(1, site.max_tasks // 4)) + max(map(packer.wall_seconds, tasks))
+            for packer in (low, high)
+        ],
         "tasks": len(tasks),
         "cores": site.cores,
         "pairs": {
@@ -97,6 +104,8 @@ def _print_estimate(estimate: dict[str, Any]) -> None:
     def hours(spread: Range) -> str:
         return _span(*(f"{value:,.0f}" if spread.high >= 100 else f"{value:.3g}" for value in spread))
 
+    extraction = estimate["extraction_core_hours"]
+    of_which = f", of which {hours(Range(extraction, extraction))} to extract features" if extraction else ""
     OUTPUT.print()
     print_table(
         ["application", "dataset", "core-hours", "longest cell", "memory a cell"],
@@ -111,7 +120,7 @@ def _print_estimate(estimate: dict[str, Any]) -> None:
         ),
     )
     OUTPUT.print(
-        f"\ncore-hours   {hours(estimate['core_hours'])}"
+        f"\ncore-hours   {hours(estimate['core_hours'])}{of_which}"
         f"\npeak memory  {size(estimate['peak_memory_bytes'])} a cell"
         f"\ndisk         {size(estimate['disk_bytes'])} of tables, {size(estimate['cache_bytes'])} of prepared data"
         f"\nwall time    {_span(*map(duration, estimate['wall_seconds']))} on {count(estimate['tasks'], 'task')} of "

@@ -62,7 +62,7 @@ class Pool:
     def run(self, cells: Iterable[Cell], may_start: Callable[[Cell], bool]) -> Iterator[tuple[Cell, Event] | None]:
         """Yields what the workers say, and None about twice a second. Every cell started ends with one outcome."""
         waiting = deque(cells)
-        context = worker_context(cell.application for cell in waiting)
+        context = worker_context(self.manifest.experiment.setups.values())
         try:
             while waiting or self._running:
                 if self.signals:

@@ -11,7 +11,8 @@ from multiprocessing.context import ForkServerContext
 
 import psutil
 
-from ..pipeline.applications import module_of
+from ..pipeline.applications import APPLICATIONS
+from ..pipeline.experiment import Setup
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR2)
 # torch, XGBoost and scikit-learn follow OpenMP's. One thread also keeps sums in one order, and so scores exact.
@@ -40,11 +41,15 @@ def peak_memory() -> int:
     return peak - getattr(psutil.Process().memory_info(), "shared", 0)
 
 
-def worker_context(applications: Iterable[str]) -> ForkServerContext:
+def worker_context(setups: Iterable[Setup]) -> ForkServerContext:
     """Its processes start with STOP_SIGNALS blocked, and unblock them when they are ready for them."""
     use_one_thread()
     context = multiprocessing.get_context("forkserver")
-    modules = ["onmar.jobs.worker", "onmar.pipeline.learners", *map(module_of, sorted(set(applications)))]
+    modules = ["onmar.jobs.worker", "onmar.pipeline.learners"]
+    for setup in setups:
+        modules.append(APPLICATIONS[setup.application].module)
+        if getattr(setup.settings, "backbones", None):
+            modules.append("onmar.pipeline.backbones.extractor")
     context.set_forkserver_preload(modules)
     # A scheduler signals every process of a task. These two helpers must outlive that, or the workers' exits go unseen.
     for start in (resource_tracker.ensure_running, forkserver.ensure_running):

@@ -1,33 +1,42 @@
 """`onmar status`: a survey, as JSON or for people."""
 
 from collections import Counter, defaultdict
+from contextlib import suppress
 from statistics import mean
 from typing import Any
 
 from ..pipeline.cell import Cell
+from ..pipeline.errors import InputError
+from ..pipeline.manifest import Manifest
+from ..pipeline.terminal import OUTPUT, print_table
 from ..pipeline.wording import count, duration
 from .claims import Ledger, kind_of
 from .packing import Packer
 from .schedulers import SCHEDULERS
 from .schedulers.base import TaskState
+from .shards import due_shards
 from .sites import Site
-from .survey import STATES, Survey, TaskId
-from .terminal import OUTPUT, print_table
+from .survey import STATES, Survey, TaskId, take_survey
 
 _SHOWN = 5
 
 
-def summarise(ledger: Ledger, survey: Survey) -> dict[str, Any]:
+def summarise(ledger: Ledger, manifest: Manifest) -> dict[str, Any]:
+    survey, shards = take_survey(ledger, manifest.experiment.cells()), None
+    with suppress(InputError):  # The cache has gone, which `resume` puts right.
+        if due := due_shards(manifest, survey.having("running", "queued", "failed", "missing")):
+            shards = take_survey(ledger, due)
     pairs: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for cell, state in survey.cells.items():
         pairs[cell.application, cell.dataset][state] += 1
     causes = defaultdict(list)
-    for cell, failure in survey.failures.items():
+    for cell, failure in ((shards.failures if shards else {}) | survey.failures).items():
         causes[failure.cause].append({"cell": str(cell), "log": str(failure.log)})
     return {
         "cells": len(survey.cells),
         **{state: sum(counts[state] for counts in pairs.values()) for state in STATES},
-        "seconds_left": _seconds_left(survey),
+        "shards_left": dict(Counter(shards.cells.values())) if shards else {},
+        "seconds_left": _seconds_left(survey) + (_seconds_left(shards) if shards else 0) or None,
         "pairs": [
             {"application": application, "dataset": dataset, **{state: counts[state] for state in STATES}}
             for (application, dataset), counts in pairs.items()
@@ -52,12 +61,12 @@ def _by_task(survey: Survey, cells: list[Cell]) -> dict[TaskId, list[Cell]]:
     return tasks
 
 
-def _seconds_left(survey: Survey) -> float | None:
+def _seconds_left(survey: Survey) -> float:
     """Until the longest live task ends, if those in the queue started now."""
     seconds, memory = survey.costs()
     tasks = _by_task(survey, survey.having("running", "queued"))
     if not tasks or not seconds:
-        return None
+        return 0
     typical, lengths = mean(seconds.values()), []
     for task, cells in tasks.items():
         running, site = survey.notes[task].running, survey.claims[task[0]].site
@@ -98,6 +107,9 @@ def print_status(status: dict[str, Any]) -> None:
     rows = [[pair["application"], pair["dataset"], *(pair[state] for state in STATES)] for pair in status["pairs"]]
     total = [["all", "", *(status[state] for state in STATES)]] if len(rows) > 1 else []
     print_table(["application", "dataset", *STATES], rows + total)
+    if status["shards_left"]:
+        shards = ", ".join(f"{number:,} {state}" for state, number in status["shards_left"].items())
+        OUTPUT.print(f"\nShards of features that cells are waiting for: {shards}.")
     if status["scheduler_error"]:
         OUTPUT.print(f"\nThe scheduler could not be asked, so its cells count as queued: {status['scheduler_error']}")
     elif status["seconds_left"] is not None:

@@ -8,15 +8,16 @@ from dataclasses import dataclass, field, replace
 from ..pipeline.cell import Cell
 from ..pipeline.errors import InputError
 from ..pipeline.manifest import Manifest
+from ..pipeline.terminal import MESSAGES, OUTPUT
 from ..pipeline.wording import count, duration
 from .claims import Claim, Ledger, kind_of
 from .costs import measure_costs
 from .packing import Packer
 from .schedulers import SCHEDULERS
 from .schedulers.base import Job, Limits, SchedulerError
+from .shards import EXTRACTION, due_shards, is_shard
 from .sites import Site
 from .survey import Survey, take_survey
-from .terminal import MESSAGES, OUTPUT
 
 _PILOT_SECONDS = 1.0  # Packing needs the cells' relative costs only.
 _CANCEL_WAIT_SECONDS = 60
@@ -42,16 +43,22 @@ class Submission:
         except SchedulerError:
             limits = Limits()
         packer = self._packer(survey, cells)
-        tasks, jobs = packer.pack(cells, packer.task_count(cells)), list[Job]()
-        for start in range(0, len(tasks), limits.array_size):
-            jobs.append(
-                self._job(survey.next_number + len(jobs), tasks[start : start + limits.array_size], packer, limits)
+        jobs: list[Job] = []
+        for units in filter(None, (due_shards(self.manifest, cells), cells)):
+            tasks, after = (
+                packer.pack(units, self._task_count(units, packer, self.site.max_tasks)),
+                ["JOB_ID"] * len(jobs),
             )
+            for start in range(0, len(tasks), limits.array_size):
+                job = self._job(
+                    survey.next_number + len(jobs), tasks[start : start + limits.array_size], packer, limits
+                )
+                jobs.append(replace(job, after=after))
+            MESSAGES.print(f"would submit {_describe(tasks, packer)}")
         if self.report:
             jobs.append(self._report_job(survey.next_number + len(jobs), ["JOB_ID"] * len(jobs), limits))
         for job in jobs:
             print(self._scheduler.script(job))
-        MESSAGES.print(f"would submit {_describe(tasks, packer)}")
 
     def submit(self) -> None:
         survey, cells = self._look()
@@ -63,15 +70,15 @@ class Submission:
         try:
             packer = self._packer(survey, cells)
             while cells:
-                self._submit_array(survey, cells, packer, limits)
+                self._submit_next(survey, cells, packer, limits)
                 survey, cells = self._look()
                 packer = self._packer(survey, cells, packer)
         except SchedulerError as error:
             if not self._sent:
                 raise
             raise SchedulerError(
-                f"{error}\nThe {count(len(self._sent), 'cell')} submitted so far will run. "
-                f"Use `onmar resume` for the other {len(cells):,} once some tasks have ended."
+                f"{error}\nWhat was submitted so far will run. "
+                f"Use `onmar resume` for the other {count(len(cells), 'cell')} once some tasks have ended."
             ) from None
         if self.report:
             self._chain_report(limits)
@@ -83,23 +90,48 @@ class Submission:
 
     def _packer(self, survey: Survey, cells: list[Cell], earlier: Packer | None = None) -> Packer:
         seconds, memory = (dict(earlier.seconds), dict(earlier.memory)) if earlier else survey.costs()
-        if pairs := {cell.pair for cell in cells if kind_of(cell) not in seconds or cell.pair not in memory}:
+        units = [*due_shards(self.manifest, cells), *cells]
+        if pairs := {cell.pair for cell in units if kind_of(cell) not in seconds or cell.pair not in memory}:
             MESSAGES.print(f"timing a few evaluations for {count(len(pairs), 'application-dataset pair')}")
             for pair, cost in measure_costs(self.manifest, pairs, _PILOT_SECONDS).items():
                 seconds = {f"{pair}/{name}": spread.high for name, spread in cost.seconds.items()} | seconds
+                seconds.setdefault(f"{pair}/{EXTRACTION}", cost.shard_seconds)
                 memory.setdefault(pair, cost.memory)
         packer = Packer(self.site, seconds, memory)
         packer.check_memory(cells)
         return packer
 
-    def _submit_array(self, survey: Survey, cells: list[Cell], packer: Packer, limits: Limits) -> None:
+    def _submit_next(self, survey: Survey, cells: list[Cell], packer: Packer, limits: Limits) -> None:
+        """One array: of the shards that are due, if any is in nobody's hands; else of cells, to follow the shards."""
+        after: list[str] = []
+        if due := due_shards(self.manifest, cells):
+            shards = take_survey(self.ledger, due)
+            shards.require_answer()
+            if idle := [shard for shard in shards.having("failed", "missing") if shard not in self._sent]:
+                return self._submit_array(shards, idle, packer, limits, [])
+            if shards.next_number != survey.next_number:
+                return None  # Somebody has claimed since the cells were surveyed.
+            after, survey = self._alive_jobs(shards), replace(survey, tasks=survey.tasks | shards.tasks)
+        return self._submit_array(survey, cells, packer, limits, after)
+
+    def _alive_jobs(self, survey: Survey) -> list[str]:
+        claims = [survey.claims[number] for number in sorted({number for number, _ in survey.alive()})]
+        return [job for claim in claims if (job := self.ledger.job(claim))]
+
+    def _task_count(self, cells: list[Cell], packer: Packer, room: int) -> int:
+        """Extraction leaves most of the room in the queue to the cells that follow it."""
+        return max(1, min(packer.task_count(cells), room // 4 if is_shard(cells[0]) else room - self.report))
+
+    def _submit_array(
+        self, survey: Survey, cells: list[Cell], packer: Packer, limits: Limits, after: list[str]
+    ) -> None:
         alive = sum(survey.claims[number].site is not None for number, _ in survey.alive())
         free = self.site.max_tasks - alive
         if free < 1:
             raise SchedulerError(
                 f"the site allows {count(self.site.max_tasks, 'task')} (max_tasks), and {alive} are in the queue"
             )
-        wanted = min(packer.task_count(cells), max(1, free - self.report))
+        wanted = self._task_count(cells, packer, free)
         size = min(wanted, limits.array_size)
 
         def refusal(tasks: int) -> str | None:
@@ -110,18 +142,18 @@ class Submission:
             room = bisect_left(range(1, size), True, key=lambda tasks: refusal(tasks) is not None)
             if not room:
                 raise SchedulerError(refusal(1) or "the scheduler refused the job")
-            wanted = size = max(1, room - self.report)
+            wanted = size = self._task_count(cells, packer, room)
         tasks = packer.pack(cells, wanted)[:size]
-        job = self._job(survey.next_number, tasks, packer, limits)
+        job = replace(self._job(survey.next_number, tasks, packer, limits), after=after)
         if self._send(job, _describe(tasks, packer)):
             self._sent.update(cell for task in tasks for cell in task)
 
     def _chain_report(self, limits: Limits) -> None:
         while True:
             survey, _ = self._look()
-            claims = [survey.claims[number] for number in sorted({number for number, _ in survey.alive()})]
-            after = [job for claim in claims if (job := self.ledger.job(claim))]
-            if self._send(self._report_job(survey.next_number, after, limits), "the report, to follow them"):
+            if self._send(
+                self._report_job(survey.next_number, self._alive_jobs(survey), limits), "the report, to follow them"
+            ):
                 return
 
     def _send(self, job: Job, what: str) -> bool:
@@ -160,7 +192,10 @@ class Submission:
 
 def _describe(tasks: list[list[Cell]], packer: Packer) -> str:
     longest = duration(max(map(packer.wall_seconds, tasks)))
-    cells, cores = count(sum(map(len, tasks)), "cell"), count(packer.site.cores, "core")
+    cells, cores = (
+        count(sum(map(len, tasks)), "shard" if is_shard(tasks[0][0]) else "cell"),
+        count(packer.site.cores, "core"),
+    )
     return f"{cells} in {count(len(tasks), 'task')} of {cores}, about {longest} once started"
 
 

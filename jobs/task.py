@@ -9,20 +9,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..pipeline.approaches import APPROACHES
+from ..pipeline.backbones.extraction import Extraction
 from ..pipeline.cell import Cell
 from ..pipeline.folder import Folder
 from ..pipeline.manifest import Manifest, read_manifest
+from ..pipeline.problem import extraction_of
 from .claims import HEARTBEAT_SECONDS, Claim, Ledger, kind_of
 from .events import Advanced, Event, Failed, Finished, Stopped, Warned
 from .failures import read_failure, write_failure
 from .pool import Pool, stop_signals
 from .schedulers import SCHEDULERS
+from .shards import is_shard
 from .sites import Site
 
 _NO_PROGRESS = "the time limit came before any progress was made; try `resume --time`"
 
 
 def timesteps_of(cell: Cell, manifest: Manifest) -> int:
+    if is_shard(cell):
+        return 1
     return len(APPROACHES[cell.approach].phases) * manifest.setups[cell.pair].settings.timesteps
 
 
@@ -42,6 +47,7 @@ class Task:
         self._due = 0.0
         self._last_claim = self.claim.number
         self._taken_over: set[str] = set()
+        self._extractions: dict[str, Extraction | None] = {}
 
     def run(self, workers: int, memory: int, signals: list[int], show: Callable[[Cell, Event], None]) -> None:
         self._notes.memory = self.claim.memory | self._notes.memory
@@ -65,7 +71,17 @@ class Task:
             self._taken_over.update(name for names in later.tasks for name in names)
             self._last_claim = later.number
         failed_here = failure is not None and failure.claim == self.claim.number
-        return not (failed_here or str(cell) in self._taken_over or self.ledger.folder.is_done(cell))
+        return not (failed_here or str(cell) in self._taken_over or self._is_done(cell))
+
+    def _is_done(self, cell: Cell) -> bool:
+        if not is_shard(cell):
+            return self.ledger.folder.is_done(cell)
+        if cell.pair not in self._extractions:
+            self._extractions[cell.pair] = extraction_of(
+                self.manifest.setups[cell.pair], self.manifest.prepared[cell.pair]
+            )
+        extraction = self._extractions[cell.pair]
+        return not (extraction and extraction.is_due(cell.run))
 
     def fail(self, cell: Cell, failed: Failed) -> None:
         self.outcomes[cell] = failed

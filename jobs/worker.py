@@ -9,34 +9,27 @@ import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any
 
 from ..pipeline import atomic, provenance, store
 from ..pipeline.application import Application
 from ..pipeline.approaches import APPROACHES
+from ..pipeline.backbones.extraction import Extraction
 from ..pipeline.cell import Cell
 from ..pipeline.checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint, write_checkpoint
-from ..pipeline.datasets.cache import open_prepared
 from ..pipeline.experiment import Setup
 from ..pipeline.features.table import feature_names
 from ..pipeline.folder import Folder
 from ..pipeline.loop import run_cell
 from ..pipeline.manifest import Prepared
-from ..pipeline.problem import Problem
+from ..pipeline.problem import Problem, extraction_of, open_problem
 from ..pipeline.progress import Progress
 from .events import Advanced, Event, Failed, Finished, Stopped, Warned
 from .processes import STOP_SIGNALS, peak_memory
+from .shards import is_shard
 
 provenance.code()  # Now, while the files on disk are the code that is loaded. A `git pull` may come before a cell ends.
-
-
-def open_problem(setup: Setup, prepared: Prepared, run: int) -> Problem:
-    if setup.settings.landscape_engine == "pflacco":
-        import_module("pflacco.classical_ela_features")  # Before the cell's clock starts.
-    return Problem(setup, open_prepared(Path(prepared.folder), prepared.fingerprint), run)
 
 
 def work(folder: Folder, cell: Cell, setup: Setup, prepared: Prepared, interval: float, pipe: Connection) -> None:
@@ -46,7 +39,10 @@ def work(folder: Folder, cell: Cell, setup: Setup, prepared: Prepared, interval:
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     try:
-        worker.run(open_problem(setup, prepared, cell.run))
+        if is_shard(cell) and (extraction := extraction_of(setup, prepared)):
+            worker.extract(extraction)
+        else:
+            worker.run(open_problem(setup, prepared, cell.run))
     except Exception as error:
         full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
         cause = "the disk or its quota is full" if full else f"{type(error).__name__}: {error}".strip().splitlines()[0]
@@ -95,6 +91,17 @@ class _Worker:
                 store.write_result(folder, cell, result)
             self._path.unlink(missing_ok=True)
             self.leave(Finished(result.seconds))
+
+    def extract(self, extraction: Extraction) -> None:
+        """A shard is its own checkpoint: a few minutes at most."""
+        from ..pipeline.backbones.extractor import Extractor  # Only some experiments need torch.
+
+        start = time.monotonic()
+        with Extractor(extraction) as extractor:
+            extractor.run(self._cell.run)
+        with self.undisturbed():
+            self._tell(Advanced(1, peak_memory()))
+            self.leave(Finished(time.monotonic() - start))
 
     def _observe(self, progress: Progress, application: Application[Any]) -> None:
         with self.undisturbed():

@@ -16,6 +16,7 @@ Landscape = Callable[[np.ndarray], np.ndarray]
 class Score(NamedTuple):
     accuracy: float
     balanced_accuracy: float
+    average_precision: float | None = None  # Micro-averaged, where an example can have several classes.
 
     @classmethod
     def of(cls, truth: np.ndarray, predicted: np.ndarray) -> "Score":

@@ -25,6 +25,8 @@ def evolve(
     one continues that one exactly.
     """
     designs = [] if current is None else [current]
+    if current is not None:
+        designs += [neighbour(space, current, rng) for _ in range(round(space.mutant_share * (population - 1)))]
     designs += [space.sample(rng) for _ in range(population - len(designs))]
     scores = [fitness(design) for design in designs]
     for _ in range(generations - 1):
@@ -37,6 +39,12 @@ def evolve(
         designs = children[:population]
         scores = [fitness(design) for design in designs]
     return designs[np.argmax(scores)]
+
+
+def neighbour(space: DesignSpace, design: Design, rng: np.random.Generator) -> Design:
+    """A mutant that differs from the design, if a few tries find one."""
+    mutants = (space.mutate(design, MUTATION_RATE, rng) for _ in range(20))
+    return next((mutant for mutant in mutants if mutant != design), design)
 
 
 def _tournament(designs: list[Design], scores: list[float], rng: np.random.Generator) -> Design:

@@ -114,6 +114,7 @@ class _Runner:
             validation_balanced_accuracy=validation.balanced_accuracy,
             test_accuracy=test.accuracy,
             test_balanced_accuracy=test.balanced_accuracy,
+            test_average_precision=test.average_precision,
             elapsed_seconds=elapsed.seconds,
             elapsed_cpu_seconds=elapsed.cpu_seconds,
             design=design_text(choice.design),

@@ -12,7 +12,7 @@ from .cell import Cell
 from .errors import InputError
 from .experiment import Experiment, Setup
 from .folder import Folder
-from .settings import META_LEARNING_KEYS
+from .settings import META_LEARNING_KEYS, SOURCE_KEYS
 
 FORMAT = 1
 
@@ -20,6 +20,7 @@ FORMAT = 1
 class Prepared(NamedTuple):
     folder: str
     fingerprint: str
+    weights: dict[str, str] = {}  # noqa: RUF012 (never changed). Cached files by backbone, each named by its content.
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,16 @@ class Manifest:
 
     def _changes(self, newer: "Manifest", pair: str, learns: bool) -> Iterator[str]:
         old, new = (_flat(manifest.setups[pair]) for manifest in (self, newer))
-        for key in (old.keys() | new.keys()) - {"path"} - (set() if learns else META_LEARNING_KEYS):
+        for key in (old.keys() | new.keys()) - SOURCE_KEYS - (set() if learns else META_LEARNING_KEYS):
             if old.get(key) != new.get(key):
                 was, now = ("not set" if side.get(key) is None else json.dumps(side[key]) for side in (old, new))
                 yield f"{key} was {was} and is now {now}"
         before, after = self.prepared[pair].fingerprint, newer.prepared[pair].fingerprint
         if before != after:
             yield f"the data has changed (its fingerprint was {before[:12]} and is now {after[:12]})"
+        for backbone, file in self.prepared[pair].weights.items():
+            if Path(file).name != Path(newer.prepared[pair].weights.get(backbone, file)).name:
+                yield f"the weights of {backbone} have changed"
 
 
 def _flat(setup: Setup) -> dict[str, Any]:

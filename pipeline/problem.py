@@ -2,15 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .application import Application
 from .applications import builder
-from .datasets.cache import Dataset
+from .backbones import BackboneSettings
+from .backbones.extraction import Extraction
+from .datasets.cache import Dataset, open_prepared
 from .datasets.splits import Fold, draw_folds, draw_sample
 from .experiment import Setup
+from .manifest import Prepared
 from .randomness import stream
 
 
@@ -26,9 +31,29 @@ class Problem:
     @cached_property
     def folds(self) -> dict[int, Fold]:
         """By number: 1 for OffMAR's first phase, 2 for all that is reported."""
-        setup = self.setup
-        sample = draw_sample(self.dataset, setup.data.limit, stream(setup.seed, setup.dataset, "limit"))
+        sample = np.setdiff1d(_sample(self.setup, self.dataset), self.dataset.undecodable)
         return dict(enumerate(draw_folds(self.dataset, sample, self.rng("folds")), start=1))
 
     def application(self, fold: int) -> Application[Any]:
         return builder(self.setup.application)(self.setup.settings, self.folds[fold], self.rng(fold, "setup"))
+
+
+def _sample(setup: Setup, dataset: Dataset) -> np.ndarray:
+    """The same in every run and application."""
+    return draw_sample(dataset, setup.data.limit, stream(setup.seed, setup.dataset, "limit"))
+
+
+def extraction_of(setup: Setup, prepared: Prepared) -> Extraction | None:
+    if not (prepared.weights and isinstance(setup.settings, BackboneSettings)):
+        return None
+    dataset = open_prepared(Path(prepared.folder), prepared.fingerprint)
+    weights = {name: Path(file) for name, file in prepared.weights.items()}
+    return Extraction(dataset, setup.settings, weights, _sample(setup, dataset))
+
+
+def open_problem(setup: Setup, prepared: Prepared, run: int) -> Problem:
+    if setup.settings.landscape_engine == "pflacco":
+        import_module("pflacco.classical_ela_features")  # Before the cell's clock starts.
+    if extraction := extraction_of(setup, prepared):
+        return Problem(setup, extraction.attached(setup.data), run)
+    return Problem(setup, open_prepared(Path(prepared.folder), prepared.fingerprint), run)

@@ -32,6 +32,7 @@ class Timestep(NamedTuple):
     validation_balanced_accuracy: float
     test_accuracy: float
     test_balanced_accuracy: float
+    test_average_precision: float | None
     elapsed_seconds: float
     elapsed_cpu_seconds: float
     setup_seconds: float
@@ -54,6 +55,7 @@ class Result(NamedTuple):
     evaluations: int
     design: str
     validation_balanced_accuracy: float
+    test_average_precision: float | None
     diverged: int
     gate_asked: int
     gate_reused: int
@@ -63,6 +65,7 @@ class Result(NamedTuple):
     classes: int
     metric: str
     select_on: str
+    random_weights: bool
     code: str
     cpu_model: str
 

@@ -7,7 +7,7 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-_LIBRARIES = ("onmar", "numpy", "scipy", "scikit-learn", "xgboost", "xgboost-cpu", "pflacco")
+_LIBRARIES = ("onmar", "numpy", "scipy", "scikit-learn", "xgboost", "xgboost-cpu", "pflacco", "torch", "torchvision")
 
 
 @cache

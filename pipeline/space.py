@@ -16,6 +16,10 @@ def design_text(design: Design) -> str:
 
 
 class DesignSpace(Protocol):
+    @property
+    def mutant_share(self) -> float:
+        """The share of a search's first generation that are mutants of the current design, and not random."""
+
     def sample(self, rng: np.random.Generator) -> Design: ...
 
     def crossover(self, first: Design, second: Design, rng: np.random.Generator) -> tuple[Design, Design]: ...
@@ -27,27 +31,49 @@ class DesignSpace(Protocol):
 
 
 @dataclass(frozen=True)
-class Chromosome:
-    """A fixed row of genes, each with a list of options."""
+class Interval:
+    """A gene that takes any real number between two."""
 
-    genes: Mapping[str, Sequence[Any]]
+    low: float
+    high: float
+
+
+def _draw(options: Sequence[Any] | Interval, rng: np.random.Generator) -> Any:
+    if isinstance(options, Interval):
+        return min(max(float(f"{rng.uniform(options.low, options.high):.3g}"), options.low), options.high)
+    return options[int(rng.integers(len(options)))]
+
+
+@dataclass(frozen=True)
+class Chromosome:
+    """A fixed row of genes, each with a list of options or an interval."""
+
+    genes: Mapping[str, Sequence[Any] | Interval]
+    mutant_share: float = 0.0
 
     def sample(self, rng: np.random.Generator) -> Design:
-        return {gene: options[int(rng.integers(len(options)))] for gene, options in self.genes.items()}
+        return {gene: _draw(options, rng) for gene, options in self.genes.items()}
 
     def crossover(self, first: Design, second: Design, rng: np.random.Generator) -> tuple[Design, Design]:
         """One point: the children swap every gene from a random cut onward."""
-        tail = list(self.genes)[rng.integers(1, len(self.genes)) :]
+        tail = list(self.genes)[rng.integers(1, max(2, len(self.genes))) :]
         return {**first, **{gene: second[gene] for gene in tail}}, {**second, **{gene: first[gene] for gene in tail}}
 
     def mutate(self, design: Design, rate: float, rng: np.random.Generator) -> Design:
-        """Each gene, with probability `rate`, takes one of its other options."""
+        """Each gene, with probability `rate`, takes another value."""
         mutant = dict(design)
         for (gene, options), draw in zip(self.genes.items(), rng.random(len(self.genes)), strict=True):
-            if draw < rate and len(options) > 1:
-                others = [option for option in options if option != design[gene]]
-                mutant[gene] = others[rng.integers(len(others))]
+            if draw < rate:
+                others = (
+                    options if isinstance(options, Interval) else [each for each in options if each != design[gene]]
+                )
+                mutant[gene] = _draw(others, rng) if others else design[gene]
         return mutant
 
     def encode(self, design: Design) -> list[float]:
-        return [float(design[gene] == option) for gene, options in self.genes.items() for option in options]
+        values: list[float] = []
+        for gene, options in self.genes.items():
+            values += (
+                [design[gene]] if isinstance(options, Interval) else [float(design[gene] == each) for each in options]
+            )
+        return values

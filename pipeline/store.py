@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from . import atomic
+from .backbones.weights import are_random
 from .cell import Cell
 from .folder import Folder, Kind
 from .problem import Problem
@@ -30,6 +31,7 @@ def summarise(problem: Problem, trace: Sequence[Timestep], code: str, cpu_model:
         evaluations=sum(row.evaluations for row in trace),
         design=last.design,
         validation_balanced_accuracy=last.validation_balanced_accuracy,
+        test_average_precision=last.test_average_precision,
         diverged=sum(row.diverged for row in trace),
         gate_asked=len(asked),
         gate_reused=sum(not row.searched for row in asked),
@@ -39,6 +41,7 @@ def summarise(problem: Problem, trace: Sequence[Timestep], code: str, cpu_model:
         classes=problem.folds[2].classes,
         metric=settings.metric,
         select_on=settings.select_on,
+        random_weights=any(map(are_random, problem.dataset.weights.values())),
         code=code,
         cpu_model=cpu_model,
     )

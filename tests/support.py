@@ -10,15 +10,22 @@ import pandas as pd
 import psutil
 
 from onmar.jobs.preparation import prepare_experiment
-from onmar.jobs.worker import open_problem
 from onmar.pipeline.approaches import APPROACHES
 from onmar.pipeline.experiment import load_experiment
 from onmar.pipeline.loop import run_cell
+from onmar.pipeline.problem import extraction_of, open_problem
 
 ROOT = Path(__file__).parents[1]
 ONMAR = [sys.executable, "-m", "onmar.jobs"]
 # Most tests of `run` have no use for the seconds that its report takes.
 UNREPORTED = [sys.executable, "-c", "from onmar.jobs import cli; cli.report = lambda out: None; cli.main()"]
+SMALL_VIDEO = {
+    "datasets": ["synthetic-clips"],
+    "backbones": ["shufflenet_v2_x1_0"],
+    "weights": {"shufflenet_v2_x1_0": "random"},
+    "input_size": 32,
+    "frames": 10,
+}
 
 
 def toml(value):
@@ -43,6 +50,12 @@ def experiment(folder, application="clustering", *, runs=1, approaches=("baselin
 def problem_of(file, run=0):
     manifest = prepare_experiment(load_experiment(str(file)))
     pair = next(iter(manifest.setups))
+    if extraction := extraction_of(manifest.setups[pair], manifest.prepared[pair]):
+        from onmar.pipeline.backbones.extractor import Extractor
+
+        with Extractor(extraction) as extractor:
+            for shard in extraction.due():
+                extractor.run(shard)
     return open_problem(manifest.setups[pair], manifest.prepared[pair], run)
 
 

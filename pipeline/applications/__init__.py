@@ -7,34 +7,25 @@ from typing import Any
 
 from ..application import Application
 from ..datasets.named import Medium
-from ..errors import InputError
 from ..settings import ApplicationSettings
 from .clustering.settings import ClusteringSettings
-from .planned import CnnSettings, VideoSettings
+from .cnn.settings import CnnSettings
+from .video.settings import VideoSettings
 
 
 @dataclass(frozen=True)
 class Registered:
     settings: type[ApplicationSettings]
     medium: Medium
-    module: str | None  # Its `build(settings, fold, rng)` gives the application. None: it can only be planned.
+    module: str  # Its `build(settings, fold, rng)` gives the application.
 
 
 APPLICATIONS = {
     "clustering": Registered(ClusteringSettings, "images", f"{__name__}.clustering.application"),
-    "cnn": Registered(CnnSettings, "images", None),
-    "video": Registered(VideoSettings, "clips", None),
+    "cnn": Registered(CnnSettings, "images", f"{__name__}.cnn.application"),
+    "video": Registered(VideoSettings, "clips", f"{__name__}.video.application"),
 }
 
 
-def module_of(name: str) -> str:
-    module = APPLICATIONS[name].module
-    if module is None:
-        raise InputError(
-            f"this version of onmar can plan the {name} application but not run it; take it out of the experiment"
-        )
-    return module
-
-
 def builder(name: str) -> Callable[..., Application[Any]]:
-    return import_module(module_of(name)).build
+    return import_module(APPLICATIONS[name].module).build

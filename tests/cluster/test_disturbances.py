@@ -1,5 +1,8 @@
 """Each ends, by itself or after one resume, as an undisturbed run does, and with no finished cell written again."""
 
+from contextlib import suppress
+
+import psutil
 import pytest
 
 from support import UNREPORTED, call, wait_for, workers_below
@@ -20,7 +23,7 @@ def test_the_time_limit_signal_requeues_a_task(trial, times):
 @pytest.mark.slow
 def test_a_real_time_limit_requeues_a_task(trial, tmp_path):
     longer = tmp_path / "longer.toml"
-    longer.write_text(trial.file.read_text().replace("runs = 2", "runs = 16"))
+    longer.write_text(trial.file.read_text().replace("runs = 2", "runs = 10"))
     trial.file, trial.reference = longer, tmp_path / "reference"
     trial.submit(cores=1, time="1m")
     call(*UNREPORTED, "run", longer, "--out", trial.reference, "--workers", 1)
@@ -78,7 +81,8 @@ def test_a_node_going_down(trial):
         process.suspend()  # A dead node saves nothing.
     trial.slurm.call("scontrol", "update", f"nodename={node}", "state=down", "reason=test")
     for process in processes:
-        process.kill()
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
     try:
         trial.check()
     finally:

@@ -8,7 +8,8 @@ import pytest
 
 from onmar.pipeline.datasets.named import NAMED
 
-from support import ONMAR, ROOT, experiment, write_toml
+from clip_files import class_folders
+from support import ONMAR, ROOT, SMALL_VIDEO, experiment, write_toml
 
 
 def claimed(out):
@@ -98,3 +99,14 @@ def test_cancel_spares_other_jobs_and_a_silent_scheduler_means_unknown(trial, tm
     assert trial.slurm.queue() == [other] and trial.status()["missing"] == 6
     trial.onmar("resume", "--time", "2h", "--memory", "5G")
     assert "2:00:00 5G" in trial.slurm.queue("%l %m")
+
+
+def test_video_cells_wait_for_an_array_that_extracts_their_features(slurm, tmp_path):
+    own = {"datasets": {"own": {"path": class_folders(tmp_path / "clips", each=15)}}}
+    file = experiment(tmp_path, "video", approaches=["onmar-knn"], **SMALL_VIDEO | {"datasets": ["own"]}, top=own)
+    site, out = write_toml(tmp_path / "site.toml", cores=1, memory="4G", min_task_minutes=0), tmp_path / "out"
+    shards, cells = slurm.call(*ONMAR, "submit", file, "--out", out, "--site", site).splitlines()
+    assert "2 shards in 2 tasks" in shards and "1 cell" in cells
+    assert any(line.startswith("afterany") for line in slurm.queue("%E"))
+    slurm.drain()
+    assert pd.read_parquet(out / "results").random_weights.tolist() == [True]

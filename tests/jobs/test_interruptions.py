@@ -12,7 +12,19 @@ from contextlib import contextmanager, suppress
 import pandas as pd
 import pytest
 
-from support import UNREPORTED, assert_same_scores, call, checkpoints, experiment, finished, wait_for, workers_below
+from support import (
+    UNREPORTED,
+    assert_same_scores,
+    call,
+    checkpoints,
+    experiment,
+    finished,
+    problem_of,
+    trace_of,
+    untimed,
+    wait_for,
+    workers_below,
+)
 
 
 @contextmanager
@@ -102,3 +114,16 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(tmp_path):
     assert 0 < len(pd.read_parquet(tmp_path / "out" / "results")) < 12
     call(*UNREPORTED, "run", file, "--out", tmp_path / "reference")
     finish(file, tmp_path / "out", tmp_path / "reference")
+
+
+def test_a_cnn_cell_killed_in_mid_run_resumes_to_identical_scores(tmp_path):
+    top = {"checkpoint_minutes": 0.001, "theta_p": 0.9}
+    file, out = experiment(tmp_path, "cnn", approaches=["onmar-knn"], trial_batches=10, top=top), tmp_path / "out"
+    with running(file, out):
+        wait_for(lambda: list(out.rglob("knowledge/**/run-*")) and len(pd.read_parquet(out / "knowledge")) >= 2)
+    assert not finished(out)
+    call(*UNREPORTED, "run", file, "--out", out)
+    expected = pd.DataFrame(untimed(trace_of(problem_of(file), "onmar-knn")))[
+        ["design", "test_accuracy", "predicted_accuracy"]
+    ]
+    pd.testing.assert_frame_equal(pd.read_parquet(out / "traces")[expected.columns], expected, check_exact=True)

@@ -32,7 +32,7 @@ class State:
 
 class Clustering:
     def __init__(self, settings: ClusteringSettings, fold: Fold, rng: np.random.Generator) -> None:
-        self.space = Chromosome(genes.GENES)
+        self.space = Chromosome(genes.GENES | {"features": (*genes.GENES["features"], *settings.backbones)})
         self.feature_names = meta_features.names(fold.classes)
         self._settings, self._fold = settings, fold
         self._most_clusters = max(2 * fold.classes, fold.classes + 10)

@@ -1,6 +1,6 @@
 """The `features` gene: the spaces that images are clustered in, each fitted on train alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,11 @@ _ORIENTATIONS = 9
 
 def pixels(images: np.ndarray) -> np.ndarray:
     return images.reshape(len(images), -1).astype(np.float32)
+
+
+def directions(embeddings: np.ndarray) -> np.ndarray:
+    rows = embeddings.astype(np.float32)
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + np.float32(1e-12))
 
 
 def gradient_histograms(images: np.ndarray) -> np.ndarray:
@@ -39,14 +44,15 @@ def gradient_histograms(images: np.ndarray) -> np.ndarray:
 class Projection:
     """Linear maps of one description of an image, each centred and scaled to a mean variance of one."""
 
+    source: np.ndarray  # The dataset's images, or a backbone's embeddings of them.
     describe: Callable[[np.ndarray], np.ndarray]
     mean: np.ndarray
     matrices: dict[str, np.ndarray]
 
     def apply(self, fold: Fold, part: Part) -> dict[str, np.ndarray]:
         blocks: dict[str, list[np.ndarray]] = {name: [] for name in self.matrices}
-        for rows in _chunks(fold, np.arange(len(fold.rows[part]))):
-            centred = self.describe(fold.images(part, rows)) - self.mean
+        for chunk in _chunks(self.source, fold.rows[part]):
+            centred = self.describe(chunk) - self.mean
             for name, matrix in self.matrices.items():
                 blocks[name].append(centred @ matrix)
         return {name: np.concatenate(found) for name, found in blocks.items()}
@@ -56,25 +62,31 @@ FEATURES = ("pca", "whitened-pca", "gradient-histograms", "random-projection")
 
 
 def fit_projections(fold: Fold, dimensions: int, rng: np.random.Generator) -> list[Projection]:
-    sample = np.sort(rng.permutation(len(fold.rows["train"]))[:_FIT_ROWS])
+    sample = np.sort(rng.permutation(fold.rows["train"])[:_FIT_ROWS])
 
     def fit(
-        describe: Callable[[np.ndarray], np.ndarray], maps: Callable[[np.ndarray], dict[str, np.ndarray]]
+        source: np.ndarray,
+        describe: Callable[[np.ndarray], np.ndarray],
+        maps: Callable[[np.ndarray], dict[str, np.ndarray]],
     ) -> Projection:
-        rows = np.concatenate([describe(fold.images("train", chunk)) for chunk in _chunks(fold, sample)])
+        rows = np.concatenate([describe(chunk) for chunk in _chunks(source, sample)])
         mean = rows.mean(axis=0)
         rows -= mean
         scaled = {name: matrix / (np.std(rows @ matrix) + 1e-12) for name, matrix in maps(rows).items()}
-        return Projection(describe, mean, scaled)
+        return Projection(source, describe, mean, scaled)
 
     def of_pixels(rows: np.ndarray) -> dict[str, np.ndarray]:
         axes, spreads = _principal_axes(rows, dimensions, rng)
         random = rng.standard_normal((rows.shape[1], dimensions), dtype=np.float32)
         return {"pca": axes, "whitened-pca": axes / spreads, "random-projection": random}
 
+    def reduced(name: str) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+        return lambda rows: {name: _principal_axes(rows, dimensions, rng)[0]}
+
     return [
-        fit(pixels, of_pixels),
-        fit(gradient_histograms, lambda rows: {"gradient-histograms": _principal_axes(rows, dimensions, rng)[0]}),
+        fit(fold.dataset.inputs, pixels, of_pixels),
+        fit(fold.dataset.inputs, gradient_histograms, reduced("gradient-histograms")),
+        *(fit(embeddings, directions, reduced(backbone)) for backbone, embeddings in fold.dataset.extracted.items()),
     ]
 
 
@@ -84,6 +96,6 @@ def _principal_axes(rows: np.ndarray, count: int, rng: np.random.Generator) -> t
     return axes[real].T, spreads[real] + np.float32(1e-12)
 
 
-def _chunks(fold: Fold, rows: np.ndarray) -> list[np.ndarray]:
-    size = max(1, _CHUNK_VALUES // fold.dataset.images[0].size)
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
+def _chunks(source: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
+    size = max(1, _CHUNK_VALUES // source[0].size)
+    return (np.asarray(source[rows[start : start + size]]) for start in range(0, len(rows), size))

@@ -9,7 +9,7 @@ from .initialisation import INITIALISATIONS
 from .membership import MEMBERSHIPS, STOPPING
 from .restructuring import MERGINGS, REMOVALS, SPLITTINGS
 
-GENES = {
+GENES: dict[str, tuple[str, ...]] = {
     "features": FEATURES,
     "distance": tuple(DISTANCES),
     "initialisation": tuple(INITIALISATIONS),

@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from ...settings import ApplicationSettings
+from ...backbones import BackboneSettings
 
 
-class ClusteringSettings(ApplicationSettings):
+class ClusteringSettings(BackboneSettings):
     dimensions: int = Field(32, ge=2, le=256)
     inner_iterations: int = Field(3, ge=1, le=1000)

@@ -1,0 +1,1 @@
+"""A convolutional network whose architecture and optimiser may change at every epoch."""

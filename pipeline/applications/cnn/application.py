@@ -1,0 +1,194 @@
+"""The CNN application: a timestep is an epoch, and a candidate's trial is its first few batches."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ... import neural
+from ...application import Landscape, Score
+from ...datasets.splits import Fold
+from ...features import classification
+from ...neural import Tensors
+from ...settings import Part
+from ...space import Design, design_text
+from .genes import LAYER_GENES, CnnSpace
+from .inheritance import inherit
+from .network import OPTIMISERS, forward, is_learned, stages
+from .settings import CnnSettings
+
+_TRIAL_IMAGES = 2000  # A candidate is scored on no more, or scoring it would cost more than training it.
+_CALIBRATION_IMAGES = 64
+_DESCRIBED_IMAGES = 400
+_PIXELS_AT_ONCE = 50_000  # In a forward pass: few enough for the activations to stay in a core's cache.
+
+
+@dataclass(frozen=True)
+class State:
+    design: Design | None = None
+    weights: Tensors = field(default_factory=dict)
+    memory: Tensors = field(default_factory=dict)  # The optimiser's.
+    earlier: Tensors = field(default_factory=dict)  # The weights at the start of the last step, once inherited.
+    is_trial: bool = False
+    predictions: dict[Part, np.ndarray] = field(default_factory=dict)  # Kept once made.
+
+
+class Cnn:
+    def __init__(self, settings: CnnSettings, fold: Fold, rng: np.random.Generator) -> None:
+        height, width, _ = image = fold.dataset.inputs.shape[1:]
+        self.space = CnnSpace(image, fold.classes, settings.multiply_adds_per_pixel * height * width)
+        self.feature_names = classification.names(fold.classes)
+        self._settings, self._fold, self._device = settings, fold, neural.device_named(settings.device)
+        self._order = {part: rng.permutation(len(rows)) for part, rows in fold.rows.items()}  # For taking samples.
+        self._labels = torch.tensor(fold.labels("train"), device=self._device)
+        self._resident: dict[Part, Tensor] = {}
+        sample = fold.inputs("train", self._order["train"][:1000]).reshape(-1, image[2])
+        self._mean, self._spread = (
+            torch.tensor(values, dtype=torch.float32, device=self._device)
+            for values in (sample.mean(0), sample.std(0) + 1)
+        )
+        # Left to itself, a network scored by balanced accuracy would learn never to say a rare class.
+        sizes = torch.bincount(self._labels, minlength=fold.classes).clamp(min=1)
+        self._class_weights = sizes.sum() / (fold.classes * sizes) if settings.metric == "balanced_accuracy" else None
+
+    def start(self) -> State:
+        return State()
+
+    def effective(self, state: State, design: Design) -> Design:
+        return design
+
+    def step(self, state: State, design: Design, rng: np.random.Generator) -> State:
+        return self._train(state, design, rng, None)
+
+    def trial(self, state: State, design: Design, rng: np.random.Generator) -> State:
+        return self._train(state, design, rng, self._settings.trial_batches)
+
+    def inherited(self, state: State, design: Design) -> Tensors:
+        """The weights that `design` starts from. Draws from torch's generator."""
+        if state.design and _architecture(state.design) == _architecture(design):
+            return state.weights
+        images = self.images("train", self._order["train"][: _CALIBRATION_IMAGES if state.design else 1])
+        with torch.no_grad():
+            return inherit(state.design, state.weights, design, images, self._fold.classes)
+
+    def _train(self, state: State, design: Design, rng: np.random.Generator, most: int | None) -> State:
+        with neural.seeded(rng, self._device):
+            earlier = self.inherited(state, design)
+            weights = {
+                name: neural.copy_of(tensor).requires_grad_(is_learned(name)) for name, tensor in earlier.items()
+            }
+            make, rate = OPTIMISERS[design["optimiser"]]
+            learned = [tensor for tensor in weights.values() if tensor.requires_grad]
+            optimiser = make(learned, lr=rate * design["learning_rate_factor"])
+            if state.design and state.design["optimiser"] == design["optimiser"]:
+                neural.restore(optimiser, weights, _still_valid(state, earlier))
+            network = stages(design)
+            for batch in neural.batches(len(self._labels), self._settings.batch_size, rng)[:most]:
+                logits = forward(network, weights, self.images("train", batch), training=True)
+                optimiser.zero_grad()
+                functional.cross_entropy(logits, self._labels[batch], self._class_weights).backward()
+                optimiser.step()
+        neural.check_finite(*weights.values())
+        trained = {name: tensor.detach() for name, tensor in weights.items()}
+        return State(design, trained, neural.remember(optimiser, weights), earlier, is_trial=most is not None)
+
+    def score(self, state: State, part: Part) -> Score:
+        labels = self._fold.labels(part)[self._scored(state, part)]
+        return Score.of(labels, self._predictions(state, part).argmax(axis=1))
+
+    def meta_features(self, state: State, held_out: Part, rng: np.random.Generator) -> Mapping[str, float]:
+        if state.design is None:
+            return {}
+        sample = self._order["train"][: min(_DESCRIBED_IMAGES, max(32, len(self._labels) // 4))]
+        predictions = {
+            "train": (self._fold.targets("train")[sample], self._probabilities(state, "train", sample)),
+            "held_out": (self._fold.targets(held_out)[self._order[held_out]], self._predictions(state, held_out)),
+        }
+        before, after = (
+            neural.flat({name: tensor for name, tensor in weights.items() if is_learned(name)}).cpu().numpy()
+            for weights in (state.earlier, state.weights)
+        )
+        return classification.describe(predictions, before, after, multi_label=False)
+
+    def landscape(self, state: State, dimensions: int, rng: np.random.Generator) -> Landscape | None:
+        """Scored on so few images that all its points together cost about half an epoch."""
+        if state.design is None:
+            return None
+        count = min(256, max(8, len(self._labels) // self._settings.landscape_points))
+        sample = rng.permutation(len(self._labels))[:count]
+        network, images, labels = stages(state.design), self.images("train", sample), self._labels[sample]
+
+        def accuracy(weights: Tensors) -> float:
+            # The expected accuracy of drawing from the softmax. Plain accuracy on so few would mostly be flat.
+            return forward(network, weights, images).softmax(1).gather(1, labels[:, None]).mean().item()
+
+        return neural.between(state.earlier, state.weights, dimensions, accuracy)
+
+    def save(self, state: State) -> dict[str, np.ndarray]:
+        arrays = neural.to_arrays(weights=state.weights, memory=state.memory, earlier=state.earlier)
+        return arrays | {"design": np.array(design_text(state.design or {}))}
+
+    def load(self, arrays: Mapping[str, np.ndarray]) -> State:
+        weights, memory, earlier = (
+            neural.from_arrays(arrays, group, self._device) for group in ("weights", "memory", "earlier")
+        )
+        return State(json.loads(arrays["design"].item()) or None, weights, memory, earlier)
+
+    def images(self, part: Part, which: np.ndarray) -> Tensor:
+        """Standardised, with channels last in memory. A CPU reads the node's one mapped copy; a GPU holds its own."""
+        if self._device.type == "cpu":
+            raw = torch.from_numpy(self._fold.inputs(part, which))
+        else:
+            if part not in self._resident:
+                self._resident[part] = torch.from_numpy(self._fold.inputs(part)).to(self._device)
+            raw = self._resident[part][which]
+        return raw.float().sub_(self._mean).div_(self._spread).permute(0, 3, 1, 2)
+
+    def _scored(self, state: State, part: Part) -> np.ndarray:
+        """A sample would hold too few of a rare class for balanced accuracy."""
+        sampled = state.is_trial and self._class_weights is None
+        return self._order[part][: _TRIAL_IMAGES if sampled else None]
+
+    def _predictions(self, state: State, part: Part) -> np.ndarray:
+        if part not in state.predictions:
+            state.predictions[part] = self._probabilities(state, part, self._scored(state, part))
+        return state.predictions[part]
+
+    def _probabilities(self, state: State, part: Part, which: np.ndarray) -> np.ndarray:
+        if state.design is None:  # The first timestep diverged.
+            return np.full((len(which), self._fold.classes), 1 / self._fold.classes)
+        network, size = stages(state.design), max(1, _PIXELS_AT_ONCE // (self.space.image[0] * self.space.image[1]))
+        with torch.inference_mode():
+            logits = [
+                forward(network, state.weights, self.images(part, which[at : at + size]))
+                for at in range(0, len(which), size)
+            ]
+            return torch.cat(logits).softmax(1).nan_to_num().cpu().numpy()
+
+
+def _architecture(design: Design) -> list[object]:
+    return [[{**layer, "dropout": 0} for layer in design[stack]] for stack in LAYER_GENES]
+
+
+def _still_valid(state: State, inherited: Tensors) -> Tensors:
+    """The optimiser's memory of each tensor that came through unchanged, under the name that it has now."""
+    if inherited is state.weights:
+        return state.memory
+    kept: Tensors = {}
+    for name, tensor in inherited.items():
+        part = name.partition(".")[2]
+        twins = (old for old in (name, *state.weights) if old in state.weights and old.endswith(f".{part}"))
+        if twin := next((old for old in twins if torch.equal(state.weights[old], tensor)), None):
+            kept |= {
+                name + key.removeprefix(twin): value
+                for key, value in state.memory.items()
+                if key.startswith(f"{twin}:")
+            }
+    return kept
+
+
+build = Cnn

@@ -1,0 +1,82 @@
+"""A design as a network: plain functions over a dictionary of tensors, which is cheap to copy, alter and save."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, optim
+from torch.nn import functional
+
+from ...neural import Tensors
+from ...space import Design
+from .genes import ACTIVATIONS, Layer
+
+_ACTIVATIONS = {name: getattr(torch if name in ("sigmoid", "tanh") else functional, name) for name in ACTIVATIONS}
+_POOLINGS: dict[str, Callable[..., Tensor]] = {"max": functional.max_pool2d, "average": functional.avg_pool2d}
+# Each with its usual learning rate.
+OPTIMISERS: dict[str, tuple[Callable[..., optim.Optimizer], float]] = {
+    "adam": (optim.Adam, 1e-3),
+    "adamax": (optim.Adamax, 2e-3),
+    "rmsprop": (optim.RMSprop, 5e-4),
+    "adagrad": (optim.Adagrad, 1e-2),
+    "adadelta": (optim.Adadelta, 0.5),
+    "sgd": (partial(optim.SGD, momentum=0.9), 1e-2),
+    "nadam": (optim.NAdam, 1e-3),
+    "radam": (optim.RAdam, 2e-3),
+}
+NORM = ("scale", "shift", "mean", "variance")
+
+
+class Stage(NamedTuple):
+    """A layer in its place. Its tensors are "<name>.weight", "<name>.bias" and, with batch norm, those of NORM."""
+
+    name: str
+    layer: Layer  # Empty for the output.
+
+    @property
+    def convolves(self) -> bool:
+        return "pooling" in self.layer
+
+
+def stages(design: Design) -> list[Stage]:
+    hidden = (
+        Stage(f"{stack}{depth}", layer)
+        for stack in ("convolutions", "dense")
+        for depth, layer in enumerate(design[stack])
+    )
+    return [*hidden, Stage("output", {})]
+
+
+def is_learned(name: str) -> bool:
+    return not name.endswith((".mean", ".variance"))
+
+
+def combine(stage: Stage, weights: Tensors, inputs: Tensor, training: bool = False) -> Tensor:
+    """What goes into the stage's activation."""
+    weight, bias = weights[f"{stage.name}.weight"], weights[f"{stage.name}.bias"]
+    if stage.convolves:
+        outputs = functional.conv2d(inputs, weight, bias, padding=1)
+    else:  # Channels vary fastest, as they do in memory.
+        outputs = functional.linear(inputs.permute(0, 2, 3, 1).flatten(1) if inputs.ndim == 4 else inputs, weight, bias)
+    if stage.layer.get("batch_norm"):
+        scale, shift, mean, variance = (weights[f"{stage.name}.{part}"] for part in NORM)
+        outputs = functional.batch_norm(outputs, mean, variance, scale, shift, training)
+    return outputs
+
+
+def activate(stage: Stage, outputs: Tensor, training: bool = False) -> Tensor:
+    if not stage.layer:
+        return outputs
+    outputs = _ACTIVATIONS[stage.layer["activation"]](outputs)
+    if pool := _POOLINGS.get(stage.layer.get("pooling", "none")):
+        outputs = pool(outputs, 2)
+    if training and stage.layer["dropout"]:  # Of a convolution, whole channels.
+        outputs = (functional.dropout2d if stage.convolves else functional.dropout)(outputs, stage.layer["dropout"])
+    return outputs
+
+
+def forward(network: list[Stage], weights: Tensors, images: Tensor, training: bool = False) -> Tensor:
+    for stage in network:
+        images = activate(stage, combine(stage, weights, images, training), training)
+    return images

@@ -1,0 +1,1 @@
+"""Keyframe extraction and a temporal segment network, redesigned at every epoch."""

@@ -1,0 +1,225 @@
+"""The video application: a temporal segment network on keyframes. A timestep is an epoch."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from sklearn.metrics import average_precision_score
+from torch import Tensor
+from torch.func import functional_call
+from torch.nn import functional
+
+from ... import neural
+from ...application import Landscape, Score
+from ...backbones.networks import Backbone, load_backbone
+from ...datasets.splits import Fold
+from ...features import classification
+from ...neural import Tensors
+from ...settings import Part
+from ...space import Chromosome, Design, Interval, design_text
+from .consensus import CONSENSUS, WEIGHTS
+from .keyframes import KEYFRAMES
+from .pools import Pools
+from .settings import VideoSettings
+
+_HEAD = ("weight", "bias", "consensus")
+_BACKBONE_RATE = 0.1  # Of the head's learning rate, when fine-tuning.
+_FRAMES_AT_ONCE = {False: 1024, True: 32}  # By `finetune`. Bounds the memory of a backward pass.
+_DESCRIBED_CLIPS = 400
+
+
+def chromosome(backbones: list[str]) -> Chromosome:
+    """The paper's Table 2."""
+    return Chromosome(
+        {
+            "keyframes": KEYFRAMES,
+            "segments": range(2, 11),
+            "backbone": backbones,
+            "consensus": tuple(CONSENSUS),
+            "learning_rate": Interval(0.0009, 0.01),
+            "dropout": Interval(0.4, 0.65),
+            "gradient_clipping": Interval(1.0, 20.0),
+        }
+    )
+
+
+@dataclass(frozen=True)
+class State:
+    design: Design | None = None
+    # For each backbone used so far: its head, and its own weights if it is fine-tuned. Then the optimiser's memory.
+    weights: dict[str, Tensors] = field(default_factory=dict)
+    memory: dict[str, Tensors] = field(default_factory=dict)
+    earlier: Tensors = field(default_factory=dict)  # The design's head at the start of the last step.
+    predictions: dict[Part, np.ndarray] = field(default_factory=dict)  # Kept once made.
+
+
+class Video:
+    def __init__(self, settings: VideoSettings, fold: Fold, rng: np.random.Generator) -> None:
+        self.space = chromosome(settings.backbones)
+        self.feature_names = classification.names(fold.classes)
+        self._settings, self._fold, self._device = settings, fold, neural.device_named(settings.device)
+        self._pools, self._multi_label = Pools(fold, rng), fold.dataset.targets is not None
+        self._targets = torch.tensor(fold.targets("train"), dtype=torch.float32, device=self._device)
+        self._sample = rng.permutation(len(self._targets))
+        self._backbones: dict[str, Backbone] = {}
+
+    def start(self) -> State:
+        return State()
+
+    def effective(self, state: State, design: Design) -> Design:
+        return design
+
+    def step(self, state: State, design: Design, rng: np.random.Generator) -> State:
+        return self._train(state, design, rng, 1)
+
+    def trial(self, state: State, design: Design, rng: np.random.Generator) -> State:
+        return self._train(state, design, rng, self._settings.trial_epochs)
+
+    def _train(self, state: State, design: Design, rng: np.random.Generator, epochs: int) -> State:
+        backbone, rate = design["backbone"], design["learning_rate"]
+        with neural.seeded(rng, self._device):
+            start = state.weights.get(backbone) or self._fresh(backbone)
+            weights = {name: neural.copy_of(tensor).requires_grad_() for name, tensor in start.items()}
+            body = [tensor for name, tensor in weights.items() if name not in _HEAD]
+            groups = [{"params": list(_head(weights).values())}, {"params": body, "lr": _BACKBONE_RATE * rate}]
+            optimiser = torch.optim.SGD(groups, rate, momentum=0.9)
+            neural.restore(optimiser, weights, state.memory.get(backbone, {}))
+            for _ in range(epochs):
+                for batch in neural.batches(len(self._targets), self._settings.batch_size, rng):
+                    optimiser.zero_grad()
+                    for clips in self._chunks(batch, design):
+                        features = functional.dropout(
+                            self._features(design, weights, "train", clips), design["dropout"]
+                        )
+                        (self._loss(_scores(design, weights, features), self._targets[clips]) / len(batch)).backward()
+                    torch.nn.utils.clip_grad_norm_(weights.values(), design["gradient_clipping"])
+                    optimiser.step()
+        neural.check_finite(*weights.values())
+        trained = {name: tensor.detach() for name, tensor in weights.items()}
+        memory = neural.remember(optimiser, weights)
+        return State(design, state.weights | {backbone: trained}, state.memory | {backbone: memory}, _head(start))
+
+    def score(self, state: State, part: Part) -> Score:
+        """With several true genres, the top one is right if it is among them."""
+        targets, probabilities = self._fold.targets(part), self._predictions(state, part)
+        if not self._multi_label:
+            return Score.of(self._fold.labels(part), probabilities.argmax(axis=1))
+        right = targets[np.arange(len(targets)), probabilities.argmax(axis=1)]
+        by_genre = [right[genre].mean() for genre in targets.T if genre.any()]
+        precision = average_precision_score(targets, probabilities, average="micro")
+        return Score(float(right.mean()), float(np.mean(by_genre)), float(precision))
+
+    def meta_features(self, state: State, held_out: Part, rng: np.random.Generator) -> Mapping[str, float]:
+        if state.design is None:
+            return {}
+        sample = self._sample[:_DESCRIBED_CLIPS]
+        predictions = {
+            "train": (self._fold.targets("train")[sample], self._probabilities(state, "train", sample)),
+            "held_out": (self._fold.targets(held_out), self._predictions(state, held_out)),
+        }
+        before, after = (
+            neural.flat(head).cpu().numpy() for head in (state.earlier, _head(state.weights[state.design["backbone"]]))
+        )
+        return classification.describe(predictions, before, after, self._multi_label)
+
+    def landscape(self, state: State, dimensions: int, rng: np.random.Generator) -> Landscape | None:
+        """Of the head alone, also when the backbone is fine-tuned."""
+        if (design := state.design) is None:
+            return None
+        clips, weights = rng.permutation(len(self._targets))[:64], state.weights[design["backbone"]]
+        with torch.no_grad():
+            features = torch.cat(
+                [self._features(design, weights, "train", chunk) for chunk in self._chunks(clips, design)]
+            )
+        targets = self._targets[clips]
+
+        def accuracy(head: Tensors) -> float:  # Expected, as the CNN's is.
+            return (_scores(design, head, features).softmax(1) * targets).sum(1).mean().item()
+
+        return neural.between(state.earlier, _head(weights), dimensions, accuracy)
+
+    def save(self, state: State) -> dict[str, np.ndarray]:
+        groups = {
+            f"{kind}-{name}": tensors
+            for kind in ("weights", "memory")
+            for name, tensors in getattr(state, kind).items()
+        }
+        return neural.to_arrays(earlier=state.earlier, **groups) | {"design": np.array(design_text(state.design or {}))}
+
+    def load(self, arrays: Mapping[str, np.ndarray]) -> State:
+        weights, memory = (
+            {
+                name: found
+                for name in self._settings.backbones
+                if (found := neural.from_arrays(arrays, f"{kind}-{name}", self._device))
+            }
+            for kind in ("weights", "memory")
+        )
+        earlier = neural.from_arrays(arrays, "earlier", self._device)
+        return State(json.loads(arrays["design"].item()) or None, weights, memory, earlier)
+
+    def _fresh(self, backbone: str) -> Tensors:
+        classes, width = self._fold.classes, self._fold.dataset.extracted[backbone].shape[2]
+        head = 0.001 * torch.randn(classes, width), torch.zeros(classes), torch.zeros(WEIGHTS)
+        body = dict(self._backbone(backbone).named_parameters()) if self._settings.finetune else {}
+        return {name: tensor.to(self._device) for name, tensor in zip(_HEAD, head, strict=True)} | body
+
+    def _backbone(self, name: str) -> Backbone:
+        if name not in self._backbones:
+            with torch.random.fork_rng([]):  # Whether it is loaded yet must not change what a step draws.
+                self._backbones[name] = load_backbone(name, self._fold.dataset.weights[name]).to(self._device)
+        return self._backbones[name]
+
+    def _chunks(self, clips: np.ndarray, design: Design) -> list[np.ndarray]:
+        size = _FRAMES_AT_ONCE[self._settings.finetune] // design["segments"]
+        return [clips[start : start + size] for start in range(0, len(clips), size)]
+
+    def _features(self, design: Design, weights: Tensors, part: Part, clips: np.ndarray) -> Tensor:
+        """Clip, segment, value. Batch norm keeps its statistics in fine-tuning, since batches are small."""
+        backbone, finetune = design["backbone"], self._settings.finetune
+        found = self._pools.at_keyframes("frames" if finetune else backbone, design, part, clips)
+        features = torch.from_numpy(found).to(self._device)
+        if finetune:
+            body = {name: tensor for name, tensor in weights.items() if name not in _HEAD}
+            features = functional_call(self._backbone(backbone), body, features.flatten(0, 1)).unflatten(
+                0, found.shape[:2]
+            )
+        mean, spread = self._pools.scale(backbone)
+        return (features.float() - torch.from_numpy(mean).to(self._device)) / spread
+
+    def _loss(self, scores: Tensor, targets: Tensor) -> Tensor:
+        loss = functional.binary_cross_entropy_with_logits if self._multi_label else functional.cross_entropy
+        return loss(scores, targets, reduction="sum")
+
+    def _predictions(self, state: State, part: Part) -> np.ndarray:
+        if part not in state.predictions:
+            state.predictions[part] = self._probabilities(state, part, np.arange(len(self._fold.rows[part])))
+        return state.predictions[part]
+
+    def _probabilities(self, state: State, part: Part, clips: np.ndarray) -> np.ndarray:
+        if (design := state.design) is None:  # The first timestep diverged.
+            return np.full((len(clips), self._fold.classes), 1 / self._fold.classes)
+        weights = state.weights[design["backbone"]]
+        with torch.no_grad():
+            scores = torch.cat(
+                [
+                    _scores(design, weights, self._features(design, weights, part, chunk))
+                    for chunk in self._chunks(clips, design)
+                ]
+            )
+        scores = scores.double()
+        return (scores.sigmoid() if self._multi_label else scores.softmax(1)).nan_to_num().cpu().numpy()
+
+
+def _head(weights: Tensors) -> Tensors:
+    return {name: weights[name] for name in _HEAD}
+
+
+def _scores(design: Design, weights: Tensors, features: Tensor) -> Tensor:
+    by_segment = functional.linear(features, weights["weight"], weights["bias"])
+    return CONSENSUS[design["consensus"]](by_segment, weights["consensus"])
+
+
+build = Video

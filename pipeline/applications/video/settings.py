@@ -1,0 +1,16 @@
+"""`[applications.video]`."""
+
+from pydantic import Field
+
+from ...backbones import OF_THE_PAPER, Backbones, BackboneSettings
+from ...settings import Device
+
+
+class VideoSettings(BackboneSettings):
+    timesteps: int = Field(100, ge=1, le=10_000)
+    backbones: Backbones = Field(list(OF_THE_PAPER), min_length=1)
+    frames: int = Field(16, ge=10, le=64)
+    batch_size: int = Field(16, ge=1, le=4096)
+    trial_epochs: int = Field(1, ge=1, le=1000)
+    finetune: bool = False
+    device: Device = "cpu"
