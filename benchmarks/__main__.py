@@ -12,7 +12,19 @@ from onmar.jobs.processes import available_cores, use_one_thread
 from onmar.pipeline import provenance
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
-NAMES = ("clustering", "gates", "landscape", "workers", "estimate", "bookkeeping", "report")
+NAMES = (
+    "clustering",
+    "gates",
+    "landscape",
+    "cnn",
+    "epoch",
+    "prepare",
+    "video",
+    "workers",
+    "estimate",
+    "bookkeeping",
+    "report",
+)
 _HEAD = """# Benchmarks
 
 `make bench` measures all of this again, and `make bench FLAGS=NAME` one section. Ratios compare times from one run on

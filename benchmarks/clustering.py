@@ -29,11 +29,11 @@ def measure(scratch: Path) -> str:
     ours, theirs = results_of(file), []
     for problem in problems_of(file):
         fold = problem.folds[2]
-        train, start = pixels(fold.images("train")), time.process_time()
+        train, start = pixels(fold.inputs("train")), time.process_time()
         model = KMeans(10, n_init=10, random_state=problem.run).fit(train)
         seconds = time.process_time() - start
         classes = match(contingency(model.labels_, fold.labels("train"), 10, 10))
-        theirs.append((np.mean(classes[model.predict(pixels(fold.images("test")))] == fold.labels("test")), seconds))
+        theirs.append((np.mean(classes[model.predict(pixels(fold.inputs("test")))] == fold.labels("test")), seconds))
     accuracy, seconds = np.median(theirs, axis=0)
     spent = ours.cpu_seconds.median()
     return table(

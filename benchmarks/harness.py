@@ -11,9 +11,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from onmar.jobs.preparation import prepare_experiment
-from onmar.jobs.worker import open_problem
 from onmar.pipeline.experiment import load_experiment
-from onmar.pipeline.problem import Problem
+from onmar.pipeline.problem import Problem, open_problem
 
 
 class Ran(NamedTuple):

@@ -1,0 +1,40 @@
+"""`prepare` at ten times the images.
+
+JPEG files of 348 by 348 pixels in class folders, cached at 64 pixels; the wall time and peak memory of `onmar prepare`.
+"""
+
+import io
+import os
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from .harness import experiment, onmar, table
+
+EXPERIMENT = 'datasets.own.path = "images"\napplications.cnn.datasets = ["own"]'
+
+
+def measure(scratch: Path) -> str:
+    photograph, runs = io.BytesIO(), {}
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(58, 58, 3), dtype=np.uint8)).resize((348, 348)).save(
+        photograph, "JPEG"
+    )
+    os.environ["ONMAR_CACHE"], cache = str(scratch / "cache"), os.environ.get("ONMAR_CACHE", "")
+    for count in (3000, 30_000):
+        for number in range(count):
+            path = scratch / str(count) / "images" / f"class{number % 10}" / f"{number}.jpg"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(photograph.getvalue())
+        runs[count] = onmar("prepare", experiment(scratch / str(count), EXPERIMENT))
+    os.environ["ONMAR_CACHE"] = cache
+    return table(
+        ["images", "cache", "wall time", "against 3,000", "peak memory"],
+        (
+            [
+                *(f"{count:,}", f"{count * 64 * 64 * 3 / 2**20:.0f} MB", f"{ran.seconds:.1f} s"),
+                *(f"{ran.seconds / runs[3000].seconds:.1f}x", f"{ran.peak_bytes / 2**20:.0f} MB"),
+            ]
+            for count, ran in runs.items()
+        ),
+    )

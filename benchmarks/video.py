@@ -1,0 +1,87 @@
+"""Video on real clips.
+
+90 clips of three UCF-101 classes, split by group (27 to train on, 9 to test), with `timm/resnet50.a1_in1k`; 20 epochs,
+a GA of 8 by 2, `theta_p_relative = 0.95` and means of 10 runs. A cached evaluation is one candidate's trial and score,
+against decoding its clips and running the backbone on its keyframes. Extraction is held against decord reading every
+frame and torchvision's ResNet-50 on 16 of them, over 4 clips.
+"""
+
+import json
+import time
+from pathlib import Path
+
+import decord
+import numpy as np
+import torch
+import torchvision
+
+from onmar.jobs.preparation import prepare_experiment
+from onmar.pipeline.approaches import APPROACHES
+from onmar.pipeline.backbones.extractor import Extractor
+from onmar.pipeline.experiment import load_experiment
+from onmar.pipeline.problem import extraction_of, open_problem
+
+from .harness import cpu_seconds, experiment, results_of, shared_data, table
+
+DESIGN = {
+    **{"keyframes": "uniform", "segments": 4, "backbone": "resnet50", "consensus": "mean"},
+    **{"learning_rate": 0.005, "dropout": 0.5, "gradient_clipping": 10.0},
+}
+
+
+def _bare(files: list[str], frames: int) -> float:
+    network = torchvision.models.resnet50().eval().to(memory_format=torch.channels_last)
+    start = time.perf_counter()
+    for file in files:
+        reader = decord.VideoReader(file, width=224, height=224, num_threads=1)
+        decoded = [reader.next() for _ in range(len(reader))]
+        chosen = np.stack([decoded[index].asnumpy() for index in np.linspace(0, len(decoded) - 1, frames).astype(int)])
+        with torch.inference_mode():
+            for chunk in torch.from_numpy(chosen).permute(0, 3, 1, 2).float().split(8):
+                network(chunk / 255)
+    return time.perf_counter() - start
+
+
+def measure(scratch: Path) -> str:
+    text = f"""
+        runs = 10
+        theta_p_relative = 0.95
+        datasets.ucf101.path = "{shared_data("ucf101")}"
+        [applications.video]
+        datasets = ["ucf101"]
+        backbones = ["resnet50"]
+        weights = {{ resnet50 = "timm/resnet50.a1_in1k" }}
+        timesteps = 20
+        population = 8
+        generations = 2
+    """
+    file = experiment(scratch, text)
+    means = results_of(file).groupby("approach").mean(numeric_only=True)
+    manifest = prepare_experiment(load_experiment(str(file)))
+    setup, prepared = manifest.setups["video/ucf101"], manifest.prepared["video/ucf101"]
+    problem, rng = open_problem(setup, prepared, 0), np.random.default_rng(0)
+    files = [clip[0][1] for clip in json.loads(Path(prepared.folder, "clips.json").read_text())]
+    video, rows = problem.application(2), problem.folds[2].rows
+    cached = cpu_seconds(lambda: video.score(video.trial(video.start(), DESIGN, rng), "validation"), 10)
+    uncached = _bare([files[row] for row in (*rows["train"], *rows["validation"])], DESIGN["segments"])
+    with Extractor(extraction_of(setup, prepared)) as extractor:
+        extractor.extract(np.arange(1), ["resnet50"])
+        tries = []
+        for _ in range(2):
+            start = time.perf_counter()
+            extractor.extract(np.arange(4), ["resnet50", "colours"])
+            tries.append((time.perf_counter() - start, _bare(files[:4], 16)))
+    ours, bare = np.min(tries, axis=0)
+    scores = table(
+        ["approach", "test accuracy", "CPU seconds"],
+        (
+            [name, f"{means.test_accuracy[name]:.3f}", f"{means.cpu_seconds[name]:.1f}"]
+            for name in APPROACHES
+            if name in means.index
+        ),
+    )
+    costs = [
+        ["one evaluation", f"{1e3 * cached:.1f} ms", f"{uncached:.0f} s", f"{uncached / cached:,.0f}x cheaper"],
+        ["extraction, a clip", f"{ours / 4:.2f} s", f"{bare / 4:.2f} s", f"{ours / bare:.2f}x"],
+    ]
+    return f"{scores}\n\n{table(['', 'onmar', 'bare', 'ratio'], costs)}"

@@ -1,0 +1,82 @@
+import pandas as pd
+import pytest
+
+from onmar.analysis.cautions import cautions
+from onmar.analysis.from_table import study_of_table
+from onmar.pipeline.errors import InputError
+
+CLEAN = """application,dataset,approach,run,test_accuracy,seconds
+cnn,fashion-mnist,baseline,0,0.855,1234.5
+cnn,fashion-mnist,baseline,1,0.9,2000
+cnn,fashion-mnist,onmar-xgb,0,0.8,1.125
+cnn,fashion-mnist,onmar-xgb,1,1,7
+"""
+SPREADSHEET = """\ufeffsep=;
+My results;;
+;;;
+Run;Application;DATASET;Approach;Test Accuracy;Seconds;\r
+1,0;CNN;Fashion MNIST;OnMAR XGB;100%;7;\r
+;;;;;;\r
+0; cnn ;fashion-mnist;Baseline;85,5 %;1.234,5;\r
+1;cnn;FASHION-MNIST;baseline;0,9;2.000;\r
+0;cnn;fashion-mnist;onmar-xgb;8,0E-01;"1,125";\r
+"""
+
+
+def study(tmp_path, text):
+    (tmp_path / "table.csv").write_text(text, newline="")
+    return study_of_table(tmp_path / "table.csv")
+
+
+def test_a_spreadsheets_file_and_parquet_read_as_the_clean_one(tmp_path):
+    clean = study(tmp_path, CLEAN).results
+    pd.read_csv(tmp_path / "table.csv").to_parquet(tmp_path / "table.parquet")
+    assert clean.seconds.tolist() == [1234.5, 2000, 1.125, 7]
+    for other in (
+        study_of_table(tmp_path / "table.parquet"),
+        study(tmp_path, SPREADSHEET),
+        study(tmp_path, CLEAN.replace(",", "\t")),
+    ):
+        pd.testing.assert_frame_equal(other.results, clean)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("baseline,1", "Baseline,0", "duplicate cells: lines 2 and 3"),
+        ("0.855", "85.5", "line 2: test_accuracy is '85.5'; write it between 0 and 1"),
+        ("0.855", "0,855", "line 2: 7 values under 6 headings"),
+        ("0.855", "high", "not a number"),
+        ("baseline,1", "baseline,mean", "line 3: run is 'mean'"),
+        ("cnn,fashion-mnist,baseline,1", ",fashion-mnist,baseline,1", "line 3: the application is empty"),
+        ("test_accuracy", "acc", "test_accuracy"),
+        ("seconds", "Run", "stands twice"),
+    ],
+)
+def test_a_bad_table_is_refused_with_line_and_cause(tmp_path, old, new, cause):
+    with pytest.raises(InputError, match=cause):
+        study(tmp_path, CLEAN.replace(old, new))
+
+
+def test_a_blank_score_is_left_out_with_a_warning(tmp_path):
+    warnings = " ".join(cautions(study(tmp_path, CLEAN.replace("0.855", "n/a"))))
+    assert "line 2" in warnings and "baseline (1 of 2)" in warnings and "Too few runs" in warnings
+
+
+@pytest.mark.parametrize(
+    ("columns", "warning"),
+    [
+        ({"select_on": "test"}, "selected on the test data"),
+        ({"random_weights": True}, "random weights"),
+        ({"majority_accuracy": 0.89}, "majority class: cnn/fashion-mnist/baseline."),
+        ({"gate_asked": [0, 0, 5, 5], "gate_reused": 0}, "never reused"),
+        ({"gate_asked": [0, 0, 5, 5], "gate_reused": [0, 0, 5, 5]}, "always reused"),
+        ({"cpu_model": ["A", "A", "A", "A + B"]}, "different CPU models"),
+        ({"code": ["1", "1", "2", "2"]}, "different versions of the code"),
+    ],
+)
+def test_warnings(tmp_path, columns, warning):
+    assert warning not in " ".join(cautions(study(tmp_path, CLEAN)))
+    assert warning in " ".join(
+        cautions(study(tmp_path, pd.read_csv(tmp_path / "table.csv").assign(**columns).to_csv(index=False)))
+    )

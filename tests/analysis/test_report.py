@@ -1,0 +1,104 @@
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from onmar.analysis.figures.overview import gain_heatmap
+from onmar.analysis.figures.style import styled
+
+from support import UNREPORTED, call, experiment
+
+ODD = ["<script>alert(1)</script>", "_a_50% $x^$ & #{b}", "=SUM(A1)", "[~\\input|`*--]"]
+
+
+def table_of(path, approaches, datasets=("digits",)):
+    rng = np.random.default_rng(0)
+    rows = [
+        ("cnn", dataset, name, run, rng.random()) for dataset in datasets for name in approaches for run in range(4)
+    ]
+    pd.DataFrame(rows, columns=["application", "dataset", "approach", "run", "test_accuracy"]).to_csv(path, index=False)
+    return path
+
+
+def test_an_unfinished_experiment_gets_every_kind_of_figure_and_its_gaps_named(onmar, tmp_path):
+    out = tmp_path / "out"
+    call(
+        *UNREPORTED,
+        "run",
+        experiment(tmp_path, runs=3, approaches=["baseline", "onmar-knn", "offmar-knn"], theta_p=2),
+        "--out",
+        out,
+    )
+    results = out / "results" / "clustering" / "digits"
+    (results / "baseline" / "run-002.parquet").unlink()
+    damaged = results / "onmar-knn" / "run-001.parquet"
+    damaged.write_bytes(damaged.read_bytes()[:40] + bytes(300) + damaged.read_bytes()[340:])
+    assert onmar("report", out)[:2] == (0, f"{out}/report/index.html\n")
+    page = (out / "report" / "index.html").read_text()
+    for words in (
+        "without a result yet",
+        "damaged results file",
+        "never reused",
+        "kept the best tenth",
+        "Finished cells: 7",
+    ):
+        assert words in page
+    for kind in ("png", "pdf"):
+        assert {path.name.split("_")[0] for path in out.glob(f"report/figures/*.{kind}")} == {
+            "accuracy", "runtime", "gain", "stages", "cost", "predictions", "searches",
+        }  # fmt: skip
+    assert all(
+        link.startswith(("#", "data:")) or (out / "report" / link).is_file()
+        for link in re.findall(r'(?:href|src)="([^"]*)"', page)
+    )
+    assert list(pd.read_csv(out / "report/tables/pairwise.csv"))[:9] == [
+        "application", "dataset", "approach", "versus", "u", "p_two_sided", "p_greater", "p_holm", "a12",
+    ]  # fmt: skip
+    assert list(pd.read_csv(out / "report/tables/ranks.csv")) == ["application", "dataset", "approach", "wins", "rank"]
+
+    assert onmar("report", out / "report/tables/results.csv", "--out", tmp_path / "again")[0] == 0
+    assert (tmp_path / "again/report/tables/pairwise.csv").read_text() == (
+        out / "report/tables/pairwise.csv"
+    ).read_text()
+
+
+def test_odd_names_stay_text_and_the_latex_compiles(onmar, tmp_path):
+    assert onmar("report", table_of(tmp_path / "t.csv", ODD, ["../up", "Up", *ODD[1:3]]), "--out", tmp_path)[0] == 0
+    report = tmp_path / "report"
+    assert (
+        "<script" not in (report / "index.html").read_text() and "&lt;script&gt;" in (report / "index.html").read_text()
+    )
+    assert not any(re.search(r"(?m)(^|,)\"?=", path.read_text()) for path in report.glob("tables/*.csv"))
+    assert r"\<script\>" in (report / "tables" / "ranks.md").read_text()
+    assert len(list(report.glob("figures/accuracy*.png"))) == 4 and list(report.glob("figures/critical*.pdf"))
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed, so the LaTeX tables were not compiled")
+    inputs = "".join(f"\\input{{{path.name}}}\\par\n" for path in report.glob("tables/*.tex"))
+    (tmp_path / "all.tex").write_text(
+        f"\\documentclass{{article}}\\usepackage{{booktabs,longtable}}\\begin{{document}}{inputs}\\end{{document}}"
+    )
+    call(
+        "pdflatex",
+        "-halt-on-error",
+        "-interaction=nonstopmode",
+        tmp_path / "all.tex",
+        cwd=report / "tables",
+        errors="replace",
+    )
+
+
+def test_a_dollar_in_a_figure_is_no_formula():
+    with styled(["DejaVu Sans"]):
+        figure = gain_heatmap(ODD[1], pd.DataFrame([[0.5]], index=["Ελληνικά"], columns=[ODD[1]]))
+        figure.draw_without_rendering()
+        assert not any(label.get_parse_math() for label in figure.axes[0].get_xticklabels())
+
+
+def test_a_new_report_removes_its_own_old_files_and_nobody_elses(onmar, tmp_path):
+    onmar("report", table_of(tmp_path / "t.csv", ["a", "b"], ["old"]), "--out", tmp_path)
+    (tmp_path / "report" / "figures" / "mine.png").touch()
+    assert onmar("report", table_of(tmp_path / "t.csv", ["a"], ["new"]), "--out", tmp_path)[0] == 0
+    assert sorted(path.name for path in tmp_path.glob("report/figures/*.png")) == ["accuracy_cnn_new.png", "mine.png"]
+    assert "cannot support them: tests, time, gates, designs" in (tmp_path / "report" / "index.html").read_text()

@@ -1,0 +1,123 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from onmar.analysis import statistics
+from onmar.analysis.answers import answers
+from onmar.analysis.claims import findings
+from onmar.analysis.comparisons import overall_ranks, pairwise, ranks
+from onmar.analysis.published import APPROACHES, published_ranks
+from onmar.analysis.study import Study, tidy
+
+
+def study_of(levels, rng, runs=30, datasets=1, seconds=None, spread=0.02):
+    rows = [
+        (
+            "clustering",
+            f"set{dataset}",
+            name,
+            run,
+            level + spread * rng.standard_normal(),
+            (seconds or {}).get(name, 10) + rng.random(),
+        )
+        for dataset in range(datasets)
+        for name, level in levels.items()
+        for run in range(runs)
+    ]
+    return Study(
+        "x", tidy(pd.DataFrame(rows, columns=["application", "dataset", "approach", "run", "test_accuracy", "seconds"]))
+    )
+
+
+@pytest.mark.parametrize(("runs", "digits"), [(5, 9), (5, 2), (9, 2), (30, 9), (60, 2)])
+def test_u_and_the_p_values_are_scipys(runs, digits):
+    study = study_of({"a": 0.5, "b": 0.51, "c": 0.5}, np.random.default_rng(runs), runs)
+    study.results["score"] = study.results.score.round(digits)
+    scores = {name: rows.score.to_numpy() for name, rows in study.results.groupby("approach")}
+    for row in pairwise(study).itertuples():
+        first, second = scores[row.approach], scores[row.versus]
+        assert (row.u, row.p_two_sided) == pytest.approx(tuple(stats.mannwhitneyu(first, second)))
+        assert row.p_greater == pytest.approx(stats.mannwhitneyu(first, second, alternative="greater").pvalue)
+        assert row.a12 == pytest.approx(np.mean(np.sign(first[:, None] - second)) / 2 + 0.5)
+        assert row.p_wilcoxon == pytest.approx(
+            stats.wilcoxon(np.round(first - second, 12)).pvalue, abs=1e-9 if digits > 2 or runs < 14 else 0.01
+        )
+        assert row.low < row.difference == pytest.approx(first.mean() - second.mean())
+
+
+def test_equal_samples_show_nothing():
+    tests = pairwise(study_of({"a": 0.5, "b": 0.5}, np.random.default_rng(0), 6, spread=0))
+    assert (
+        tests[["u", "p_two_sided", "p_greater", "p_holm", "a12", "p_wilcoxon"]].to_numpy().tolist()
+        == [[18, 1, 1, 1, 0.5, 1]] * 2
+    )
+    assert stats.mannwhitneyu([0.5] * 6, [0.5] * 6).statistic == 18
+
+
+def test_holm_worked_out_on_paper():
+    assert statistics.holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
+
+
+def test_friedman_is_scipys_and_the_critical_difference_is_demsars():
+    scores = np.random.default_rng(0).random((14, 4))
+    found = statistics.friedman(scores)
+    assert found.p_value == pytest.approx(stats.friedmanchisquare(*scores.T).pvalue)
+    assert found.critical_difference == pytest.approx(1.25, abs=0.005)
+    assert statistics.friedman(np.ones((3, 3))).p_value == 1
+
+
+@pytest.mark.parametrize(("runs", "least"), [(5, 0.85), (30, 0.92)])
+def test_intervals_cover_the_truth(runs, least):
+    rng = np.random.default_rng(0)
+    bounds = np.array([statistics.interval(rng.standard_normal(runs)) for _ in range(400)])
+    assert least < np.mean((bounds[:, 0] < 0) & (bounds[:, 1] > 0)) < 0.98
+
+
+def test_the_papers_average_and_normalised_ranks_follow_from_its_own(real_data):
+    table = pd.read_csv(real_data.parent / "papers" / "onmar-table3.csv")
+    for application, rows in table.groupby("application"):
+        rows = rows.set_index("dataset")[list(APPROACHES)]
+        average, normalised = overall_ranks(rows[:-2])
+        assert average.round(1).tolist() == rows.loc["Average rank"].tolist()
+        assert normalised.tolist() == rows.loc["Normalised rank"].tolist()
+        theirs = rows[:-2].set_axis(rows.index[:-2].str.lower().str.replace("-", "").str.replace(" ", "-"))
+        assert published_ranks(application).to_numpy().tolist() == theirs.sort_index().to_numpy().tolist()
+
+
+@pytest.mark.parametrize(("experiments", "most"), [(60, 0.08), pytest.param(1000, 0.055, marks=pytest.mark.slow)])
+def test_identical_approaches_seldom_give_a_winner(experiments, most):
+    rng = np.random.default_rng(0)
+    claimed = [
+        (pairwise(study_of(dict.fromkeys(APPROACHES, 0.7), rng)).p_holm < 0.05).any() for _ in range(experiments)
+    ]
+    print(f"a winner in {np.mean(claimed):.1%} of {experiments} experiments")
+    assert np.mean(claimed) <= most
+
+
+def verdicts(study):
+    tests = pairwise(study)
+    return [finding.verdict for finding in findings(study, tests, ranks(study, tests))]
+
+
+def test_a_planted_difference_is_found_in_the_right_direction():
+    study = study_of(
+        dict.fromkeys(APPROACHES, 0.7) | {"onmar-rf": 0.75, "offmar-knn": 0.65}, np.random.default_rng(0), datasets=2
+    )
+    tests = pairwise(study)
+    ranked = ranks(study, tests).groupby("approach")
+    assert (
+        ranked.wins.min()["onmar-rf"] == 6
+        and ranked.wins.max()["offmar-knn"] == 0
+        and ranked["rank"].max()["onmar-rf"] == 1
+    )
+    assert answers(study, tests)[0].verdict == "onmar-rf is the most accurate."
+
+
+def test_claims_are_supported_contradicted_or_left_undecided():
+    rng, onmars = np.random.default_rng(0), APPROACHES[1:4]
+    as_published = dict.fromkeys(APPROACHES, 0.6) | dict.fromkeys(APPROACHES[:4], 0.7) | {"onmar-xgb": 0.73}
+    assert verdicts(study_of(as_published, rng, seconds=dict.fromkeys(onmars, 5), spread=0.005)) == ["supported"] * 4
+    reverse = dict.fromkeys(APPROACHES, 0.7) | dict.fromkeys(onmars, 0.6)
+    assert verdicts(study_of(reverse, rng, seconds=dict.fromkeys(onmars, 20))) == ["contradicted"] * 4
+    assert verdicts(study_of(dict.fromkeys(APPROACHES, 0.7), rng, runs=5, spread=0.1)) == ["undecided"] * 4
