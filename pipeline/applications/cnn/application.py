@@ -1,6 +1,7 @@
 """The CNN application: a timestep is an epoch, and a candidate's trial is its first few batches."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -34,6 +35,7 @@ class State:
     memory: Tensors = field(default_factory=dict)  # The optimiser's.
     earlier: Tensors = field(default_factory=dict)  # The weights at the start of the last step, once inherited.
     is_trial: bool = False
+    shrank: bool = False  # Whether the last step threw weights away.
     predictions: dict[Part, np.ndarray] = field(default_factory=dict)  # Kept once made.
 
 
@@ -94,11 +96,22 @@ class Cnn:
                 optimiser.step()
         neural.check_finite(*weights.values())
         trained = {name: tensor.detach() for name, tensor in weights.items()}
-        return State(design, trained, neural.remember(optimiser, weights), earlier, is_trial=most is not None)
+        return State(
+            design,
+            trained,
+            neural.remember(optimiser, weights),
+            earlier,
+            most is not None,
+            _size(trained) < _size(state.weights),
+        )
 
     def score(self, state: State, part: Part) -> Score:
         labels = self._fold.labels(part)[self._scored(state, part)]
-        return Score.of(labels, self._predictions(state, part).argmax(axis=1))
+        score = Score.of(labels, self._predictions(state, part).argmax(axis=1))
+        if state.is_trial and state.shrank:
+            # Losing weights cannot be undone, so it must win by a standard error. On noise alone a network wastes away.
+            return Score(*(value - math.sqrt(value * (1 - value) / len(labels)) for value in score[:2]))
+        return score
 
     def meta_features(self, state: State, held_out: Part, rng: np.random.Generator) -> Mapping[str, float]:
         if state.design is None:
@@ -168,6 +181,10 @@ class Cnn:
                 for at in range(0, len(which), size)
             ]
             return torch.cat(logits).softmax(1).nan_to_num().cpu().numpy()
+
+
+def _size(weights: Tensors) -> int:
+    return sum(tensor.numel() for tensor in weights.values())
 
 
 def _architecture(design: Design) -> list[object]:

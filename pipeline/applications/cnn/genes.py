@@ -36,11 +36,11 @@ MAX_LAYERS = 6
 # saturating or unnormalised layer somewhere, and learn nothing within a trial. Mutation reaches all options alike.
 _DEPTHS = {"convolutions": (1, 6, 5, 1, 0.5, 0.5), "dense": (12, 1.5, 0.5, 0.2, 0.1, 0.1)}
 _ODDS = {
-    "batch_norm": (1, 4),
+    "batch_norm": (1, 6),
     "activation": (4, 1, 1, 4, 0.3, 0.3, 4, 0.5),
     "pooling": (1, 6, 1),
-    "dropout": (4, 2, 1, 0.5),
-    "width": (1, 3, 4, 3, 1, 0.5),
+    "dropout": (8, 2, 1, 0.5),
+    "width": (0.3, 1.5, 4, 4, 1.5, 0.3),
 }
 
 
@@ -79,6 +79,10 @@ class CnnSpace:
             ]
             for stack, genes in LAYER_GENES.items()
         }
+        widths = sorted(layer["width"] for layer in stacks["convolutions"])  # Filters grow as the image shrinks.
+        stacks["convolutions"] = [
+            layer | {"width": width} for layer, width in zip(stacks["convolutions"], widths, strict=True)
+        ]
         return self.repaired(stacks | {gene: _other(options, None, rng) for gene, options in TRAINING_GENES.items()})
 
     def crossover(self, first: Design, second: Design, rng: np.random.Generator) -> tuple[Design, Design]:
