@@ -187,6 +187,7 @@ def _gates(study: Study, colours: Colours) -> Section:
         if course.examples:
             draw = partial(gates.predictions, examples=course.examples, measure=course.measure, colours=colours)
             pictures.append(_picture("predictions", pair, "predicted against actual accuracy", draw))
+        if len(course.searched):
             draw = partial(gates.searches, shares=course.searched, colours=colours)
             pictures.append(_picture("searches", pair, "when each gate searched", draw))
     note = "mean_error is the size of a prediction's error, and mean_excess its signed mean: above zero is too hopeful."

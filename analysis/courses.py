@@ -39,7 +39,10 @@ def course_of(traces: pd.DataFrame, metric: str, select_on: str) -> Course:
     asked = asked.assign(error=asked.bias.abs())
     by_cell = asked.groupby(["approach", "run"])[["error", "bias"]].mean()
     shown = dict.fromkeys([by_cell.error.idxmin(), by_cell.bias.idxmax()] if len(asked) else [])
-    gated = second[second.approach.isin(asked.approach.unique())]
+    searching = second.groupby("approach").searched.mean()
+    gated = second[
+        second.approach.isin([*asked.approach.unique(), *searching.index[searching.between(0, 1, "neither")]])
+    ]
     stages = (
         traces.groupby(["approach", "run"], sort=False)[_STAGE_COLUMNS].sum().groupby("approach", sort=False).mean()
     )

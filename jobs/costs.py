@@ -26,7 +26,8 @@ class Range(NamedTuple):
 class Cost:
     """Of one cell of one application and dataset."""
 
-    seconds: dict[str, Range]  # By approach.
+    seconds: dict[str, Range]  # By approach, less what it takes up from another cell.
+    alone: dict[str, Range]
     memory: int
     disk: int
     shard_seconds: float  # Of one shard of feature extraction, if any is due.
@@ -36,7 +37,7 @@ class Cost:
 def _measure(manifest: Manifest, pair: str, seconds: float) -> Cost:
     from .pilot import measure  # Only the child needs the scientific libraries.
 
-    return measure(manifest.setups[pair], manifest.prepared[pair], manifest.experiment.approaches, seconds)
+    return measure(manifest.setups[pair], manifest.prepared[pair], manifest.experiment, seconds)
 
 
 def measure_costs(manifest: Manifest, pairs: Iterable[str], seconds: float) -> dict[str, Cost]:

@@ -16,7 +16,7 @@ class Warned:
 
 @dataclass(frozen=True)
 class Finished:
-    seconds: float
+    seconds: float  # That this worker took, which leaves out what it took up from a checkpoint or another cell.
 
 
 @dataclass(frozen=True)

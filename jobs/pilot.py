@@ -19,7 +19,8 @@ from ..pipeline.approaches.baseline import always_search
 from ..pipeline.approaches.rule import Approach, Context, Moment, Phase
 from ..pipeline.backbones.extraction import Extraction
 from ..pipeline.cell import Cell
-from ..pipeline.experiment import Setup
+from ..pipeline.checkpoint import Checkpoint
+from ..pipeline.experiment import Experiment, Setup
 from ..pipeline.features.table import feature_names
 from ..pipeline.folder import Folder
 from ..pipeline.ga import evolve
@@ -28,6 +29,7 @@ from ..pipeline.manifest import Prepared
 from ..pipeline.problem import Problem, extraction_of, open_problem
 from ..pipeline.progress import Entry, Progress
 from ..pipeline.settings import ApplicationSettings
+from ..pipeline.sharing import followers, stem_length
 from ..pipeline.space import Design, design_text
 from .costs import Cost, Range
 from .processes import STOP_SIGNALS, peak_memory
@@ -42,7 +44,7 @@ class _Enough(Exception):
     pass
 
 
-def measure(setup: Setup, prepared: Prepared, approaches: tuple[str, ...], seconds: float) -> Cost:
+def measure(setup: Setup, prepared: Prepared, experiment: Experiment, seconds: float) -> Cost:
     """Runs in a process of its own, whose peak memory is then a cell's."""
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     settings, extraction = setup.settings, extraction_of(setup, prepared)
@@ -84,18 +86,30 @@ def measure(setup: Setup, prepared: Prepared, approaches: tuple[str, ...], secon
     steps, knowledge = settings.timesteps, _full_knowledge(progress.knowledge, settings.timesteps)
     context = Context(settings, application.space, partial(problem.rng, "pilot"))
 
-    def phase_cost(phase: Phase) -> Range:
-        fixed = mean(first, "setup") + steps * mean(later, "step") + _learner_seconds(phase, context, knowledge)
-        fixed += (steps - 1) * mean(later, "meta_features") * phase.meta_features
-        if phase.searches == "never":
-            return Range(fixed, fixed)
-        fewest = min(settings.warm_up, steps - 1) if phase.searches == "gated" else steps - 1
-        return Range(fixed + first_search + fewest * search, fixed + first_search + (steps - 1) * search)
+    described = mean(later, "meta_features")
 
-    cell_seconds = {name: Range.total(map(phase_cost, APPROACHES[name].phases)) for name in approaches}
+    def phase_cost(phase: Phase) -> Range:
+        fixed = mean(first, "setup") + steps * mean(later, "step") + first_search * (phase.searches != "never")
+        if phase.meta_features:
+            fixed += (steps - 1) * described + _learner_seconds(phase, context, knowledge)
+        most = {"never": 0, "once": 0, "share": max(0, settings.search_share * steps - 1)}.get(
+            phase.searches, steps - 1
+        )
+        fewest = min(settings.warm_up, most) if phase.searches == "gated" else most
+        return Range(fixed + fewest * search, fixed + most * search)
+
+    def stem_cost(name: str) -> float:
+        """A cell that goes on in the stem's own phase has to set up again."""
+        approach, length = APPROACHES[name], stem_length(name, settings)
+        timesteps = first_search + length * mean(later, "step") + (length - 1) * (search + described * approach.learns)
+        return timesteps + mean(first, "setup") * (len(approach.phases) > 1)
+
+    alone = {name: Range.total(map(phase_cost, APPROACHES[name].phases)) for name in experiment.approaches}
+    saved = {name: stem_cost(name) for name in followers(experiment.approaches) if experiment.share_work}
+    cell_seconds = {name: Range(*(end - saved.get(name, 0) for end in spread)) for name, spread in alone.items()}
     shard = _shard_seconds(due) if due else 0.0
     disk = _disk(problem, progress, knowledge, application)
-    return Cost(cell_seconds, peak_memory(), disk, shard, extraction.disk_bytes() if extraction else 0)
+    return Cost(cell_seconds, alone, peak_memory(), disk, shard, extraction.disk_bytes() if extraction else 0)
 
 
 def _shard_seconds(extraction: Extraction) -> float:
@@ -139,7 +153,7 @@ def _evaluations(application: Application[Any], state: Any, settings: Applicatio
                 design_text(application.effective(state, design)), weights @ application.space.encode(design)
             )
 
-        evolve(application.space, fitness, None, population, generations, rng)
+        evolve(application.space, lambda designs: list(map(fitness, designs)), None, population, generations, rng)
         counts.append(len(scores))
     return float(np.mean(counts)) * settings.population * settings.generations / (population * generations)
 
@@ -149,7 +163,7 @@ def _full_knowledge(knowledge: tuple[Entry, ...], timesteps: int) -> list[Entry]
     rng = np.random.default_rng(0)
     return [
         Entry(t, tuple(features * rng.normal(1, 0.05, len(features))), design, score * rng.normal(1, 0.01))
-        for t, (_, features, design, score) in enumerate(islice(cycle(knowledge), timesteps))
+        for t, (_, features, design, score, _) in enumerate(islice(cycle(knowledge), timesteps))
     ]
 
 
@@ -160,7 +174,17 @@ def _learner_seconds(phase: Phase, context: Context, knowledge: list[Entry]) -> 
     made = time.process_time()
     asked = steps - 1 - context.settings.warm_up if phase.searches == "gated" else steps
     t = min(steps - asked // 2, steps - 1)
-    rule(Moment(t, knowledge[t].meta_features, knowledge[t].design, knowledge[:t], lambda: knowledge[t].design))
+    rule(
+        Moment(
+            t,
+            knowledge[t].meta_features,
+            knowledge[t].design,
+            knowledge[:t],
+            lambda: knowledge[t].design,
+            lambda _: [],
+            design_text,
+        )
+    )
     return made - start + max(asked, 0) * (time.process_time() - made)
 
 
@@ -169,5 +193,5 @@ def _disk(problem: Problem, progress: Progress, knowledge: list[Entry], applicat
         folder, cell = Folder(Path(scratch)), Cell(problem.setup.application, problem.setup.dataset, "pilot", 0)
         store.write_knowledge(folder, cell, knowledge, feature_names(application))
         store.write_trace(folder, cell, list(islice(cycle(progress.trace), len(knowledge))))
-        store.write_result(folder, cell, store.summarise(problem, progress.trace, "", ""))
+        store.write_result(folder, cell, store.summarise(problem, Checkpoint(progress, "", "")))
         return sum(file.stat().st_size for file in folder.root.rglob("*.parquet"))

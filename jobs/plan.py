@@ -43,6 +43,7 @@ def make_estimate(manifest: Manifest, site: Site) -> dict[str, Any]:
             site,
             {f"{pair}/{name}": spread[end] for pair, cost in costs.items() for name, spread in cost.seconds.items()},
             memory,
+            experiment.share_work,
         )
         for end in (0, 1)
     )
@@ -56,6 +57,12 @@ def make_estimate(manifest: Manifest, site: Site) -> dict[str, Any]:
     caches = {Path(prepared.folder) for prepared in manifest.prepared.values()}
     return {
         "core_hours": Range.total([*hours.values(), Range(extraction / 3600, extraction / 3600)]),
+        "core_hours_alone": Range(
+            *(
+                experiment.runs * seconds / 3600
+                for seconds in Range.total(spread for cost in costs.values() for spread in cost.alone.values())
+            )
+        ),
         "extraction_core_hours": extraction / 3600,
         "peak_memory_bytes": max(memory.values()),
         "disk_bytes": sum(costs[cell.pair].disk for cell in cells),
@@ -121,6 +128,7 @@ def _print_estimate(estimate: dict[str, Any]) -> None:
     )
     OUTPUT.print(
         f"\ncore-hours   {hours(estimate['core_hours'])}{of_which}"
+        f"\n             (the cells report {hours(estimate['core_hours_alone'])}: what each would cost alone)"
         f"\npeak memory  {size(estimate['peak_memory_bytes'])} a cell"
         f"\ndisk         {size(estimate['disk_bytes'])} of tables, {size(estimate['cache_bytes'])} of prepared data"
         f"\nwall time    {_span(*map(duration, estimate['wall_seconds']))} on {count(estimate['tasks'], 'task')} of "

@@ -1,9 +1,9 @@
 """Runs a list of cells on this machine, each in a process of its own, within a number of cores and some memory."""
 
 import signal
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from ctypes import c_int
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -11,6 +11,7 @@ from multiprocessing.process import BaseProcess
 from ..pipeline.cell import Cell
 from ..pipeline.folder import Folder
 from ..pipeline.manifest import Manifest
+from ..pipeline.sharing import Stem, can_lead, find_stem, stem_of
 from .events import Advanced, Event, Failed, Finished, Outcome, Stopped
 from .processes import STOP_SIGNALS, worker_context
 
@@ -42,10 +43,23 @@ def _work(*arguments: object) -> None:
     work(*arguments)  # type: ignore[arg-type]
 
 
+def _leaders_first(cells: list[Cell]) -> list[Cell]:
+    """In their order, but with a cell that can only take a stem up put behind the first that can offer it."""
+    leaders = {
+        stem_of(cell): place
+        for place, cell in reversed(list(enumerate(cells)))
+        if stem_of(cell) and can_lead(cell.approach)
+    }
+    order = sorted(range(len(cells)), key=lambda place: (max(place, leaders.get(stem_of(cells[place]), 0)), -place))
+    return [cells[place] for place in order]
+
+
 @dataclass
 class _Running:
     cell: Cell
     process: BaseProcess
+    cores: c_int
+    stem: Stem | None  # One that it will offer to others.
     outcome: Outcome | None = None
 
 
@@ -61,7 +75,7 @@ class Pool:
 
     def run(self, cells: Iterable[Cell], may_start: Callable[[Cell], bool]) -> Iterator[tuple[Cell, Event] | None]:
         """Yields what the workers say, and None about twice a second. Every cell started ends with one outcome."""
-        waiting = deque(cells)
+        waiting = _leaders_first(list(cells))
         context = worker_context(self.manifest.experiment.setups.values())
         try:
             while waiting or self._running:
@@ -69,14 +83,21 @@ class Pool:
                     waiting.clear()
                     for running in self._running.values():
                         running.process.terminate()
-                while waiting and self._has_room(waiting[0]):
-                    cell = waiting.popleft()
+                while cell := self._next(waiting):
+                    waiting.remove(cell)
                     if may_start(cell):
                         reader, writer = context.Pipe(duplex=False)
-                        process = context.Process(target=_work, args=(*self._brief(cell), writer))
+                        cores = context.RawValue(c_int, 1)
+                        process = context.Process(target=_work, args=(self.folder, cell, self.manifest, cores, writer))
                         process.start()
                         writer.close()
-                        self._running[reader] = _Running(cell, process)
+                        stem = (
+                            find_stem(self.folder, cell, self.manifest)
+                            if stem_of(cell) and can_lead(cell.approach)
+                            else None
+                        )
+                        self._running[reader] = _Running(cell, process, cores, stem)
+                self._lend_idle_cores()
                 for cell, event in self._listen():
                     if isinstance(event, Failed) and event.disk_full:
                         waiting.clear()  # Every later cell would burn its hours and then fail in the same way.
@@ -88,15 +109,28 @@ class Pool:
             for running in self._running.values():
                 running.process.join()
 
-    def _brief(self, cell: Cell) -> tuple[object, ...]:
-        manifest = self.manifest
-        interval = 60 * manifest.experiment.checkpoint_minutes
-        return self.folder, cell, manifest.setups[cell.pair], manifest.prepared[cell.pair], interval
+    def _next(self, waiting: list[Cell]) -> Cell | None:
+        """The first cell that no running one is computing a stem for, if there is room for it."""
+        if len(self._running) >= self.workers:
+            return None
+        under_way = {
+            running.stem.name for running in self._running.values() if running.stem and not running.stem.path.exists()
+        }
+        cell = next((cell for cell in waiting if stem_of(cell) not in under_way), None)
+        return cell if cell and (not self._running or self._memory_left() >= self._memory_of(cell)) else None
 
-    def _has_room(self, cell: Cell) -> bool:
-        cells = [cell, *(running.cell for running in self._running.values())]
-        needed = sum(memory_needed(self.peaks.get(each.pair, 0)) for each in cells)
-        return len(cells) == 1 or (len(cells) <= self.workers and needed <= self.memory)
+    def _memory_of(self, cell: Cell) -> int:
+        return memory_needed(self.peaks.get(cell.pair, 0))
+
+    def _memory_left(self) -> int:
+        return self.memory - sum(self._memory_of(running.cell) for running in self._running.values())
+
+    def _lend_idle_cores(self) -> None:
+        """To the running cells, for trying candidates side by side. Each helper needs a cell's memory."""
+        for index, running in enumerate(self._running.values()):
+            cores, extra = divmod(self.workers, len(self._running))
+            room = self._memory_left() // len(self._running) // max(1, self._memory_of(running.cell))
+            running.cores.value = max(1, min(cores + (index < extra), room))
 
     def _listen(self) -> Iterator[tuple[Cell, Event]]:
         for reader in wait(list(self._running), timeout=0.5) if self._running else ():

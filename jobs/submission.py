@@ -97,7 +97,7 @@ class Submission:
                 seconds = {f"{pair}/{name}": spread.high for name, spread in cost.seconds.items()} | seconds
                 seconds.setdefault(f"{pair}/{EXTRACTION}", cost.shard_seconds)
                 memory.setdefault(pair, cost.memory)
-        packer = Packer(self.site, seconds, memory)
+        packer = Packer(self.site, seconds, memory, self.manifest.experiment.share_work)
         packer.check_memory(cells)
         return packer
 

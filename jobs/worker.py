@@ -7,22 +7,22 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from ctypes import c_int
 from multiprocessing.connection import Connection
 from typing import Any
 
-from ..pipeline import atomic, provenance, store
+from ..pipeline import atomic, provenance, sharing, store
 from ..pipeline.application import Application
 from ..pipeline.approaches import APPROACHES
 from ..pipeline.backbones.extraction import Extraction
 from ..pipeline.cell import Cell
 from ..pipeline.checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint, write_checkpoint
-from ..pipeline.experiment import Setup
 from ..pipeline.features.table import feature_names
 from ..pipeline.folder import Folder
 from ..pipeline.loop import run_cell
-from ..pipeline.manifest import Prepared
+from ..pipeline.manifest import Manifest
 from ..pipeline.problem import Problem, extraction_of, open_problem
 from ..pipeline.progress import Progress
 from .events import Advanced, Event, Failed, Finished, Stopped, Warned
@@ -32,8 +32,10 @@ from .shards import is_shard
 provenance.code()  # Now, while the files on disk are the code that is loaded. A `git pull` may come before a cell ends.
 
 
-def work(folder: Folder, cell: Cell, setup: Setup, prepared: Prepared, interval: float, pipe: Connection) -> None:
-    worker = _Worker(folder, cell, interval, pipe)
+def work(folder: Folder, cell: Cell, manifest: Manifest, cores: c_int, pipe: Connection) -> None:
+    """`cores` lies in memory that the pool shares, and changes as other cells start and end."""
+    setup, prepared = manifest.setups[cell.pair], manifest.prepared[cell.pair]
+    worker = _Worker(folder, cell, manifest, pipe)
     for number in STOP_SIGNALS:
         signal.signal(number, worker.stop)
     threading.Thread(target=_stop_with_parent, daemon=True).start()
@@ -42,7 +44,7 @@ def work(folder: Folder, cell: Cell, setup: Setup, prepared: Prepared, interval:
         if is_shard(cell) and (extraction := extraction_of(setup, prepared)):
             worker.extract(extraction)
         else:
-            worker.run(open_problem(setup, prepared, cell.run))
+            worker.run(open_problem(setup, prepared, cell.run), lambda: cores.value)
     except Exception as error:
         full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
         cause = "the disk or its quota is full" if full else f"{type(error).__name__}: {error}".strip().splitlines()[0]
@@ -60,16 +62,18 @@ def _stop_with_parent() -> None:
 
 
 class _Worker:
-    def __init__(self, folder: Folder, cell: Cell, interval: float, pipe: Connection) -> None:
-        self._folder, self._cell, self._interval, self._pipe = folder, cell, interval, pipe
+    def __init__(self, folder: Folder, cell: Cell, manifest: Manifest, pipe: Connection) -> None:
+        self._folder, self._cell, self._manifest, self._pipe = folder, cell, manifest, pipe
+        self._interval, self._started = 60 * manifest.experiment.checkpoint_minutes, time.monotonic()
+        self._stem = sharing.find_stem(folder, cell, manifest)
         self._path = folder.path("checkpoints", cell)
         self._earlier: Checkpoint | None = None
         self._unsaved: tuple[Progress, Application[Any]] | None = None
         self._saved_progress = self._busy = self._stopping = False
         self._timesteps = -1
-        self._due = time.monotonic() + interval
+        self._due = self._started + self._interval
 
-    def run(self, problem: Problem) -> None:
+    def run(self, problem: Problem, cores: Callable[[], int]) -> None:
         folder, cell = self._folder, self._cell
         for kind in ("checkpoints", "knowledge", "traces", "results"):
             atomic.remove_drafts(folder.path(kind, cell))
@@ -80,34 +84,38 @@ class _Worker:
         except DamagedCheckpoint as error:
             with self.undisturbed():
                 self._tell(Warned(f"{error}, so the cell starts again"))
+        if self._stem:
+            self._earlier = self._stem.furthest(self._earlier)
         start = self._earlier.progress if self._earlier else None
-        progress, application = run_cell(problem, APPROACHES[cell.approach], self._observe, start)
-        final = Checkpoint.here(progress, self._earlier)
-        result = store.summarise(problem, progress.trace, final.code, final.cpu_model)
+        progress, application = run_cell(problem, APPROACHES[cell.approach], self._observe, start, cores)
+        result = store.summarise(problem, Checkpoint.here(progress, self._earlier))
         with self.undisturbed():
             if not folder.is_done(cell):
                 store.write_knowledge(folder, cell, progress.knowledge, feature_names(application))
                 store.write_trace(folder, cell, progress.trace)
                 store.write_result(folder, cell, result)
             self._path.unlink(missing_ok=True)
-            self.leave(Finished(result.seconds))
+            if self._stem:
+                self._stem.remove_if_spent(folder, self._manifest.experiment.approaches)
+            self.leave(Finished(time.monotonic() - self._started))
 
     def extract(self, extraction: Extraction) -> None:
         """A shard is its own checkpoint: a few minutes at most."""
         from ..pipeline.backbones.extractor import Extractor  # Only some experiments need torch.
 
-        start = time.monotonic()
         with Extractor(extraction) as extractor:
             extractor.run(self._cell.run)
         with self.undisturbed():
             self._tell(Advanced(1, peak_memory()))
-            self.leave(Finished(time.monotonic() - start))
+            self.leave(Finished(time.monotonic() - self._started))
 
     def _observe(self, progress: Progress, application: Application[Any]) -> None:
         with self.undisturbed():
             self._unsaved = progress, application
             if len(progress.trace) != self._timesteps:
                 self._timesteps = len(progress.trace)
+                if self._stem and not progress.tried:
+                    self._stem.offer(Checkpoint.here(progress, self._earlier), application)
                 self._tell(Advanced(self._timesteps, peak_memory()))
             if time.monotonic() >= self._due:
                 self.save()

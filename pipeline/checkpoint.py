@@ -3,7 +3,7 @@
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,12 +29,17 @@ class Checkpoint:
     progress: Progress  # When read, its state is the arrays that `Application.save` gave.
     code: str
     cpu_model: str
+    shared_cpu_seconds: float = 0.0  # The part of its time that another cell spent for it.
 
     @classmethod
     def here(cls, progress: Progress, earlier: "Checkpoint | None") -> "Checkpoint":
-        code, cpu_model = (earlier.code, earlier.cpu_model) if earlier else ("", "")
-        return cls(
-            progress, provenance.joined(code, provenance.code()), provenance.joined(cpu_model, provenance.cpu_model())
+        earlier = earlier or cls(progress, "", "")
+        code = provenance.joined(earlier.code, provenance.code())
+        return replace(
+            earlier,
+            progress=progress,
+            code=code,
+            cpu_model=provenance.joined(earlier.cpu_model, provenance.cpu_model()),
         )
 
 
@@ -45,6 +50,7 @@ def write_checkpoint(path: Path, cell: Cell, checkpoint: Checkpoint, application
         "cell": str(cell),
         "code": checkpoint.code,
         "cpu_model": checkpoint.cpu_model,
+        "shared_cpu_seconds": checkpoint.shared_cpu_seconds,
         "trace": [row._asdict() for row in progress.trace],
         "knowledge": progress.knowledge,
         "tried": progress.tried,
@@ -71,11 +77,14 @@ def read_checkpoint(path: Path, cell: Cell) -> Checkpoint | None:
             raise ValueError(f"it belongs to {record['cell']}")
         progress = Progress(
             tuple(Timestep(**row) for row in record["trace"]),
-            tuple(Entry(t, tuple(features), design, score) for t, features, design, score in record["knowledge"]),
+            tuple(
+                Entry(t, tuple(features), design, score, tuple(map(tuple, tried)))
+                for t, features, design, score, tried in record["knowledge"]
+            ),
             state,
             record["tried"],
             Spent(*record["searching"]),
         )
-        return Checkpoint(progress, record["code"], record["cpu_model"])
+        return Checkpoint(progress, record["code"], record["cpu_model"], record["shared_cpu_seconds"])
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError) as error:
         raise DamagedCheckpoint(f"{path} is damaged ({error})") from error

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from . import tomlfile
 from .applications import APPLICATIONS
-from .approaches import APPROACHES
+from .approaches import APPROACHES, OF_THE_PAPER
 from .cell import Cell
 from .datasets.named import NAMED
 from .errors import InputError, unknown
@@ -51,6 +51,7 @@ class Experiment:
     approaches: tuple[str, ...]
     setups: dict[str, Setup]  # by Cell.pair
     checkpoint_minutes: float
+    share_work: bool
 
     def cells(self) -> list[Cell]:
         """Run by run, so that an unfinished experiment can already compare its approaches."""
@@ -67,8 +68,9 @@ class _File(Method):
     runs: int = Field(30, ge=1, le=10_000)
     approaches: Annotated[
         list[Annotated[str, one_of("approach", APPROACHES)]], Field(min_length=1), AfterValidator(distinct)
-    ] = Field(list(APPROACHES))
+    ] = Field(list(OF_THE_PAPER))
     checkpoint_minutes: float = Field(10, gt=0, le=1440)
+    share_work: bool = True
     datasets: dict[Name, DatasetSettings] = Field(default_factory=dict)
     applications: dict[Annotated[str, one_of("application", APPLICATIONS)], dict[str, Any]] = Field(min_length=1)
 
@@ -115,7 +117,7 @@ def load_experiment(name_or_file: str) -> Experiment:
     cells = len(setups) * len(file.approaches) * file.runs
     if cells > MAX_CELLS:
         raise InputError(f"{path}: the grid has {cells:,} cells, and the limit is {MAX_CELLS:,}")
-    return Experiment(path.stem, file.runs, tuple(file.approaches), setups, file.checkpoint_minutes)
+    return Experiment(path.stem, file.runs, tuple(file.approaches), setups, file.checkpoint_minutes, file.share_work)
 
 
 def _check_fit(application: str, dataset: str, file: _File, where: str) -> None:

@@ -1,6 +1,6 @@
 """The genetic algorithm: one call is one search."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,13 +13,13 @@ MUTATION_RATE = 0.25
 
 def evolve(
     space: DesignSpace,
-    fitness: Callable[[Design], float],
+    fitness: Callable[[Sequence[Design]], list[float]],
     current: Design | None,
     population: int,
     generations: int,
     rng: np.random.Generator,
 ) -> Design:
-    """The fittest design seen. The first generation counts as one, and a tie goes to the earlier design.
+    """The fittest design seen; `fitness` scores a generation. The first counts as one, and a tie goes to the earlier.
 
     The course of a search depends only on `rng` and on the scores, so replaying it with the scores of an interrupted
     one continues that one exactly.
@@ -28,7 +28,7 @@ def evolve(
     if current is not None:
         designs += [neighbour(space, current, rng) for _ in range(round(space.mutant_share * (population - 1)))]
     designs += [space.sample(rng) for _ in range(population - len(designs))]
-    scores = [fitness(design) for design in designs]
+    scores = fitness(designs)
     for _ in range(generations - 1):
         children = [designs[np.argmax(scores)]]
         while len(children) < population:
@@ -37,7 +37,7 @@ def evolve(
                 parents = space.crossover(*parents, rng)
             children += [space.mutate(parent, MUTATION_RATE, rng) for parent in parents]
         designs = children[:population]
-        scores = [fitness(design) for design in designs]
+        scores = fitness(designs)
     return designs[np.argmax(scores)]
 
 

@@ -1,7 +1,8 @@
 """The timestep loop that serves every approach and every application."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,14 +16,18 @@ from .ga import evolve
 from .problem import Problem
 from .progress import Entry, Progress, Timestep
 from .space import Design, design_text
+from .trials import DIVERGED, Trials
 
-DIVERGED = -1.0  # Below any accuracy.
 # Told of every evaluation and timestep, off the clock. The application is the one that can save the state.
 Observer = Callable[[Progress, Application[Any]], None]
 
 
 def run_cell(
-    problem: Problem, approach: Approach, observe: Observer, start: Progress | None = None
+    problem: Problem,
+    approach: Approach,
+    observe: Observer,
+    start: Progress | None = None,
+    cores: Callable[[], int] = lambda: 1,
 ) -> tuple[Progress, Application[Any]]:
     """Run to the end, from the beginning or from `start`, whose state is as `Application.save` gave it."""
     progress = start or Progress()
@@ -39,12 +44,13 @@ def run_cell(
         context = Context(settings, application.space, partial(problem.rng, phase.fold))
         with clock.charge(None if done else "learner"):
             rule = phase.make_rule(context, progress.knowledge)
-        runner = _Runner(problem, phase, application, context, rule, observe)
         progress = replace(progress, state=state)
-        for timestep in range(done, settings.timesteps):
-            progress = runner.advance(progress, timestep, clock)
-            observe(progress, application)
-            clock = Clock()
+        with closing(Trials(application, settings, context.rng, cores)) as trials:
+            runner = _Runner(problem, phase, application, context, rule, trials, observe)
+            for timestep in range(done, settings.timesteps):
+                progress = runner.advance(progress, timestep, clock)
+                observe(progress, application)
+                clock = Clock()
     return progress, application
 
 
@@ -55,6 +61,7 @@ class _Runner:
     application: Application[Any]
     context: Context
     rule: Rule
+    trials: Trials
     observe: Observer
 
     def advance(self, progress: Progress, t: int, clock: Clock) -> Progress:
@@ -64,21 +71,30 @@ class _Runner:
         current = json.loads(progress.trace[-1].design) if t else None
         clock.spent["search"] = progress.searching
 
-        def fitness(design: Design) -> float:
-            effective = design_text(application.effective(state, design))
-            if effective not in tried:
-                try:
-                    tried[effective] = self._performance(application.trial(state, design, rng(t, "step", effective)))
-                except Diverged:
-                    tried[effective] = DIVERGED
-                with clock.charge(None):
+        candidates: dict[str, Design] = {}
+        searched = False
+
+        def effective(design: Design) -> str:
+            return design_text(application.effective(state, design))
+
+        def try_out(designs: Sequence[Design]) -> list[float]:
+            keys = [effective(design) for design in designs]
+            for key, design in zip(keys, designs, strict=True):
+                candidates.setdefault(key, design)
+            untried = {key: candidates[key] for key in keys if key not in tried}
+            known = max(clock.spent["search"].seconds, progress.trace[-1].search_seconds if t else 0)
+            with clock.charge(None):
+                for key, score, cost in self.trials.run(t, state, untried, known):
+                    tried[key], clock.spent["search"] = score, clock.spent["search"].plus(cost)
                     self.observe(replace(progress, tried=dict(tried), searching=clock.spent["search"]), application)
-            return tried[effective]
+            return [tried[key] for key in keys]
 
         def search() -> Design:
+            nonlocal searched
+            searched = True
             with clock.charge("search"):
                 return evolve(
-                    application.space, fitness, current, settings.population, settings.generations, rng(t, "search")
+                    application.space, try_out, current, settings.population, settings.generations, rng(t, "search")
                 )
 
         features: tuple[float, ...] = ()
@@ -86,15 +102,14 @@ class _Runner:
             with clock.charge("meta_features"):
                 features = meta_features(application, state, self.problem.folds[self.phase.fold], settings, t, rng)
         with clock.charge("learner"):
-            choice = self.rule(Moment(t, features, current, progress.knowledge, search))
+            choice = self.rule(Moment(t, features, current, progress.knowledge, search, try_out, effective))
         diverged = sum(score == DIVERGED for score in tried.values())
         with clock.charge("step"):
-            effective = design_text(application.effective(state, choice.design))
             try:
-                state = application.step(state, choice.design, rng(t, "step", effective))
+                state = application.step(state, choice.design, rng(t, "step", effective(choice.design)))
             except Diverged:
                 diverged += 1  # The timestep is lost, and the state stays as it was.
-            performance = self._performance(state)
+            performance = self.trials.performance(state)
         validation, test = application.score(state, "validation"), application.score(state, "test")  # Off the clock.
 
         last = progress.trace[-1] if progress.trace else None
@@ -104,7 +119,7 @@ class _Runner:
         row = Timestep(
             phase=self.phase.fold,
             timestep=t,
-            searched=bool(tried),
+            searched=searched or len(tried) > 1,
             evaluations=len(tried),
             diverged=diverged,
             predicted_accuracy=choice.predicted,
@@ -117,13 +132,11 @@ class _Runner:
             test_average_precision=test.average_precision,
             elapsed_seconds=elapsed.seconds,
             elapsed_cpu_seconds=elapsed.cpu_seconds,
+            meta_features_cpu_seconds=clock.spent["meta_features"].cpu_seconds,
             design=design_text(choice.design),
             **{f"{stage}_seconds": clock.spent[stage].seconds for stage in STAGES},
         )
-        entry = Entry(t, features, choice.design, performance)
+        kept = tuple((design, tried[key]) for key, design in candidates.items() if choice.remember)
+        entry = Entry(t, features, choice.design, performance, kept)
         knowledge = (*progress.knowledge, entry) if self.phase.adds_knowledge else progress.knowledge
         return Progress((*progress.trace, row), knowledge, state)
-
-    def _performance(self, state: Any) -> float:
-        settings = self.context.settings
-        return getattr(self.application.score(state, settings.select_on), settings.metric)

@@ -12,7 +12,7 @@ from .cell import Cell
 from .errors import InputError
 from .experiment import Experiment, Setup
 from .folder import Folder
-from .settings import META_LEARNING_KEYS, SOURCE_KEYS
+from .settings import SOURCE_KEYS
 
 FORMAT = 1
 
@@ -33,9 +33,9 @@ class Manifest:
     def merged(self, newer: "Manifest", started: Iterable[Cell], where: Path) -> "Manifest":
         """Refuses a change under which the cells that are done or under way would have come out differently."""
         differences = set[str]()
-        for pair, learns in {(cell.pair, APPROACHES[cell.approach].learns) for cell in started}:
+        for pair, unread in {(cell.pair, APPROACHES[cell.approach].unread_settings) for cell in started}:
             if pair in self.setups and pair in newer.setups:
-                differences.update(f"{pair}: {change}" for change in self._changes(newer, pair, learns))
+                differences.update(f"{pair}: {change}" for change in self._changes(newer, pair, unread))
         if differences:
             raise InputError(
                 f"{where} holds cells that this change would alter:\n  "
@@ -44,9 +44,9 @@ class Manifest:
             )
         return Manifest(newer.experiment, self.setups | newer.setups, self.prepared | newer.prepared)
 
-    def _changes(self, newer: "Manifest", pair: str, learns: bool) -> Iterator[str]:
+    def _changes(self, newer: "Manifest", pair: str, unread: frozenset[str]) -> Iterator[str]:
         old, new = (_flat(manifest.setups[pair]) for manifest in (self, newer))
-        for key in (old.keys() | new.keys()) - SOURCE_KEYS - (set() if learns else META_LEARNING_KEYS):
+        for key in (old.keys() | new.keys()) - SOURCE_KEYS - unread:
             if old.get(key) != new.get(key):
                 was, now = ("not set" if side.get(key) is None else json.dumps(side[key]) for side in (old, new))
                 yield f"{key} was {was} and is now {now}"
@@ -73,6 +73,7 @@ def write_manifest(folder: Folder, manifest: Manifest, *, exclusive: bool = Fals
             "approaches": experiment.approaches,
             "pairs": list(experiment.setups),
             "checkpoint_minutes": experiment.checkpoint_minutes,
+            "share_work": experiment.share_work,
         },
         "setups": {pair: setup.as_record() for pair, setup in manifest.setups.items()},
         "prepared": {pair: prepared._asdict() for pair, prepared in manifest.prepared.items()},
@@ -97,6 +98,7 @@ def read_manifest(folder: Folder) -> Manifest:
             tuple(grid["approaches"]),
             {pair: setups[pair] for pair in grid["pairs"]},
             grid["checkpoint_minutes"],
+            grid["share_work"],
         )
         return Manifest(experiment, setups, {pair: Prepared(**found) for pair, found in record["prepared"].items()})
     except (ValueError, KeyError, TypeError) as error:

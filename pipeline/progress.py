@@ -15,6 +15,7 @@ class Entry(NamedTuple):
     meta_features: tuple[float, ...]  # Empty where the approach computes none.
     design: Design
     performance: float
+    tried: tuple[tuple[Design, float], ...] = ()  # The candidates and their scores, for a rule that asks to have them.
 
 
 class Timestep(NamedTuple):
@@ -40,6 +41,7 @@ class Timestep(NamedTuple):
     step_seconds: float
     meta_features_seconds: float
     learner_seconds: float
+    meta_features_cpu_seconds: float
     design: str
 
 
@@ -56,6 +58,7 @@ class Result(NamedTuple):
     design: str
     validation_balanced_accuracy: float
     test_average_precision: float | None
+    shared_cpu_seconds: float
     diverged: int
     gate_asked: int
     gate_reused: int

@@ -17,6 +17,7 @@ class Method(Table):
 
     theta_p: float = Field(0.85, ge=0, le=2)
     theta_p_relative: float | None = Field(None, ge=0, le=2)
+    search_share: float = Field(0.3, gt=0, le=1)
     select_on: Annotated[Literal["validation", "test"], one_of("split", ("validation", "test"))] = "validation"
     metric: Annotated[str, one_of("metric", ("accuracy", "balanced_accuracy"))] = "accuracy"
     landscape_engine: Annotated[str, one_of("engine", ("numpy", "pflacco"))] = "numpy"

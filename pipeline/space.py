@@ -74,6 +74,8 @@ class Chromosome:
         values: list[float] = []
         for gene, options in self.genes.items():
             values += (
-                [design[gene]] if isinstance(options, Interval) else [float(design[gene] == each) for each in options]
+                [(design[gene] - options.low) / (options.high - options.low)]
+                if isinstance(options, Interval)
+                else [float(design[gene] == each) for each in options]
             )
         return values

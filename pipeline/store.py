@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from . import atomic
 from .backbones.weights import are_random
 from .cell import Cell
+from .checkpoint import Checkpoint
 from .folder import Folder, Kind
 from .problem import Problem
 from .progress import Entry, Result, Timestep
@@ -18,7 +19,8 @@ from .space import design_text
 _TYPES = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), str: pa.string()}
 
 
-def summarise(problem: Problem, trace: Sequence[Timestep], code: str, cpu_model: str) -> Result:
+def summarise(problem: Problem, final: Checkpoint) -> Result:
+    trace = final.progress.trace
     last, settings = trace[-1], problem.setup.settings
     asked = [row for row in trace if row.predicted_accuracy is not None]
     return Result(
@@ -32,6 +34,7 @@ def summarise(problem: Problem, trace: Sequence[Timestep], code: str, cpu_model:
         design=last.design,
         validation_balanced_accuracy=last.validation_balanced_accuracy,
         test_average_precision=last.test_average_precision,
+        shared_cpu_seconds=final.shared_cpu_seconds,
         diverged=sum(row.diverged for row in trace),
         gate_asked=len(asked),
         gate_reused=sum(not row.searched for row in asked),
@@ -42,8 +45,8 @@ def summarise(problem: Problem, trace: Sequence[Timestep], code: str, cpu_model:
         metric=settings.metric,
         select_on=settings.select_on,
         random_weights=any(map(are_random, problem.dataset.weights.values())),
-        code=code,
-        cpu_model=cpu_model,
+        code=final.code,
+        cpu_model=final.cpu_model,
     )
 
 

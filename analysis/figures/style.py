@@ -23,8 +23,12 @@ _OURS = {
     "offmar-knn": "#E69F00",
     "offmar-rf": "#D55E00",
     "offmar-xgb": "#CC79A7",
+    "guarded": "#332288",
+    "static": "#DDCC77",
+    "periodic": "#999933",
+    "random-gate": "#882255",
 }
-_OTHERS = ("#332288", "#999933", "#882255", "#44AA99", "#DDCC77", "#117733", "#AA4499", "#88CCEE", "#CC6677")
+_OTHERS = ("#44AA99", "#117733", "#AA4499", "#88CCEE", "#CC6677")
 _FONT = "DejaVu Sans"
 Colours = dict[str, str]
 

@@ -10,4 +10,4 @@ def always_search(context: Context, knowledge: Sequence[Entry]) -> Rule:
     return lambda moment: Choice(moment.search())
 
 
-BASELINE = Approach((Phase(2, always_search, "always", meta_features=False),))
+BASELINE = Approach((Phase(2, always_search, "always", meta_features=False),), stem="warm-up")

@@ -14,7 +14,8 @@ from .rule import Approach, Choice, Context, Phase, Rule, threshold
 
 def offmar(learner: str) -> Approach:
     return Approach(
-        (Phase(1, always_search, "always"), Phase(2, partial(recall, learner), "never", adds_knowledge=False))
+        (Phase(1, always_search, "always"), Phase(2, partial(recall, learner), "never", adds_knowledge=False)),
+        stem="first-phase",
     )
 
 

@@ -8,7 +8,7 @@ from .rule import Approach, Choice, Context, Moment, Phase, threshold
 
 
 def onmar(learner: str) -> Approach:
-    return Approach((Phase(2, lambda context, _: partial(gate, learner, context), "gated"),))
+    return Approach((Phase(2, lambda context, _: partial(gate, learner, context), "gated"),), stem="warm-up")
 
 
 def gate(learner: str, context: Context, moment: Moment) -> Choice:

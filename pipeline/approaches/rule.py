@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from ..progress import Entry
-from ..settings import ApplicationSettings
+from ..settings import META_LEARNING_KEYS, ApplicationSettings
 from ..space import Design, DesignSpace
 
 
@@ -29,6 +29,8 @@ class Moment:
     design: Design | None  # The previous timestep's.
     knowledge: Sequence[Entry]
     search: Callable[[], Design]
+    try_out: Callable[[Sequence[Design]], list[float]]  # Each distinct one counts as an evaluation.
+    effective: Callable[[Design], str]  # Designs that agree on this are the same from this state.
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,12 @@ class Choice:
     predicted: float | None = None
     theta_p: float | None = None
     pruning_fallback: bool | None = None
+    remember: bool = False  # Whether the knowledge repository is to keep every candidate tried.
 
 
 Rule = Callable[[Moment], Choice]
+# For the cost estimate. Gated: always up to theta_t, then maybe. Share: as much as `search_share` of always.
+Searches = Literal["always", "gated", "share", "once", "never"]
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Phase:
 
     fold: int
     make_rule: Callable[[Context, Sequence[Entry]], Rule]
-    searches: Literal["always", "gated", "never"]  # For the cost estimate. Gated: always up to theta_t, then maybe.
+    searches: Searches
     meta_features: bool = True
     adds_knowledge: bool = True
 
@@ -56,10 +61,16 @@ class Phase:
 @dataclass(frozen=True)
 class Approach:
     phases: tuple[Phase, ...]
+    stem: Literal["warm-up", "first-phase"] | None = None  # The beginning that it has in common with others.
 
     @property
     def learns(self) -> bool:
         return any(phase.meta_features for phase in self.phases)
+
+    @property
+    def unread_settings(self) -> frozenset[str]:
+        rationed = any(phase.searches == "share" for phase in self.phases)
+        return (frozenset() if self.learns else META_LEARNING_KEYS) | (set() if rationed else {"search_share"})
 
 
 def threshold(settings: ApplicationSettings, knowledge: Sequence[Entry]) -> float:

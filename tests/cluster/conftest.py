@@ -21,7 +21,7 @@ def slurm(request):
 @pytest.fixture(scope="session")
 def undisturbed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("undisturbed")
-    approaches, top = ["baseline", "onmar-xgb", "offmar-knn"], {"checkpoint_minutes": 0.002}
+    approaches, top = ["baseline", "onmar-xgb", "offmar-knn"], {"checkpoint_minutes": 0.002, "share_work": False}
     file = experiment(
         folder, runs=2, approaches=approaches, timesteps=24, population=20, generations=3, theta_p=0.7, top=top
     )

@@ -13,7 +13,14 @@ def test_two_workers_score_as_one_and_a_second_run_does_only_what_is_missing(gri
     out = tmp_path / 'it\'s 100% "odd" $HOME'
     assert call(*ONMAR, "run", file, "--out", out, "--workers", 2).stdout.strip() == str(out / "report" / "index.html")
     assert_same_scores(out, reference)
-    assert not checkpoints(out)
+    assert not checkpoints(out) and not list(out.glob("shared/**/*.npz"))
+    results = pd.read_parquet(out / "results").set_index("approach")
+    assert results.shared_cpu_seconds.gt(0).groupby("approach").sum().to_dict() == {
+        "baseline": 2,
+        "offmar-knn": 0,
+        "onmar-xgb": 0,
+    }
+    assert (results.shared_cpu_seconds < results.cpu_seconds).all()
     next(iter(finished(out))).unlink()
     before = finished(out)
     assert "1 cell to run, 5 done already" in call(*UNREPORTED, "run", file, "--out", out).stderr

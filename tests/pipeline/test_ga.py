@@ -10,16 +10,20 @@ def total(design):
     return sum(design.values())
 
 
+def totals(designs):
+    return list(map(total, designs))
+
+
 def test_it_beats_random_search_of_the_same_size():
     rng = np.random.default_rng(0)
-    evolved = [total(evolve(SPACE, total, None, 20, 15, rng)) for _ in range(10)]
+    evolved = [total(evolve(SPACE, totals, None, 20, 15, rng)) for _ in range(10)]
     drawn = [max(total(SPACE.sample(rng)) for _ in range(300)) for _ in range(10)]
     assert np.mean(evolved) > np.mean(drawn) + 1
 
 
 def test_it_starts_from_the_current_design_and_never_loses_its_best():
     best = dict.fromkeys(SPACE.genes, 5)
-    assert evolve(SPACE, total, best, 4, 10, np.random.default_rng(0)) == best
+    assert evolve(SPACE, totals, best, 4, 10, np.random.default_rng(0)) == best
 
 
 def test_crossover_swaps_at_one_point():

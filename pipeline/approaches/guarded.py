@@ -1,0 +1,98 @@
+"""`guarded`: try the design before keeping it, and repair it with a few candidates that a meta-learner has screened.
+
+It has no threshold, only a budget: `search_share` of the evaluations that searching at every timestep would take.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..ga import MUTATION_RATE
+from ..progress import Entry
+from ..space import Design, DesignSpace
+from .rule import Approach, Choice, Context, Moment, Phase, Rule
+
+_ROUNDS = 2  # Of repair in a timestep, each around the best design so far.
+_EMERGENCY = 3  # Times its usual share that a timestep may spend while every candidate loses ground.
+_SCREENED = 4  # Designs drawn for each that is tried.
+_RANDOM = 0.25  # The share of those that are random, where the space's own searches start from random designs.
+_MEMORY = 300  # Evaluations that the meta-learner learns from: the latest.
+_WORST_GAIN = -0.05  # How much worse than this a design is says nothing of which are good.
+_RIDGE = 3.0
+
+
+def guard(context: Context, knowledge: Sequence[Entry]) -> Rule:
+    space, screen = context.space, _Screen(context.space)
+
+    def choose(moment: Moment) -> Choice:
+        if moment.design is None:
+            return Choice(moment.search(), remember=True)
+        best, rng, last = moment.design, context.rng(moment.timestep, "repair"), moment.knowledge[-1].performance
+        (best_score,), seen = moment.try_out([best]), {moment.effective(best)}
+        left, timesteps = _evaluations_left(context, moment), context.settings.timesteps - moment.timestep
+        usual, most = left / timesteps, left - (timesteps - 1)  # Every later timestep has to try its own design.
+        size = max(1, round((usual - 1) / _ROUNDS))
+        while len(seen) + size / 2 <= min(most, usual * (_EMERGENCY if best_score < last else 1)):
+            drawn = (
+                space.sample(rng)
+                if rng.random() < _RANDOM * (not space.mutant_share)
+                else space.mutate(best, MUTATION_RATE, rng)
+                for _ in range(_SCREENED * (size + 1))
+            )
+            if not (fresh := {key: design for design in drawn if (key := moment.effective(design)) not in seen}):
+                break
+            candidates = screen.most_promising(fresh, moment.knowledge, size)
+            seen.update(candidates)
+            for key, score in zip(candidates, moment.try_out([fresh[key] for key in candidates]), strict=True):
+                if score > best_score:
+                    best, best_score = fresh[key], score
+        return Choice(best, remember=True)
+
+    return choose
+
+
+def _evaluations_left(context: Context, moment: Moment) -> float:
+    """A search is taken to be as long as the first was, less the designs that differed only in how they start."""
+    a_search = len({moment.effective(design) for design, _ in moment.knowledge[0].tried})
+    budget = context.settings.search_share * context.settings.timesteps * a_search
+    return budget - sum(len(entry.tried) for entry in moment.knowledge)
+
+
+class _Screen:
+    """Ridge regression of a candidate's gain on its genes, and on which of them differ from the current design's.
+
+    All that it holds follows from the knowledge repository, so a resumed cell's is the same.
+    """
+
+    def __init__(self, space: DesignSpace) -> None:
+        self._space, self._timesteps = space, 0
+        self._inputs: list[np.ndarray] = []
+        self._gains: list[float] = []
+
+    def most_promising(self, designs: dict[str, Design], knowledge: Sequence[Entry], count: int) -> list[str]:
+        """By the predicted gain plus its uncertainty, so that what has not been tried gets its turn."""
+        if len(knowledge) > self._timesteps:
+            self._learn(knowledge)
+        inputs = self._describe(list(designs.values()), knowledge[-1].design) - self._mean
+        hope = inputs @ self._weights + np.sqrt(np.sum(inputs @ self._doubt * inputs, axis=1))
+        keys = list(designs)
+        return [keys[index] for index in np.argsort(-hope, kind="stable")[:count]]
+
+    def _learn(self, knowledge: Sequence[Entry]) -> None:
+        for t in range(self._timesteps, len(knowledge)):
+            designs, scores = zip(*knowledge[t].tried, strict=True)
+            before = knowledge[t - 1] if t else None
+            self._inputs += list(self._describe(designs, before.design if before else None))
+            self._gains += [score - (before.performance if before else max(scores)) for score in scores]
+        self._timesteps, self._inputs, self._gains = len(knowledge), self._inputs[-_MEMORY:], self._gains[-_MEMORY:]
+        self._mean, gains = np.mean(self._inputs, axis=0), np.maximum(self._gains, _WORST_GAIN)
+        inputs = np.array(self._inputs) - self._mean
+        self._doubt = np.linalg.inv(inputs.T @ inputs + _RIDGE * np.eye(inputs.shape[1]))
+        self._weights = self._doubt @ (inputs.T @ (gains - gains.mean())) / (gains.std() + 1e-9)
+
+    def _describe(self, designs: Sequence[Design], current: Design | None) -> np.ndarray:
+        own = np.array([self._space.encode(design) for design in designs])
+        return np.hstack([own, np.abs(own - (self._space.encode(current) if current else own))])
+
+
+GUARDED = Approach((Phase(2, guard, "share", meta_features=False),))
