@@ -50,6 +50,7 @@ test-cluster: install
 	$(python) -m pytest -m slow $(FLAGS)
 
 bench: install
+	$(python) -m pip install --quiet --editable '.[peers]'
 	$(python) -m benchmarks $(FLAGS)
 
 # mypy finds the folders under their installed names through links.

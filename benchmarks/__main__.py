@@ -13,14 +13,15 @@ from onmar.pipeline import provenance
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 NAMES = (
+    "guarded",
+    "peers",
     "clustering",
-    "gates",
-    "landscape",
     "cnn",
+    "video",
+    "grid",
+    "landscape",
     "epoch",
     "prepare",
-    "video",
-    "workers",
     "estimate",
     "bookkeeping",
     "report",

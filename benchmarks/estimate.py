@@ -1,6 +1,6 @@
 """The estimate against the cost.
 
-`plan --estimate` against the sum of `cpu_seconds` once the experiment has run, with all seven approaches. The estimate
+`plan --estimate` against the CPU time of the cells, less what they shared, with all seven approaches. The estimate
 is a range, from gates that always reuse to gates that never do. Its error is taken at the point of that range which the
 measured share of reuses gives.
 """
@@ -31,7 +31,10 @@ def measure(scratch: Path) -> str:
         hours = json.loads(onmar("plan", file, "--estimate", "--json").output)["estimate"]["core_hours"]
         low, high = (3600 * end for end in hours)
         results = results_of(file)
-        spent, reused = results.cpu_seconds.sum(), results.gate_reused.sum() / results.gate_asked.sum()
+        spent, reused = (
+            (results.cpu_seconds - results.shared_cpu_seconds).sum(),
+            results.gate_reused.sum() / results.gate_asked.sum(),
+        )
         error = (high - reused * (high - low)) / spent - 1
         rows.append([name, f"{low:.0f} to {high:.0f} s", f"{spent:.0f} s", f"{reused:.0%}", f"{error:+.0%}"])
     return table(["experiment", "estimate", "measured", "reuses", "error"], rows)

@@ -16,7 +16,7 @@ import torch
 import torchvision
 
 from onmar.jobs.preparation import prepare_experiment
-from onmar.pipeline.approaches import APPROACHES
+from onmar.pipeline.approaches import OF_THE_PAPER
 from onmar.pipeline.backbones.extractor import Extractor
 from onmar.pipeline.experiment import load_experiment
 from onmar.pipeline.problem import extraction_of, open_problem
@@ -74,11 +74,7 @@ def measure(scratch: Path) -> str:
     ours, bare = np.min(tries, axis=0)
     scores = table(
         ["approach", "test accuracy", "CPU seconds"],
-        (
-            [name, f"{means.test_accuracy[name]:.3f}", f"{means.cpu_seconds[name]:.1f}"]
-            for name in APPROACHES
-            if name in means.index
-        ),
+        ([name, f"{means.test_accuracy[name]:.3f}", f"{means.cpu_seconds[name]:.1f}"] for name in OF_THE_PAPER),
     )
     costs = [
         ["one evaluation", f"{1e3 * cached:.1f} ms", f"{uncached:.0f} s", f"{uncached / cached:,.0f}x cheaper"],

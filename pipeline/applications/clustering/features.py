@@ -27,10 +27,10 @@ def directions(embeddings: np.ndarray) -> np.ndarray:
 
 def gradient_histograms(images: np.ndarray) -> np.ndarray:
     """Gradient strength by orientation in each cell of a grid, scaled to unit length after a square root."""
-    count, height, width, _ = images.shape
-    down, across = np.gradient(images.mean(axis=3, dtype=np.float32), axis=(1, 2))
+    count, height, width, channels = images.shape
+    down, across = np.gradient(sum(images[..., channel].astype(np.float32) for channel in range(channels)), axis=(1, 2))
     turns = np.arctan2(down, across) * np.float32(_ORIENTATIONS / np.pi) + np.float32(_ORIENTATIONS + 0.5)
-    orientation = turns.astype(np.int32) % _ORIENTATIONS
+    orientation = (np.arange(3 * _ORIENTATIONS) % _ORIENTATIONS)[turns.astype(np.uint8)]
     side = min(_CELLS, height // 2, width // 2)
     cell = (np.arange(height) * side // height)[:, None] * side + np.arange(width) * side // width
     length = side * side * _ORIENTATIONS
@@ -48,8 +48,11 @@ class Projection:
     describe: Callable[[np.ndarray], np.ndarray]
     mean: np.ndarray
     matrices: dict[str, np.ndarray]
+    of_train: dict[str, np.ndarray] | None  # Known already, if it was fitted on the whole of train.
 
     def apply(self, fold: Fold, part: Part) -> dict[str, np.ndarray]:
+        if part == "train" and self.of_train:
+            return self.of_train
         blocks: dict[str, list[np.ndarray]] = {name: [] for name in self.matrices}
         for chunk in _chunks(self.source, fold.rows[part]):
             centred = self.describe(chunk) - self.mean
@@ -72,8 +75,11 @@ def fit_projections(fold: Fold, dimensions: int, rng: np.random.Generator) -> li
         rows = np.concatenate([describe(chunk) for chunk in _chunks(source, sample)])
         mean = rows.mean(axis=0)
         rows -= mean
-        scaled = {name: matrix / (np.std(rows @ matrix) + 1e-12) for name, matrix in maps(rows).items()}
-        return Projection(source, describe, mean, scaled)
+        matrices, mapped = maps(rows), {}
+        for name, matrix in matrices.items():
+            spread = np.std(unscaled := rows @ matrix) + 1e-12
+            matrices[name], mapped[name] = matrix / spread, unscaled / spread
+        return Projection(source, describe, mean, matrices, mapped if len(rows) == len(fold.rows["train"]) else None)
 
     def of_pixels(rows: np.ndarray) -> dict[str, np.ndarray]:
         axes, spreads = _principal_axes(rows, dimensions, rng)
@@ -91,7 +97,7 @@ def fit_projections(fold: Fold, dimensions: int, rng: np.random.Generator) -> li
 
 
 def _principal_axes(rows: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    _, spreads, axes = randomized_svd(rows, min(count, *rows.shape), n_iter=4, random_state=seed_from(rng))
+    _, spreads, axes = randomized_svd(rows, min(count, *rows.shape), n_iter=2, random_state=seed_from(rng))
     real = spreads >= 1e-4 * spreads[0]  # Whitening would blow rounding errors up into features.
     return axes[real].T, spreads[real] + np.float32(1e-12)
 

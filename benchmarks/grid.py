@@ -1,0 +1,47 @@
+"""What OnMAR, shared work and a second worker save.
+
+The paper's seven approaches on Fashion-MNIST with `limit = 10000`: clustering, 40 timesteps, a GA of 30 by 5,
+`theta_p_relative = 0.9` and 4 runs. The first table is of cells that shared nothing, and includes meta-features and
+meta-learner. In the second, wall time is all of `onmar run`, its start-up and report included.
+"""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from .harness import experiment, onmar, table
+
+EXPERIMENT = """
+runs = 4
+theta_p_relative = 0.9
+datasets.fashion-mnist.limit = 10000
+applications.clustering = { datasets = ["fashion-mnist"], timesteps = 40, population = 30, generations = 5 }
+"""
+
+
+def _run(folder: Path, share: bool, workers: int) -> tuple[float, float]:
+    """Wall seconds, and the seconds that all workers were busy."""
+    file = experiment(folder, f"share_work = {str(share).lower()}{EXPERIMENT}")
+    onmar("prepare", file)
+    wall = onmar("run", file, "--out", folder / "out", "--workers", workers).seconds
+    notes = json.loads((folder / "out" / "jobs" / "0001" / "task-0.json").read_text())
+    return wall, sum(seconds for _, seconds in notes["finished"].values())
+
+
+def measure(scratch: Path) -> str:
+    alone, two, one = (_run(scratch / str(index), *how) for index, how in enumerate([(False, 2), (True, 2), (True, 1)]))
+    means = pd.read_parquet(scratch / "0" / "out" / "results").groupby("approach").mean(numeric_only=True)
+    means["share"] = means.cpu_seconds / means.cpu_seconds["baseline"]
+    approaches = table(
+        ["approach", "test accuracy", "searches", "CPU seconds", "against the baseline"],
+        (
+            [name, f"{row.test_accuracy:.3f}", f"{row.searches:.1f}", f"{row.cpu_seconds:.1f}", f"{row.share:.2f}x"]
+            for name, row in means.iterrows()
+        ),
+    )
+    savings = [
+        ["sharing: core time", f"{alone[1]:.0f} s", f"{two[1]:.0f} s", f"{alone[1] / two[1]:.2f}x"],
+        ["a second worker: wall time", f"{one[0]:.0f} s", f"{two[0]:.0f} s", f"{one[0] / two[0]:.2f}x"],
+    ]
+    return f"{approaches}\n\n{table(['', 'without', 'with', 'gain'], savings)}"

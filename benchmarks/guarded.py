@@ -1,0 +1,75 @@
+"""`guarded` against the baseline and the controls.
+
+One set of defaults, which were chosen on seed 100; these are seed 0. Clustering has 40 timesteps, a GA of 10 by 3 and
+30 runs, on Fashion-MNIST with `limit = 10000`, 5,000 CIFAR-10 images and digits. The CNN has 12 epochs, a GA of 6 by 2
+and 10 runs, on digits and the fruit photographs. Video has 20 epochs, a GA of 8 by 2 and 10 runs, on 90 UCF-101 clips.
+Differences are of mean test accuracy, in points, with paired 95% intervals. Evaluations and CPU time are shares of the
+baseline's; `periodic` and `random-gate` had the shares of evaluations in brackets.
+"""
+
+from pathlib import Path
+
+import pandas as pd
+
+from onmar.analysis.statistics import interval
+
+from .harness import experiment, results_of, shared_data, table
+
+
+def files(scratch: Path) -> list[Path]:
+    head = f"""
+        approaches = ["baseline", "guarded", "periodic", "random-gate"]
+        datasets.fashion-mnist.limit = 10000
+        datasets.cifar10.path = "{shared_data("cifar10")}"
+        datasets.fruit = {{ path = "{shared_data("fruit-photos")}", image_size = 32 }}
+        datasets.ucf101.path = "{shared_data("ucf101")}"
+    """
+    clustering = """
+        runs = 30
+        [applications.clustering]
+        datasets = ["fashion-mnist", "cifar10", "digits"]
+        timesteps = 40
+        population = 10
+        generations = 3
+    """
+    networks = """
+        runs = 10
+        applications.cnn = { datasets = ["digits", "fruit"], timesteps = 12, population = 6, generations = 2 }
+        [applications.video]
+        datasets = ["ucf101"]
+        backbones = ["resnet50"]
+        weights = { resnet50 = "timm/resnet50.a1_in1k" }
+        timesteps = 20
+        population = 8
+        generations = 2
+    """
+    return [experiment(scratch / str(index), head + text) for index, text in enumerate([clustering, networks])]
+
+
+def difference(first: pd.Series, second: pd.Series) -> str:
+    gaps = 100 * (first - second).to_numpy()
+    low, high = interval(gaps)
+    return f"{gaps.mean():+z.1f} ({low:+z.1f} to {high:+z.1f})"
+
+
+def measure(scratch: Path) -> str:
+    rows = []
+    for pair, cells in pd.concat(map(results_of, files(scratch))).groupby(["application", "dataset"], sort=False):
+        scores, totals = (
+            cells.pivot_table("test_accuracy", "run", "approach"),
+            cells.groupby("approach").sum(numeric_only=True),
+        )
+        shares = totals / totals.loc["baseline"]
+        rows.append(
+            [
+                *(", ".join(pair), f"{scores.baseline.mean():.3f}", difference(scores.guarded, scores.baseline)),
+                *(f"{shares.evaluations['guarded']:.2f}", f"{shares.cpu_seconds['guarded']:.2f}"),
+                *(
+                    f"{difference(scores.guarded, scores[name])} [{shares.evaluations[name]:.2f}]"
+                    for name in ("periodic", "random-gate")
+                ),
+            ]
+        )
+    return table(
+        ["", "baseline", "guarded less baseline", "evaluations", "CPU time", "less periodic", "less random-gate"], rows
+    )
