@@ -89,8 +89,8 @@ class Cnn:
             if state.design and state.design["optimiser"] == design["optimiser"]:
                 neural.restore(optimiser, weights, _still_valid(state, earlier))
             network = stages(design)
-            for batch in neural.batches(len(self._labels), self._settings.batch_size, rng)[:most]:
-                logits = forward(network, weights, self.images("train", batch), training=True)
+            for number, batch in enumerate(neural.batches(len(self._labels), self._settings.batch_size, rng)[:most]):
+                logits = forward(network, weights, self.images("train", batch), number)
                 optimiser.zero_grad()
                 functional.cross_entropy(logits, self._labels[batch], self._class_weights).backward()
                 optimiser.step()

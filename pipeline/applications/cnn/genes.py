@@ -32,16 +32,16 @@ TRAINING_GENES: dict[str, Sequence[Any]] = {
     "learning_rate_factor": (0.25, 0.5, 1.0, 2.0),  # Of the optimiser's usual rate.
 }
 MAX_LAYERS = 6
-# How likely a random design is to have each depth, and each option. Drawn evenly, nearly every design would hold a
-# saturating or unnormalised layer somewhere, and learn nothing within a trial. Mutation reaches all options alike.
-_DEPTHS = {"convolutions": (1, 6, 5, 1, 0.5, 0.5), "dense": (12, 1.5, 0.5, 0.2, 0.1, 0.1)}
+# How likely a random design is to have each option. Drawn evenly, nearly every design would hold a saturating or
+# unnormalised layer somewhere, and learn nothing within a trial. Mutation reaches all options alike.
 _ODDS = {
     "batch_norm": (1, 6),
     "activation": (4, 1, 1, 4, 0.3, 0.3, 4, 0.5),
-    "pooling": (1, 6, 1),
+    "pooling": (0.3, 6, 2),
     "dropout": (8, 2, 1, 0.5),
-    "width": (0.3, 1.5, 4, 4, 1.5, 0.3),
+    "width": (0.3, 2, 4, 2, 0.5, 0.1),
 }
+_DENSE_DEPTHS = (20, 1.5, 0.5, 0.2, 0.1, 0.1)
 
 
 def _draw(options: Sequence[Any], odds: Sequence[float], rng: np.random.Generator) -> Any:
@@ -72,17 +72,24 @@ class CnnSpace:
     mutant_share = 0.8
 
     def sample(self, rng: np.random.Generator) -> Design:
+        """Most pool the image down to about 4 pixels a side, and double their filters on the way.
+
+        Shallower networks memorise faster and generalise worse, and a first trial cannot tell.
+        """
+        usual = max(2, round(math.log2(min(self.image[:2]) / 4)))
+        odds = [
+            0.3 ** (depth - usual) if depth >= usual else 0.05 ** (usual - depth) for depth in range(1, MAX_LAYERS + 1)
+        ]
         stacks = {
             stack: [
                 {gene: _draw(options, _ODDS[gene], rng) for gene, options in genes.items()}
-                for _ in range(_draw(range(1, MAX_LAYERS + 1), _DEPTHS[stack], rng))
+                for _ in range(_draw(range(1, MAX_LAYERS + 1), depths, rng))
             ]
-            for stack, genes in LAYER_GENES.items()
+            for (stack, genes), depths in zip(LAYER_GENES.items(), (odds, _DENSE_DEPTHS), strict=True)
         }
-        widths = sorted(layer["width"] for layer in stacks["convolutions"])  # Filters grow as the image shrinks.
-        stacks["convolutions"] = [
-            layer | {"width": width} for layer, width in zip(stacks["convolutions"], widths, strict=True)
-        ]
+        first = min(stacks["convolutions"][0]["width"], 32)
+        for depth, layer in enumerate(stacks["convolutions"]):
+            layer["width"] = min(first * 2**depth, 256)
         return self.repaired(stacks | {gene: _other(options, None, rng) for gene, options in TRAINING_GENES.items()})
 
     def crossover(self, first: Design, second: Design, rng: np.random.Generator) -> tuple[Design, Design]:

@@ -52,8 +52,8 @@ def is_learned(name: str) -> bool:
     return not name.endswith((".mean", ".variance"))
 
 
-def combine(stage: Stage, weights: Tensors, inputs: Tensor, training: bool = False) -> Tensor:
-    """What goes into the stage's activation."""
+def combine(stage: Stage, weights: Tensors, inputs: Tensor, batch: int | None = None) -> Tensor:
+    """What goes into the stage's activation. In training, `batch` counts the batches since the step began."""
     weight, bias = weights[f"{stage.name}.weight"], weights[f"{stage.name}.bias"]
     if stage.convolves:
         outputs = functional.conv2d(inputs, weight, bias, padding=1)
@@ -61,7 +61,9 @@ def combine(stage: Stage, weights: Tensors, inputs: Tensor, training: bool = Fal
         outputs = functional.linear(inputs.permute(0, 2, 3, 1).flatten(1) if inputs.ndim == 4 else inputs, weight, bias)
     if stage.layer.get("batch_norm"):
         scale, shift, mean, variance = (weights[f"{stage.name}.{part}"] for part in NORM)
-        outputs = functional.batch_norm(outputs, mean, variance, scale, shift, training)
+        # The statistics start afresh with each step. At a fixed momentum they lag far behind on a small dataset.
+        momentum = max(0.1, 2 / (2 + (batch or 0)))
+        outputs = functional.batch_norm(outputs, mean, variance, scale, shift, batch is not None, momentum)
     return outputs
 
 
@@ -76,7 +78,7 @@ def activate(stage: Stage, outputs: Tensor, training: bool = False) -> Tensor:
     return outputs
 
 
-def forward(network: list[Stage], weights: Tensors, images: Tensor, training: bool = False) -> Tensor:
+def forward(network: list[Stage], weights: Tensors, images: Tensor, batch: int | None = None) -> Tensor:
     for stage in network:
-        images = activate(stage, combine(stage, weights, images, training), training)
+        images = activate(stage, combine(stage, weights, images, batch), batch is not None)
     return images

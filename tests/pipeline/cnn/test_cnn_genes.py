@@ -127,7 +127,7 @@ def test_designs_stay_valid_within_budget_and_of_one_encoded_length(image):
             assert sum(space.costs(design)) <= space.budget and min(sides(design, image)[-1]) >= 1
             lengths.add(len(space.encode(design)))
             depths |= {len(design["convolutions"]), len(design["dense"])}
-    assert len(lengths) == 1 and {1, 2, 3, 4} <= depths <= set(range(1, 7))
+    assert len(lengths) == 1 and {1, 2, 3} <= depths <= set(range(1, 7))
 
 
 def test_costs_are_multiply_adds():
