@@ -77,6 +77,14 @@ def _gates(study: Study) -> Iterator[str]:
 
 
 def _mixtures(study: Study) -> Iterator[str]:
+    if study.has("seconds", "cpu_seconds"):
+        totals = (
+            study.results.dropna(subset=["seconds", "cpu_seconds"])
+            .groupby(PAIR, sort=False)[["seconds", "cpu_seconds"]]
+            .sum()
+        )
+        if len(crowded := totals[totals.seconds > 1.3 * totals.cpu_seconds].reset_index()):
+            yield f"Runtimes are well above CPU times, as on a crowded machine; compare CPU times: {_names(crowded)}."
     for column, warning in (
         ("cpu_model", "Runtimes come from different CPU models, and may not be comparable"),
         ("code", "Cells were computed with different versions of the code or its libraries"),

@@ -15,7 +15,7 @@ from ..pipeline.datasets.named import NAMED
 from ..pipeline.errors import InputError
 from ..pipeline.experiment import MAX_CELLS
 from ..pipeline.sheet import Sheet, column_name, read_sheet
-from ..pipeline.wording import count, some
+from ..pipeline.wording import count, name_key, some
 from .study import CELL, PAIR, Study, tidy
 
 MAX_APPROACHES = 30
@@ -23,7 +23,7 @@ MAX_PAIRS = 200
 MAX_NAME = 100
 _KNOWN: dict[str, Collection[str]] = {"application": APPLICATIONS, "dataset": NAMED, "approach": APPROACHES}
 _SHARES = ("test_accuracy", "validation_accuracy", "test_balanced_accuracy", "majority_accuracy")
-_AMOUNTS = ("run", "seconds", "cpu_seconds", "searches", "evaluations", "gate_asked", "gate_reused", "classes")
+_AMOUNTS = ("seconds", "cpu_seconds", "searches", "evaluations", "gate_asked", "gate_reused", "classes")
 _FLAGS = ("pruning_fallback", "random_weights")
 _BLANK = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "<na>"}
 
@@ -36,7 +36,7 @@ def study_of_table(path: Path) -> Study:
     results = pd.DataFrame({column: _names(path, text[column], known) for column, known in _KNOWN.items()})
     # An accuracy has no thousands, so it shows which mark this file puts before decimals.
     marks = set(",.") & set("".join(text.test_accuracy))
-    for column in text.columns.intersection([*_SHARES, *_AMOUNTS]):
+    for column in (column for column in ("run", *_SHARES, *_AMOUNTS) if column in text):
         results[column] = [
             _number(f"{path}, line {line}", column, value, marks) for line, value in text[column].items()
         ]
@@ -90,7 +90,7 @@ def _names(path: Path, column: pd.Series, known: Collection[str]) -> pd.Series:
             cause = f"is longer than {MAX_NAME} characters" if name else "is empty"
             raise InputError(f"{path}, line {line}: the {column.name} {cause}")
         plain = " ".join(re.sub(r"^'(?=[=+@-])", "", name).split())  # Our own CSV files guard formulas with a '.
-        spelling[name] = ours.get(re.sub(r"[\s_-]", "", plain.lower())) or first.setdefault(plain.casefold(), plain)
+        spelling[name] = ours.get(re.sub(r"[\s_-]", "", name_key(plain))) or first.setdefault(name_key(plain), plain)
     return column.map(spelling)
 
 

@@ -1,5 +1,6 @@
 """Counts, lists and amounts, as messages and the report write them."""
 
+import unicodedata
 from collections.abc import Sequence
 
 
@@ -22,3 +23,8 @@ def duration(seconds: float) -> str:
 
 def size(number: float) -> str:
     return f"{number / 2**30:,.1f} GB" if number >= 2**30 else f"{number / 2**20:,.1f} MB"
+
+
+def name_key(name: str) -> str:
+    """Equal for spellings that differ only in letter case or in how accents are encoded, as macOS's file names do."""
+    return unicodedata.normalize("NFKC", name).casefold()

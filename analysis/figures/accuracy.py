@@ -34,7 +34,7 @@ def _boxes(title: str, values: Mapping[str, pd.Series], colours: Colours) -> tup
     for row, (box, (name, sample)) in enumerate(zip(drawn["boxes"], values.items(), strict=True)):
         box.set(facecolor=(colours.get(name, "white"), 0.8), linewidth=0.8)
         if len(sample) <= _MOST_DOTS:
-            axes.plot(sample, row + rng.uniform(-0.2, 0.2, len(sample)), "o", color="black", ms=2, mew=0, alpha=0.55)
+            axes.plot(sample, row + rng.uniform(-0.2, 0.2, len(sample)), "o", color="black", ms=3, mew=0, alpha=0.55)
     label_rows(axes, list(values))
     axes.grid(axis="x")
     return figure, axes

@@ -55,7 +55,7 @@ class Decoder:
             self._process = subprocess.Popen(
                 command, stdin=-1, stdout=-1, stderr=subprocess.DEVNULL, start_new_session=True
             )
-            self._receive(self._process, 600, "the video decoder", InternalError)
+            self._receive(self._process, 600, "the video decoder", OSError)
         assert self._process.stdin is not None
         with suppress(BrokenPipeError):  # It has died, which the answer shows.
             _send(self._process.stdin, (clip, pool, size))
@@ -75,13 +75,9 @@ class Decoder:
             cause = f"the decoder was still at it after {seconds:.0f} s"
         except (EOFError, pickle.UnpicklingError):
             if process.wait() == -signal.SIGKILL:  # Not the clip's doing, so it must not be dropped for it.
-                failure, cause = InternalError, "the decoder was killed, most often for lack of memory"
+                failure, cause = OSError, "the decoder was killed, most often for lack of memory"
         self.close()
         raise failure(f"{what}: {cause}")
-
-
-class InternalError(Exception):
-    pass
 
 
 def name_of(clip: Clip) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..errors import InputError
 from ..settings import DatasetSettings
 from ..sheet import NoHeader, Sheet, column_name, parse_sheet, read_sheet
-from ..wording import some
+from ..wording import name_key, some
 from .entries import Entry
 from .labelling import Labelled, one_spelling
 
@@ -25,7 +25,7 @@ def by_label_files(images: Sequence[Entry], others: Sequence[Entry], settings: D
         return None
     index = defaultdict(list)
     for image in images:
-        for key in {image.path.name.casefold(), image.path.stem.casefold()}:
+        for key in {name_key(image.path.name), name_key(image.path.stem)}:
             index[key].append(image)
     found: dict[Entry, tuple[str, str, str]] = {}
     problems, grouped = [], False
@@ -41,14 +41,14 @@ def by_label_files(images: Sequence[Entry], others: Sequence[Entry], settings: D
                 problems.append(f"{where}: {name!r} has no label")
             else:
                 before = found.get(matches[0], (label, group, where))
-                if before[0].casefold() != label.casefold():
+                if name_key(before[0]) != name_key(label):
                     raise InputError(f"{name!r} is {before[0]!r} in {before[2]}, and {label!r} in {where}")
                 found[matches[0]] = label, group or before[1], where
     entries, spelling = sorted(found), one_spelling(label for label, _, _ in found.values())
     return Labelled(
         entries,
         [(spelling[found[entry][0]],) for entry in entries],
-        [found[entry][1].casefold() or f"/{entry.name}" for entry in entries] if grouped else None,
+        [name_key(found[entry][1]) or f"/{entry.name}" for entry in entries] if grouped else None,
         problems,
     )
 
@@ -95,9 +95,9 @@ def _columns(source: str, sheet: Sheet, settings: DatasetSettings) -> tuple[list
 
 def _named(name: str, index: dict[str, list[Entry]]) -> list[Entry]:
     """The images of that name, with or without its extension, whose folders agree with the most of those it gives."""
-    *folders, last = name.casefold().replace("\\", "/").split("/")
+    *folders, last = name_key(name).replace("\\", "/").split("/")
     matches = index.get(last, [])
     for depth in range(1, len(folders) + 1):
-        closer = [image for image in matches if image.name.casefold().split("/")[-1 - depth : -1] == folders[-depth:]]
+        closer = [image for image in matches if name_key(image.name).split("/")[-1 - depth : -1] == folders[-depth:]]
         matches = closer or matches
     return matches

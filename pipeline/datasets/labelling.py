@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from ..errors import InputError
 from ..settings import DatasetSettings
-from ..wording import some
+from ..wording import name_key, some
 from .entries import Entry
 
 _SPLIT = re.compile(
@@ -26,7 +26,7 @@ class Labelled:
 def one_spelling(names: Iterable[str]) -> dict[str, str]:
     """Names that differ only in letter case are one name, spelled as the first of them in the alphabet."""
     first: dict[str, str] = {}
-    return {name: first.setdefault(name.casefold(), name) for name in sorted(set(names))}
+    return {name: first.setdefault(name_key(name), name) for name in sorted(set(names))}
 
 
 def by_folder(entries: Sequence[Entry], settings: DatasetSettings) -> Labelled:

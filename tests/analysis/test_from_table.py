@@ -58,6 +58,11 @@ def test_a_bad_table_is_refused_with_line_and_cause(tmp_path, old, new, cause):
         study(tmp_path, CLEAN.replace(old, new))
 
 
+def test_accents_encoded_two_ways_are_one_name(tmp_path):
+    text = CLEAN.replace("fashion-mnist", "V\u00f6gel", 1).replace("fashion-mnist", "vo\u0308gel")
+    assert set(study(tmp_path, text).results.dataset) == {"V\u00f6gel"}
+
+
 def test_a_blank_score_is_left_out_with_a_warning(tmp_path):
     warnings = " ".join(cautions(study(tmp_path, CLEAN.replace("0.855", "n/a"))))
     assert "line 2" in warnings and "baseline (1 of 2)" in warnings and "Too few runs" in warnings
@@ -72,6 +77,7 @@ def test_a_blank_score_is_left_out_with_a_warning(tmp_path):
         ({"gate_asked": [0, 0, 5, 5], "gate_reused": 0}, "never reused"),
         ({"gate_asked": [0, 0, 5, 5], "gate_reused": [0, 0, 5, 5]}, "always reused"),
         ({"cpu_model": ["A", "A", "A", "A + B"]}, "different CPU models"),
+        ({"cpu_seconds": 1}, "crowded machine"),
         ({"code": ["1", "1", "2", "2"]}, "different versions of the code"),
     ],
 )
