@@ -20,8 +20,7 @@ _GROUP_COLUMNS = ("patient_id", "patient", "group", "group_id")
 
 def by_label_files(images: Sequence[Entry], others: Sequence[Entry], settings: DatasetSettings) -> Labelled | None:
     """None if there is no label file. Images that no row names are left out, as unlabelled test sets must be."""
-    sheets = _sheets(others, settings)
-    if not sheets:
+    if not (sheets := _sheets(others, settings)):
         return None
     index = defaultdict(list)
     for image in images:
@@ -31,6 +30,8 @@ def by_label_files(images: Sequence[Entry], others: Sequence[Entry], settings: D
     problems, grouped = [], False
     for source, sheet in sheets.items():
         names, labels, groups = _columns(source, sheet, settings)
+        if settings.labels is None and not any(_named(name, index) for name in names):
+            continue  # A table of something else, such as the classes.
         grouped |= any(groups)
         for line, name, label, group in zip(sheet.lines, names, labels, groups, strict=True):
             where, matches = f"{source}, line {line}", _named(name, index)
@@ -44,6 +45,8 @@ def by_label_files(images: Sequence[Entry], others: Sequence[Entry], settings: D
                 if name_key(before[0]) != name_key(label):
                     raise InputError(f"{name!r} is {before[0]!r} in {before[2]}, and {label!r} in {where}")
                 found[matches[0]] = label, group or before[1], where
+    if not found and not problems:
+        return None
     entries, spelling = sorted(found), one_spelling(label for label, _, _ in found.values())
     return Labelled(
         entries,

@@ -31,7 +31,9 @@ def one_spelling(names: Iterable[str]) -> dict[str, str]:
 
 def by_folder(entries: Sequence[Entry], settings: DatasetSettings) -> Labelled:
     """The class is the folder that holds a file. Levels such as train/ and test/ do not count: onmar splits anew."""
-    placed = {entry: [part for part in entry.path.parts[:-1] if not _SPLIT.fullmatch(part)] for entry in entries}
+    homes = {entry: entry.path.parts[:-1] for entry in entries}
+    meaningful = _without_splits(set(homes.values()))
+    placed = {entry: meaningful[home] for entry, home in homes.items()}
     depth, folders = settings.class_depth or 1, {tuple(parts) for parts in placed.values()}
     # A folder that holds classes is not one itself, and what lies in it has no label.
     upper = {parts[:end] for parts in folders for end in range(len(parts))} | {()}
@@ -44,6 +46,16 @@ def by_folder(entries: Sequence[Entry], settings: DatasetSettings) -> Labelled:
         [(spelling[name],) for name in names.values()],
         problems=[f"{entry} lies in no class's folder" for entry in entries if entry not in names],
     )
+
+
+def _without_splits(homes: set[tuple[str, ...]]) -> dict[tuple[str, ...], list[str]]:
+    """Beside other classes, "train" is the vehicle, as in CIFAR-100."""
+    of_classes = {home[:-1] for home in homes if home and not _SPLIT.fullmatch(home[-1])}
+    found = {home: [part for part in home if not _SPLIT.fullmatch(part)] for home in homes}
+    for home in homes:
+        if home and home[-1].lower() == "train" and home[:-1] in of_classes:
+            found[home].append(home[-1])
+    return found
 
 
 def _check_unambiguous(folders: set[tuple[str, ...]]) -> None:

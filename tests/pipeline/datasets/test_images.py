@@ -55,6 +55,13 @@ def test_split_levels_and_nesting_do_not_make_classes(tmp_path):
     assert found.class_names == ("Apple_Bad", "Apple_Good") and np.bincount(found.labels).tolist() == [12, 24]
 
 
+def test_a_class_may_be_called_train_and_a_table_may_be_about_something_else(tmp_path):
+    folders(tmp_path, "train/train", "train/tank", "test/train", "test/tank")
+    (tmp_path / "classes.csv").write_text("id,label\n0,tank\n1,train\n")
+    found = read(tmp_path)
+    assert found.class_names == ("tank", "train") and np.bincount(found.labels).tolist() == [24, 24]
+
+
 def test_one_name_under_two_parents_is_asked_about(tmp_path):
     folders(tmp_path, "good/apple", "bad/apple", "good/pear")
     with pytest.raises(InputError, match="class_depth"):
