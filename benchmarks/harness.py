@@ -1,8 +1,10 @@
 """What the benchmarks share: running onmar as a user does, and writing a table."""
 
 import os
+import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -18,20 +20,22 @@ from onmar.pipeline.problem import Problem, open_problem
 class Ran(NamedTuple):
     output: str
     seconds: float
-    cpu_seconds: float
-    peak_bytes: int  # Of its largest process.
+    peak_bytes: int  # Of the process itself.
 
 
 def python(*arguments: object) -> Ran:
-    start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args, output)
-    return Ran(output, time.perf_counter() - start, usage.ru_utime + usage.ru_stime, 1024 * usage.ru_maxrss)
+    """Memory is watched from outside, since a child's own count starts at the size of whoever forked it."""
+    start, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile("w+") as output:
+        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=output)
+        while process.poll() is None:
+            found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+            peak = 1024 * int(found[1]) if found else peak
+            time.sleep(0.01)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, process.args)
+        output.seek(0)
+        return Ran(output.read(), time.perf_counter() - start, peak)
 
 
 def onmar(*arguments: object) -> Ran:
