@@ -18,6 +18,7 @@ dependencies:
   - safetensors>=0.4
   - scikit-learn>=1.6
   - scipy>=1.15
+  - threadpoolctl>=3.5
   - torchvision>=0.21
   - typer>=0.16
   - pip

@@ -10,6 +10,7 @@ from multiprocessing import forkserver, resource_tracker
 from multiprocessing.context import ForkServerContext
 
 import psutil
+from threadpoolctl import threadpool_limits
 
 from ..pipeline.applications import APPLICATIONS
 from ..pipeline.experiment import Setup
@@ -26,7 +27,8 @@ _THREAD_LIMITS = (
 
 
 def use_one_thread() -> None:
-    """Holds for libraries that are loaded from now on, here and in child processes."""
+    """Here and in child processes."""
+    threadpool_limits(1)  # NumPy has read the environment already.
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from onmar.jobs.processes import use_one_thread
 
-use_one_thread()  # Before NumPy loads, so that cells run in this process score as a worker's do.
+use_one_thread()  # So that cells run in this process score as a worker's do.
 
 
 @pytest.fixture(scope="session", autouse=True)
