@@ -101,6 +101,7 @@ def test_cancel_spares_other_jobs_and_a_silent_scheduler_means_unknown(trial, tm
     assert "2:00:00 5G" in trial.slurm.queue("%l %m")
 
 
+@pytest.mark.slow
 def test_video_cells_wait_for_an_array_that_extracts_their_features(slurm, tmp_path):
     own = {"datasets": {"own": {"path": class_folders(tmp_path / "clips", each=15)}}}
     file = experiment(tmp_path, "video", approaches=["onmar-knn"], **SMALL_VIDEO | {"datasets": ["own"]}, top=own)

@@ -49,6 +49,7 @@ def test_the_tables_keep_the_contract(grid):
     assert "step" in json.loads(results.design[0])
 
 
+@pytest.mark.slow
 def test_two_calls_at_once_share_no_cell(grid, tmp_path):
     calls = [
         subprocess.Popen([*UNREPORTED, "run", grid[0], "--out", tmp_path], stderr=subprocess.DEVNULL) for _ in range(2)
