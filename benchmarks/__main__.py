@@ -8,9 +8,9 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-from onmar.jobs.processes import available_cores, use_one_thread
-from onmar.pipeline import provenance
-from onmar.pipeline.wording import count
+from onmar.jobs.execution.processes import available_cores, use_one_thread
+from onmar.pipeline.common import provenance
+from onmar.pipeline.common.formatting import count
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 NAMES = (

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from onmar.pipeline.features.table import meta_features
+from onmar.pipeline.engine.meta_features import meta_features
 
 from . import fixed_network
 from .harness import cpu_seconds, experiment, problems_of, table

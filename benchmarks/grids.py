@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from onmar.pipeline import store
 from onmar.pipeline.approaches import APPROACHES
-from onmar.pipeline.cell import Cell
-from onmar.pipeline.experiment import load_experiment
-from onmar.pipeline.folder import Folder
-from onmar.pipeline.manifest import Manifest, Prepared, write_manifest
-from onmar.pipeline.progress import Result, Timestep
-from onmar.pipeline.space import design_text
+from onmar.pipeline.engine.progress import Result, Timestep
+from onmar.pipeline.engine.space import design_text
+from onmar.pipeline.experiment.file.cell import Cell
+from onmar.pipeline.experiment.file.file import load_experiment
+from onmar.pipeline.storage import tables
+from onmar.pipeline.storage.folder import Folder
+from onmar.pipeline.storage.manifest import Manifest, Prepared, write_manifest
 
 from .harness import experiment
 
@@ -31,7 +31,7 @@ def made_up(scratch: Path, runs: int, *, traces: bool) -> tuple[Path, Folder]:
             cell, grid.setups[cell.pair].settings.timesteps if traces else 2, *levels[cell.pair], designs, rng
         )
         if traces:
-            store.write_trace(folder, cell, trace)
+            tables.write_trace(folder, cell, trace)
         last, asked = trace[-1], [row for row in trace if row.predicted_accuracy is not None]
         blank = Result(**dict.fromkeys(Result._fields))
         result = blank._replace(
@@ -43,7 +43,7 @@ def made_up(scratch: Path, runs: int, *, traces: bool) -> tuple[Path, Folder]:
             majority_accuracy=0.1,
             classes=10,
         )
-        store.write_result(folder, cell, result)
+        tables.write_result(folder, cell, result)
     return file, folder
 
 

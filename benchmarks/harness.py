@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from onmar.pipeline.experiment import load_experiment
-from onmar.pipeline.preparation import prepare_experiment
-from onmar.pipeline.problem import Problem, open_problem
+from onmar.pipeline.experiment.file.file import load_experiment
+from onmar.pipeline.experiment.file.problem import Problem, open_problem
+from onmar.pipeline.storage.preparation import prepare_experiment
 
 
 class Ran(NamedTuple):

@@ -23,11 +23,11 @@ from syne_tune.backend.trial_status import Trial
 from syne_tune.config_space import choice
 from syne_tune.optimizer.schedulers.pbt import PopulationBasedTraining
 
-from onmar.jobs.processes import available_cores
+from onmar.jobs.execution.processes import available_cores
 from onmar.pipeline.applications.cnn.genes import LAYER_GENES, MAX_LAYERS, TRAINING_GENES
-from onmar.pipeline.errors import Diverged
-from onmar.pipeline.problem import Problem
-from onmar.pipeline.space import Design
+from onmar.pipeline.common.errors import Diverged
+from onmar.pipeline.engine.space import Design
+from onmar.pipeline.experiment.file.problem import Problem
 
 from . import guarded
 from .epoch import DESIGN

@@ -17,9 +17,9 @@ import torchvision
 
 from onmar.pipeline.approaches import OF_THE_PAPER
 from onmar.pipeline.backbones.extractor import Extractor
-from onmar.pipeline.experiment import load_experiment
-from onmar.pipeline.preparation import prepare_experiment
-from onmar.pipeline.problem import extraction_of, open_problem
+from onmar.pipeline.experiment.file.file import load_experiment
+from onmar.pipeline.experiment.file.problem import extraction_of, open_problem
+from onmar.pipeline.storage.preparation import prepare_experiment
 
 from .harness import cpu_seconds, experiment, results_of, shared_data, table
 

@@ -7,14 +7,14 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
-    "run_once": "single",
-    "load_results": "reading",
-    "Application": "application",
-    "Chromosome": "space",
-    "Interval": "space",
-    "Choice": "approaches.rule",
-    "Diverged": "errors",
-    "InputError": "errors",
+    "run_once": "api.run_once",
+    "load_results": "storage.reading",
+    "Application": "engine.application",
+    "Chromosome": "engine.space",
+    "Interval": "engine.space",
+    "Choice": "engine.approach",
+    "Diverged": "common.errors",
+    "InputError": "common.errors",
     "TemplateSearchClassifier": "templates.estimators",
     "TemplateClassifier": "templates.estimators",
     "TemplateRegressor": "templates.estimators",

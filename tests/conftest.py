@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from onmar.jobs.processes import use_one_thread
+from onmar.jobs.execution.processes import use_one_thread
 
 use_one_thread()  # So that cells run in this process score as a worker's do.
 
@@ -25,7 +25,7 @@ def real_data():
 @pytest.fixture
 def onmar(capsys, monkeypatch):
     """The command line, in this process. Gives its exit status, its output and its messages."""
-    from onmar.jobs.cli import main
+    from onmar.jobs.cli.experiments.experiments import main
 
     def call(*arguments):
         monkeypatch.setattr("sys.argv", ["onmar", *map(str, arguments)])

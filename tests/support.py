@@ -11,15 +11,19 @@ import pandas as pd
 import psutil
 
 from onmar.pipeline.approaches import APPROACHES
-from onmar.pipeline.experiment import load_experiment
-from onmar.pipeline.loop import run_cell
-from onmar.pipeline.preparation import prepare_experiment
-from onmar.pipeline.problem import extracted_here
+from onmar.pipeline.engine.loop import run_cell
+from onmar.pipeline.experiment.file.file import load_experiment
+from onmar.pipeline.experiment.file.problem import extracted_here
+from onmar.pipeline.storage.preparation import prepare_experiment
 
 ROOT = Path(__file__).parents[1]
 ONMAR = [sys.executable, "-m", "onmar.jobs"]
 # Most tests of `run` have no use for the seconds that its report takes.
-UNREPORTED = [sys.executable, "-c", "from onmar.jobs import cli; cli.report = lambda out: None; cli.main()"]
+UNREPORTED = [
+    sys.executable,
+    "-c",
+    "from onmar.jobs.cli import experiments as cli; cli.report = lambda out: None; cli.main()",
+]
 SMALL_VIDEO = {
     "datasets": ["synthetic-clips"],
     "backbones": ["shufflenet_v2_x1_0"],

@@ -48,14 +48,14 @@ def test_the_wheel_runs_beside_a_users_own_pipeline_jobs_and_analysis(wheel, tmp
 def test_imports_point_one_way(folder, forbidden):
     pattern = re.compile(rf"(from \.+|from onmar\.|import onmar\.)({forbidden})\b")
     importers = {path.name for path in (ROOT / folder).rglob("*.py") if pattern.search(path.read_text())}
-    assert importers == ({"cli.py"} if folder == "jobs" else set())
+    assert importers == ({"experiments.py"} if folder == "jobs" else set())
 
 
 @pytest.mark.parametrize(
     ("module", "heavy"),
     [
-        ("onmar.jobs.cli", ["torch", "sklearn", "scipy", "pandas"]),
-        ("onmar.analysis.report, onmar.analysis.from_folder", ["torch"]),
+        ("onmar.jobs.cli.experiments", ["torch", "sklearn", "scipy", "pandas"]),
+        ("onmar.analysis.page.report, onmar.analysis.loading.from_folder", ["torch"]),
     ],
 )
 def test_plan_status_and_report_leave_the_heavy_libraries_alone(module, heavy):

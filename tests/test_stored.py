@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from onmar.pipeline import load_results
-from onmar.pipeline.cell import Cell
-from onmar.pipeline.checkpoint import read_checkpoint
+from onmar.pipeline.experiment.file.cell import Cell
+from onmar.pipeline.storage.checkpoint import read_checkpoint
 from onmar.pipeline.templates.metadatabase import Metadatabase
 
 from support import ONMAR, ROOT, call, checkpoints, finished

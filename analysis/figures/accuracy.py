@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..statistics import interval
-from ..study import approaches_in, cost_name, metric_name, samples
+from ..loading.study import approaches_in, cost_name, metric_name, samples
+from ..statistics.inference import interval
 from .style import Colours, label_rows, new_figure, row_height, time_unit, widen_if_spread, wrapped
 
 _FIRST_PHASE = "OffMAR, first phase"

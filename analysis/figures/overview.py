@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..comparisons import Across
-from ..statistics import ALPHA
+from ..statistics.comparisons import Across
+from ..statistics.inference import ALPHA
 from .style import Colours, label_rows, new_figure, row_height, time_unit, wrapped
 
 _STAGES = {

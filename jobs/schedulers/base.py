@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
-from ...pipeline.errors import InputError
-from ..claims import Claim, Ledger
-from ..sites import Site
+from ...pipeline.common.errors import InputError
+from ..state.ledger import Claim, Ledger
+from .sites import Site
 
 
 class SchedulerError(InputError):

@@ -7,11 +7,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...pipeline import atomic
-from ...pipeline.errors import InputError
-from ..claims import Claim, Ledger
-from ..sites import Site
+from ...pipeline.common import atomic
+from ...pipeline.common.errors import InputError
+from ..state.ledger import Claim, Ledger
 from .base import Job, Limits, SchedulerError, TaskState, TaskStates, call
+from .sites import Site
 
 
 class Pbs:

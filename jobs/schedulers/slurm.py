@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ...pipeline.errors import InputError
-from ..claims import Claim, Ledger
-from ..sites import Site
+from ...pipeline.common.errors import InputError
+from ..state.ledger import Claim, Ledger
 from .base import Job, Limits, SchedulerError, TaskState, TaskStates, call
+from .sites import Site
 
 _ENDED = {
     "BOOT_FAIL",
@@ -30,7 +30,7 @@ _WARNING_SECONDS = 120
 
 
 def _run_task(root: str, number: int, index: int) -> None:
-    from ..task import run_scheduled  # That module looks its scheduler up here.
+    from ..execution.task import run_scheduled  # That module looks its scheduler up here.
 
     run_scheduled(root, number, index)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..settings import ApplicationSettings, Medium
+from ..config.settings import ApplicationSettings, Medium
 from .clustering.settings import ClusteringSettings
 from .cnn.settings import CnnSettings
 from .templates.settings import TemplatesSettings

@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from ..plugins import Plugin, Plugins
+from ..config.plugins import Plugin, Plugins
+from ..engine.approach import Approach, Choice, Context, Moment, Phase
 from .baseline import BASELINE
 from .controls import PERIODIC, RANDOM_GATE, STATIC
 from .guarded import GUARDED
 from .offmar import offmar
 from .onmar import onmar
-from .rule import Approach, Choice, Context, Moment, Phase
 
 _FAMILIES = {"onmar": onmar, "offmar": offmar}
 OF_THE_PAPER: dict[str, Approach] = {"baseline": BASELINE} | {

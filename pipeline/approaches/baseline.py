@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..progress import Entry
-from .rule import Approach, Choice, Context, Phase, Rule
+from ..engine.approach import Approach, Choice, Context, Phase, Rule
+from ..engine.progress import Entry
 
 
 def always_search(context: Context, knowledge: Sequence[Entry]) -> Rule:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from .rule import Approach, Choice, Context, Moment, Phase, Searches
+from ..engine.approach import Approach, Choice, Context, Moment, Phase, Searches
 
 
 def _control(wants_search: Callable[[Context, int], bool], searches: Searches) -> Approach:

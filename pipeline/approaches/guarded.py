@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..ga import MUTATION_RATE
-from ..progress import Entry
-from ..space import Design, DesignSpace
-from .rule import Approach, Choice, Context, Moment, Phase, Rule
+from ..engine.approach import Approach, Choice, Context, Moment, Phase, Rule
+from ..engine.ga import MUTATION_RATE
+from ..engine.progress import Entry
+from ..engine.space import Design, DesignSpace
 
 _ROUNDS = 2  # Of repair in a timestep, each around the best design so far.
 _EMERGENCY = 3  # Times its usual share that a timestep may spend while every candidate loses ground.

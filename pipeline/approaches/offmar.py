@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from ..progress import Entry
-from ..space import design_text
+from ..engine.approach import Approach, Choice, Context, Learner, Phase, Rule, threshold
+from ..engine.progress import Entry
+from ..engine.space import design_text
 from .baseline import always_search
-from .rule import Approach, Choice, Context, Learner, Phase, Rule, threshold
 
 
 def offmar(learner: Learner) -> Approach:
@@ -27,7 +27,7 @@ def prune(knowledge: Sequence[Entry], theta_p: float) -> tuple[list[Entry], bool
 
 def recall(learner: Learner, context: Context, knowledge: Sequence[Entry]) -> Rule:
     """The second phase. Each surviving design is a class, so a prediction is always a valid design."""
-    from ..learners import fit_classifier  # Planning lists the approaches, and must not wait for scikit-learn.
+    from .learners import fit_classifier  # Planning lists the approaches, and must not wait for scikit-learn.
 
     theta_p = threshold(context.settings, knowledge)
     kept, fallback = prune(knowledge, theta_p)

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from .rule import Approach, Choice, Context, Learner, Moment, Phase, threshold
+from ..engine.approach import Approach, Choice, Context, Learner, Moment, Phase, threshold
 
 
 def onmar(learner: Learner) -> Approach:
@@ -23,7 +23,7 @@ def gate(learner: Learner, context: Context, moment: Moment) -> Choice:
 
 def _predict(learner: Learner, context: Context, moment: Moment) -> float:
     """Line 14 trains at every timestep. Training only when asked gives the same answers."""
-    from ..learners import fit_regressor  # Planning lists the approaches, and must not wait for scikit-learn.
+    from .learners import fit_regressor  # Planning lists the approaches, and must not wait for scikit-learn.
 
     assert moment.design is not None
     encode = context.space.encode

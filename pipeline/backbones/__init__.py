@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from ..settings import ApplicationSettings
-from ..tomlfile import distinct, one_of
+from ..config.settings import ApplicationSettings
+from ..config.tomlfile import distinct, one_of
 
 # Each with the number of features that it gives. But for BN-Inception, the names are torchvision's.
 OF_THE_PAPER = {

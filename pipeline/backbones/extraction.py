@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import atomic
+from ..common import atomic
+from ..common.errors import InputError
+from ..config.settings import DatasetSettings
 from ..datasets.cache import Dataset, refuse_problems
-from ..errors import InputError
-from ..settings import DatasetSettings
 from . import WIDTHS, BackboneSettings
 
 THUMBNAIL = 8  # The side, in pixels, of what the colour methods see of a frame.

@@ -9,10 +9,10 @@ import torch
 from PIL import Image
 from torch.nn import functional
 
+from ..applications.neural import device_named
 from ..datasets import pictures
 from ..datasets.decoder import Clip, Decoder
 from ..datasets.entries import Entry
-from ..neural import device_named
 from .extraction import THUMBNAIL, Extraction
 from .networks import Backbone, load_backbone
 

@@ -7,7 +7,7 @@ import torchvision
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from ..errors import InputError
+from ..common.errors import InputError
 from .bn_inception import BnInception
 
 _IMAGENET = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)

@@ -7,11 +7,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from .. import atomic
+from ..common import atomic
+from ..common.errors import InputError
+from ..common.formatting import some
 from ..datasets.cache import cache_folder
 from ..datasets.download import fetch
-from ..errors import InputError
-from ..wording import some
 from . import FILE_SUFFIXES, RANDOM
 
 

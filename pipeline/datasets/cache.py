@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import atomic
-from ..errors import InputError
-from ..settings import DatasetSettings
-from ..terminal import progress_bar
+from ..common import atomic
+from ..common.errors import InputError
+from ..common.terminal import progress_bar
+from ..config.settings import DatasetSettings
 from .source import Source
 
 FORMAT = 1

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..settings import DatasetSettings
+from ..common.errors import InputError
+from ..config.settings import DatasetSettings
 from .entries import MAX_MEMBER_BYTES, READ_ERRORS, Entry, checked_path
 from .source import Batch, Source, single
 

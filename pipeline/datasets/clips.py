@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 
-from ..settings import DatasetSettings
+from ..config.settings import DatasetSettings
 from . import lmtd, pictures
 from .decoder import Clip, Decoder
 from .entries import Entry

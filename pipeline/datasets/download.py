@@ -4,9 +4,9 @@ import urllib.request
 from http.client import HTTPException
 from pathlib import Path
 
-from .. import atomic
-from ..errors import InputError
-from ..terminal import progress_bar
+from ..common import atomic
+from ..common.errors import InputError
+from ..common.terminal import progress_bar
 
 
 def download(urls: tuple[str, ...], folder: Path) -> None:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from ..errors import InputError
+from ..common.errors import InputError
 
 MAX_FILES = 5_000_000
 MAX_MEMBER_BYTES = 1_000_000_000

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..errors import InputError
-from ..settings import DatasetSettings
+from ..common.errors import InputError
+from ..config.settings import DatasetSettings
 from .entries import READ_ERRORS, Entry
 from .source import Batch, Source, single
 

@@ -9,8 +9,8 @@ from itertools import chain
 
 import numpy as np
 
-from ..errors import InputError
-from ..settings import DatasetSettings
+from ..common.errors import InputError
+from ..config.settings import DatasetSettings
 from . import pictures
 from .entries import Entry
 from .label_files import by_label_files

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ..errors import InputError
-from ..settings import DatasetSettings
-from ..sheet import NoHeader, Sheet, column_name, parse_sheet, read_sheet
-from ..wording import name_key, some
+from ..common.errors import InputError
+from ..common.formatting import name_key, some
+from ..config.settings import DatasetSettings
+from ..tabular.delimited import NoHeader, Sheet, column_name, parse_sheet, read_sheet
 from .entries import Entry
 from .labelling import Labelled, one_spelling
 

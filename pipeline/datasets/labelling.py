@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ..errors import InputError
-from ..settings import DatasetSettings
-from ..wording import name_key, some
+from ..common.errors import InputError
+from ..common.formatting import name_key, some
+from ..config.settings import DatasetSettings
 from .entries import Entry
 
 _SPLIT = re.compile(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import PurePosixPath
 
-from ..errors import InputError
+from ..common.errors import InputError
 from .entries import Entry
 from .labelling import Labelled
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 
-from ..errors import InputError
-from ..settings import DatasetSettings, Medium, Method
+from ..common.errors import InputError
+from ..config.settings import DatasetSettings, Medium, Method
 from .cache import FORMAT, Dataset, cache_folder, open_prepared, refuse_problems, write_prepared
 from .download import download
 from .entries import Entry, list_entries

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..settings import Medium, Method
+from ..config.settings import Medium, Method
 
 _IDX_FILES = tuple(f"{part}-{kind}-ubyte.gz" for part in ("train", "t10k") for kind in ("images-idx3", "labels-idx1"))
 _ISIC_FILES = ("ISIC_2020_Training_GroundTruth_v2.csv", "ISIC_2020_Training_JPEG.zip")

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import InputError
-from ..settings import Part
-from ..wording import some
+from ..common.errors import InputError
+from ..common.formatting import some
+from ..config.settings import Part
 from .cache import LEFT_OUT, MIN_CLASS_GROUPS, MIN_CLASS_SIZE, Dataset
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
-from ..settings import DatasetSettings
-from ..sheet import column_name
+from ..common.errors import InputError
+from ..common.formatting import count
+from ..config.settings import DatasetSettings
 from ..tabular import SUFFIXES
+from ..tabular.delimited import column_name
 from ..tabular.table import table_to_learn
-from ..wording import count
 from .cache import Dataset
 from .entries import Entry
 from .source import Batch, Source, single

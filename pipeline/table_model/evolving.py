@@ -9,27 +9,27 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .. import atomic
-from ..application import Score
 from ..applications.templates.settings import TemplatesSettings
-from ..errors import InputError
-from ..experiment import MEMBER, Experiment, Setup
-from ..folder import Folder
-from ..manifest import Manifest, Prepared, write_manifest
-from ..randomness import seed_from, stream
-from ..settings import DatasetSettings
+from ..common import atomic
+from ..common.errors import InputError
+from ..common.formatting import count
+from ..common.terminal import MESSAGES
+from ..config.settings import DatasetSettings
+from ..engine.application import Score
+from ..engine.randomness import seed_from, stream
+from ..experiment.file import MEMBER, Experiment, Setup
+from ..storage.folder import Folder
+from ..storage.manifest import Manifest, Prepared, write_manifest
 from ..tabular.encoding import Encoding
 from ..tabular.formats import check_is_file
 from ..tabular.table import table_to_learn
-from ..templates.effort import Size, seconds
+from ..templates.cost_model import Size, seconds
 from ..templates.metadatabase import search_with_memory
 from ..templates.search import CUT_SHORT, Budget, Search
 from ..templates.text import parse
-from ..terminal import MESSAGES
-from ..wording import count
-from .dealing import Dealt, deal, inputs_and_labels
 from .members import Member
 from .record import Model, member_cell, read_model, write_model
+from .sharding import Dealt, deal, inputs_and_labels
 
 
 @dataclass(frozen=True)

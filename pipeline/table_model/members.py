@@ -16,16 +16,16 @@ import pyarrow.parquet as pq
 import sklearn
 import skops.io
 
-from .. import atomic
-from ..folder import Folder
+from ..common import atomic
+from ..common.terminal import MESSAGES
+from ..storage.folder import Folder
 from ..tabular import encoding
 from ..tabular.encoding import Encoding
 from ..templates import building
 from ..templates.building import Classifier, fitting
 from ..templates.ensembles import probabilities_of
-from ..terminal import MESSAGES
-from .dealing import read_rows
 from .record import Model, member_cell, read_model, shard_path
+from .sharding import read_rows
 
 # Beside what skops trusts, a member's file may name these types and no others. Nothing in it is a pickle.
 _TRUSTED = (

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from .. import atomic
-from ..cell import Cell
-from ..errors import InputError
-from ..experiment import MEMBER
+from ..common import atomic
+from ..common.errors import InputError
+from ..experiment.cell import Cell
+from ..experiment.file import MEMBER
 
 FORMAT = 1
 LABEL = "(Class)"  # The shards' column of class numbers. No input has a capital in its name.

@@ -9,14 +9,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..application import Score
-from ..errors import InputError
-from ..folder import Folder
+from ..common.errors import InputError
+from ..common.terminal import progress_bar
+from ..engine.application import Score
+from ..storage.folder import Folder
 from ..tabular.table import table_to_predict
-from ..terminal import progress_bar
-from .dealing import read_rows
 from .members import open_member
 from .record import Model, member_cell, shard_path
+from .sharding import read_rows
 
 
 class Tally:

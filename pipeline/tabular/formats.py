@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..errors import InputError
-from ..sheet import SEPARATORS, Lacking, NoHeader, Rows, column_name, reading_text, rows_under_header
+from ..common.errors import InputError
+from .delimited import SEPARATORS, Lacking, NoHeader, Rows, column_name, reading_text, rows_under_header
 
 MAX_COLUMNS = 10_000
 _VALUES_AT_ONCE = 200_000

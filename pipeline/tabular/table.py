@@ -10,11 +10,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, unknown
-from ..sheet import Lacking, NoHeader, column_name
-from ..terminal import MESSAGES
-from ..wording import name_key, some
+from ..common.errors import InputError, unknown
+from ..common.formatting import name_key, some
+from ..common.terminal import MESSAGES
 from . import values
+from .delimited import Lacking, NoHeader, column_name
 from .formats import Raw, raw_batches
 
 MAX_CLASSES = 200

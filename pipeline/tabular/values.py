@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import InputError
-from ..wording import name_key
+from ..common.errors import InputError
+from ..common.formatting import name_key
 
 # Among words, "-", "none" and the like may well be values.
 _GAP_WORDS = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null")

@@ -21,7 +21,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from ..randomness import seed_from
+from ..engine.randomness import seed_from
 from . import ensembles
 from .grammar import Role
 from .polynomials import LocalPolynomial, Polynomial

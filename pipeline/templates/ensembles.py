@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, clone, is_classifier
 
-from ..randomness import seed_from
+from ..engine.randomness import seed_from
 
 _FEWEST_DELEGATED = 5
 

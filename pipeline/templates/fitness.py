@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..randomness import seed_from
+from ..engine.randomness import seed_from
 from .building import Classifier, OutOfTime, fitting
-from .effort import Size, seconds
+from .cost_model import Size, seconds
 from .ensembles import probabilities_of
 from .tree import Template
 

@@ -12,9 +12,9 @@ import pandas as pd
 import pyarrow as pa
 from scipy.stats import kurtosis, skew
 
-from .. import atomic
-from ..errors import InputError
-from ..features.table import imbalance
+from ..common import atomic
+from ..common.errors import InputError
+from ..engine.meta_features import imbalance
 from .search import Outcome, Search
 from .text import parse
 from .tree import Template

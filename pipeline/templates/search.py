@@ -11,7 +11,7 @@ from statistics import median
 import numpy as np
 
 from . import mutation
-from .effort import Size, seconds
+from .cost_model import Size, seconds
 from .fitness import Record, Validation, stratified_order
 from .tree import Node, Template, Wildcard, base_forms
 

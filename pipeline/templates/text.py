@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from ..errors import InputError, unknown
+from ..common.errors import InputError, unknown
 from .grammar import KINDS, Role, Value
 from .tree import MAX_DEPTH, Node, Template, Wildcard, checked
 

@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
-from onmar.analysis.cautions import cautions
-from onmar.analysis.from_table import study_of_table
-from onmar.pipeline.errors import InputError
+from onmar.analysis.loading.from_table import study_of_table
+from onmar.analysis.page.cautions import cautions
+from onmar.pipeline.common.errors import InputError
 
 CLEAN = """application,dataset,approach,run,test_accuracy,seconds
 cnn,fashion-mnist,baseline,0,0.855,1234.5

@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from onmar.analysis import statistics
-from onmar.analysis.answers import answers
-from onmar.analysis.claims import findings
-from onmar.analysis.comparisons import overall_ranks, pairwise, ranks
-from onmar.analysis.published import APPROACHES, published_ranks
-from onmar.analysis.study import Study, tidy
+from onmar.analysis.loading.study import Study, tidy
+from onmar.analysis.page.answers import answers
+from onmar.analysis.statistics import inference
+from onmar.analysis.statistics.inference.comparisons import overall_ranks, pairwise, ranks
+from onmar.analysis.statistics.inference.paper_claims import findings
+from onmar.analysis.statistics.inference.published import APPROACHES, published_ranks
 
 
 def study_of(levels, rng, runs=30, datasets=1, seconds=None, spread=0.02):
@@ -56,21 +56,21 @@ def test_equal_samples_show_nothing():
 
 
 def test_holm_worked_out_on_paper():
-    assert statistics.holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
+    assert inference.holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
 
 
 def test_friedman_is_scipys_and_the_critical_difference_is_demsars():
     scores = np.random.default_rng(0).random((14, 4))
-    found = statistics.friedman(scores)
+    found = inference.friedman(scores)
     assert found.p_value == pytest.approx(stats.friedmanchisquare(*scores.T).pvalue)
     assert found.critical_difference == pytest.approx(1.25, abs=0.005)
-    assert statistics.friedman(np.ones((3, 3))).p_value == 1
+    assert inference.friedman(np.ones((3, 3))).p_value == 1
 
 
 @pytest.mark.parametrize(("runs", "least"), [(5, 0.85), (30, 0.92)])
 def test_intervals_cover_the_truth(runs, least):
     rng = np.random.default_rng(0)
-    bounds = np.array([statistics.interval(rng.standard_normal(runs)) for _ in range(400)])
+    bounds = np.array([inference.interval(rng.standard_normal(runs)) for _ in range(400)])
     assert least < np.mean((bounds[:, 0] < 0) & (bounds[:, 1] > 0)) < 0.98
 
 

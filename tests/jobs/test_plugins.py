@@ -3,10 +3,10 @@ import shutil
 import pandas as pd
 import pytest
 
-from onmar.analysis.cautions import cautions
-from onmar.analysis.from_folder import study_of_folder
+from onmar.analysis.loading.from_folder import study_of_folder
+from onmar.analysis.page.cautions import cautions
 from onmar.pipeline import load_results
-from onmar.pipeline.folder import Folder
+from onmar.pipeline.storage.folder import Folder
 
 from support import ROOT, UNREPORTED, call, experiment
 

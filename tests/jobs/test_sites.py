@@ -1,9 +1,9 @@
 import pytest
 
-from onmar.jobs.packing import Packer
-from onmar.jobs.sites import Site, load_site
-from onmar.pipeline.cell import Cell
-from onmar.pipeline.errors import InputError
+from onmar.jobs.planning.packing import Packer
+from onmar.jobs.schedulers.sites import Site, load_site
+from onmar.pipeline.common.errors import InputError
+from onmar.pipeline.experiment.file.cell import Cell
 
 from support import ROOT, write_toml
 

@@ -6,8 +6,8 @@ import pytest
 from onmar.pipeline.applications.clustering.application import Clustering
 from onmar.pipeline.approaches import APPROACHES
 from onmar.pipeline.approaches.offmar import prune
-from onmar.pipeline.errors import Diverged
-from onmar.pipeline.progress import Entry
+from onmar.pipeline.common.errors import Diverged
+from onmar.pipeline.engine.progress import Entry
 
 from support import experiment, problem_of, trace_of, untimed
 

@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from onmar.pipeline.contract import breach_in, check_application
+from onmar.pipeline.api.checks import breach_in, check_application
 
 from support import ROOT, SMALL_VIDEO, experiment, problem_of
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from onmar.pipeline.experiment import Setup, load_experiment
+from onmar.pipeline.experiment.file.file import Setup, load_experiment
 
 from support import ROOT, experiment
 

@@ -1,7 +1,7 @@
 import numpy as np
 
-from onmar.pipeline.ga import evolve
-from onmar.pipeline.space import Chromosome
+from onmar.pipeline.engine.ga import evolve
+from onmar.pipeline.engine.space import Chromosome
 
 SPACE = Chromosome({name: tuple(range(6)) for name in "abcdefgh"})
 

@@ -2,9 +2,9 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from onmar.pipeline.application import Score
-from onmar.pipeline.problem import Problem
-from onmar.pipeline.space import Chromosome
+from onmar.pipeline.engine.application import Score
+from onmar.pipeline.engine.space import Chromosome
+from onmar.pipeline.experiment.file.problem import Problem
 
 from support import experiment, problem_of, trace_of
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from onmar.pipeline.engine.meta_features import imbalance
 from onmar.pipeline.features.landscape import NAMES, describe, latin_hypercube
-from onmar.pipeline.features.table import imbalance
 
 SHAPES = (
     lambda x, rng: np.sum((x - rng.random(x.shape[1])) ** 2, axis=1),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestRegressor
 
-from onmar.pipeline.learners import LEARNERS, fit_classifier, fit_regressor
+from onmar.pipeline.approaches.learners import LEARNERS, fit_classifier, fit_regressor
 
 
 @pytest.mark.parametrize("learner", LEARNERS)

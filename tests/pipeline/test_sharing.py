@@ -1,15 +1,15 @@
 import psutil
 import pytest
 
-from onmar.pipeline import trials
 from onmar.pipeline.approaches import APPROACHES
-from onmar.pipeline.cell import Cell
-from onmar.pipeline.checkpoint import Checkpoint
-from onmar.pipeline.experiment import load_experiment
-from onmar.pipeline.folder import Folder
-from onmar.pipeline.loop import run_cell
-from onmar.pipeline.preparation import prepare_experiment
-from onmar.pipeline.sharing import find_stem
+from onmar.pipeline.engine import evaluation
+from onmar.pipeline.engine.loop import run_cell
+from onmar.pipeline.experiment.file.cell import Cell
+from onmar.pipeline.experiment.file.file import load_experiment
+from onmar.pipeline.storage.checkpoint import Checkpoint
+from onmar.pipeline.storage.folder import Folder
+from onmar.pipeline.storage.preparation import prepare_experiment
+from onmar.pipeline.storage.sharing import find_stem
 
 from support import experiment, problem_of, trace_of, untimed
 
@@ -50,7 +50,7 @@ def test_a_cell_that_takes_a_stem_up_scores_and_counts_as_it_would_alone(tmp_pat
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize("application", ["clustering", "cnn"])
 def test_candidates_tried_side_by_side_score_the_same(tmp_path, monkeypatch, application):
-    monkeypatch.setattr(trials, "WORTH_HELP", 0)
+    monkeypatch.setattr(evaluation, "WORTH_HELP", 0)
     problem, before, helpers = (
         problem_of(experiment(tmp_path, application, timesteps=2)),
         set(psutil.Process().children()),

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...application import Application, Landscape
+from ...config.settings import Part
 from ...datasets.splits import Fold
-from ...settings import Part
-from ...space import Chromosome, Design, design_text
+from ...engine.application import Application, Landscape
+from ...engine.space import Chromosome, Design, design_text
 from . import genes, meta_features
 from .addition import ADDITIONS
 from .creation import CREATIONS

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from ...config.settings import Part
 from ...datasets.splits import Fold
-from ...randomness import seed_from
-from ...settings import Part
+from ...engine.randomness import seed_from
 
 _FIT_ROWS = 5000
 _CHUNK_VALUES = 200_000

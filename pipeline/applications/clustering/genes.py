@@ -1,6 +1,6 @@
 """The chromosome, and which of its genes a timestep reads."""
 
-from ...space import Design
+from ...engine.space import Design
 from .addition import ADDITIONS, USE_DISTANCE
 from .creation import CREATIONS
 from .distances import DISTANCES

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from scipy import stats
 
-from ...application import Landscape
+from ...engine.application import Landscape
 from . import agreement
 from .distances import DISTANCES, euclidean, pairwise
 from .matching import contingency, match

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ... import neural
-from ...application import Application, Landscape, Score
+from ...config.settings import Part
 from ...datasets.splits import Fold
+from ...engine.application import Application, Landscape, Score
+from ...engine.space import Design, design_text
 from ...features import classification
-from ...neural import Tensors
-from ...settings import Part
-from ...space import Design, design_text
+from .. import neural
+from ..neural import Tensors
 from .genes import LAYER_GENES, CnnSpace
 from .inheritance import inherit
 from .network import OPTIMISERS, forward, is_learned, stages

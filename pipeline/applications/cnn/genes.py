@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...space import Design
+from ...engine.space import Design
 
 Layer = Mapping[str, Any]
 ACTIVATIONS = ("gelu", "elu", "selu", "relu", "sigmoid", "softplus", "hardswish", "tanh")

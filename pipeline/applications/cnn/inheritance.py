@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...neural import Tensors, copy_of
-from ...space import Design
+from ...engine.space import Design
+from ..neural import Tensors, copy_of
 from .network import NORM, Stage, activate, combine, stages
 
 _EPSILON = 1e-5  # Batch norm's.

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, optim
 from torch.nn import functional
 
-from ...neural import Tensors
-from ...space import Design
+from ...engine.space import Design
+from ..neural import Tensors
 from .genes import ACTIVATIONS, Layer
 
 _ACTIVATIONS = {name: getattr(torch if name in ("sigmoid", "tanh") else functional, name) for name in ACTIVATIONS}

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from ...settings import ApplicationSettings, Device
+from ...config.settings import ApplicationSettings, Device
 
 
 class CnnSettings(ApplicationSettings):

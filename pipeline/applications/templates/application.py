@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ...application import Application, Score
+from ...common.errors import Diverged
+from ...config.settings import Part
 from ...datasets.splits import Fold
-from ...errors import Diverged
+from ...engine.application import Application, Score
+from ...engine.randomness import seed_from
+from ...engine.space import Design
 from ...features import classification
-from ...randomness import seed_from
-from ...settings import Part
-from ...space import Design
 from ...tabular.encoding import Encoding
 from ...templates.building import Classifier, fitting
-from ...templates.effort import Size
+from ...templates.cost_model import Size
 from ...templates.ensembles import probabilities_of
 from ...templates.fitness import stratified_order
 from .settings import TemplatesSettings

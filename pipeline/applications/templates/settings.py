@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from ...settings import ApplicationSettings
+from ...config.settings import ApplicationSettings
 
 
 class TemplatesSettings(ApplicationSettings):

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ...space import Design
+from ...engine.space import Design
 from ...templates import mutation
-from ...templates.effort import Size, seconds
+from ...templates.cost_model import Size, seconds
 from ...templates.grammar import KINDS
 from ...templates.text import parse
 from ...templates.tree import Node, Template, base_forms, walk

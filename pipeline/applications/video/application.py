@@ -11,14 +11,14 @@ from torch import Tensor
 from torch.func import functional_call
 from torch.nn import functional
 
-from ... import neural
-from ...application import Application, Landscape, Score
 from ...backbones.networks import Backbone, load_backbone
+from ...config.settings import Part
 from ...datasets.splits import Fold
+from ...engine.application import Application, Landscape, Score
+from ...engine.space import Chromosome, Design, Interval, design_text
 from ...features import classification
-from ...neural import Tensors
-from ...settings import Part
-from ...space import Chromosome, Design, Interval, design_text
+from .. import neural
+from ..neural import Tensors
 from .consensus import CONSENSUS, WEIGHTS
 from .keyframes import KEYFRAMES
 from .pools import Pools

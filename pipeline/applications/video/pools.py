@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from ...config.settings import Part
 from ...datasets.splits import Fold
-from ...randomness import seed_from, stream
-from ...settings import Part
-from ...space import Design
+from ...engine.randomness import seed_from, stream
+from ...engine.space import Design
 from .keyframes import METHODS, Method, highest
 from .smart import learn_scorer
 

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from ...backbones import OF_THE_PAPER, Backbones, BackboneSettings
-from ...settings import Device
+from ...config.settings import Device
 
 
 class VideoSettings(BackboneSettings):

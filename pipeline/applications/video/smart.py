@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ... import neural
+from .. import neural
 
 _DIMENSIONS = 64
 _STEPS = 100

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from onmar.pipeline.common.errors import InputError
+from onmar.pipeline.config.settings import DatasetSettings
 from onmar.pipeline.datasets import clips, decoder, locate, pictures
 from onmar.pipeline.datasets.entries import list_entries
 from onmar.pipeline.datasets.lmtd import GENRES
-from onmar.pipeline.errors import InputError
-from onmar.pipeline.settings import DatasetSettings
 
 from clip_files import class_folders, tinted, write_clip
 

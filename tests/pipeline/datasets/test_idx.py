@@ -4,9 +4,9 @@ import struct
 import numpy as np
 import pytest
 
+from onmar.pipeline.common.errors import InputError
+from onmar.pipeline.config.settings import DatasetSettings
 from onmar.pipeline.datasets.locate import prepare
-from onmar.pipeline.errors import InputError
-from onmar.pipeline.settings import DatasetSettings
 
 IMAGES = np.random.default_rng(0).integers(256, size=(60, 6, 5), dtype=np.uint8)
 LABELS = np.arange(60, dtype=np.uint8) % 3

@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from onmar.pipeline.common.errors import InputError
+from onmar.pipeline.config.settings import DatasetSettings
 from onmar.pipeline.datasets import locate, pictures
 from onmar.pipeline.datasets.entries import list_entries
 from onmar.pipeline.datasets.named import Named
-from onmar.pipeline.errors import InputError
-from onmar.pipeline.settings import DatasetSettings
 
 
 def save(path, image=None, **options):

@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from onmar.pipeline.common.errors import InputError
+from onmar.pipeline.config.settings import DatasetSettings
 from onmar.pipeline.datasets.cache import open_prepared, write_prepared
 from onmar.pipeline.datasets.clips import sources
 from onmar.pipeline.datasets.entries import Entry, list_entries
@@ -12,8 +14,6 @@ from onmar.pipeline.datasets.label_files import by_label_files
 from onmar.pipeline.datasets.labelling import by_folder
 from onmar.pipeline.datasets.source import Batch, Source, single
 from onmar.pipeline.datasets.splits import draw_folds, draw_sample
-from onmar.pipeline.errors import InputError
-from onmar.pipeline.settings import DatasetSettings
 
 
 def dataset_of(tmp_path, labels, groups=None):

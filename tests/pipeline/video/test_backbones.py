@@ -9,7 +9,7 @@ from onmar.pipeline.backbones.bn_inception import BLOCKS, BnInception
 from onmar.pipeline.backbones.extractor import luv
 from onmar.pipeline.backbones.networks import Backbone, load_backbone
 from onmar.pipeline.backbones.weights import are_random, cached_weights
-from onmar.pipeline.errors import InputError
+from onmar.pipeline.common.errors import InputError
 
 
 @pytest.mark.parametrize("name", WIDTHS)

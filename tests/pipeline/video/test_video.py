@@ -9,11 +9,11 @@ from sklearn.metrics import average_precision_score
 from onmar.pipeline.applications.video.application import dropout
 from onmar.pipeline.backbones import extraction as extraction_module
 from onmar.pipeline.backbones.extractor import Extractor
-from onmar.pipeline.errors import InputError
-from onmar.pipeline.experiment import load_experiment
-from onmar.pipeline.preparation import prepare_experiment
-from onmar.pipeline.problem import extraction_of
-from onmar.pipeline.space import Interval
+from onmar.pipeline.common.errors import InputError
+from onmar.pipeline.engine.space import Interval
+from onmar.pipeline.experiment.file.file import load_experiment
+from onmar.pipeline.experiment.file.problem import extraction_of
+from onmar.pipeline.storage.preparation import prepare_experiment
 
 from clip_files import class_folders
 from support import SMALL_VIDEO, experiment, problem_of

@@ -1,0 +1,59 @@
+"""A study of an experiment's folder, finished or not."""
+
+from collections import defaultdict
+
+import pandas as pd
+
+from ...pipeline.common.errors import InputError
+from ...pipeline.common.formatting import count, some
+from ...pipeline.experiment.cell import Cell
+from ...pipeline.storage.folder import Folder
+from ...pipeline.storage.manifest import read_manifest
+from ...pipeline.storage.reading import read_cells
+from .study import Study, tidy
+from .trace_summaries import TRACE_COLUMNS, course_of
+
+
+def study_of_folder(folder: Folder) -> Study:
+    if (manifest := read_manifest(folder)).is_a_model:
+        raise InputError(f"{folder.root} holds a model, and no experiment; `onmar templates show` describes it")
+    experiment = manifest.experiment
+    cells, stored = experiment.cells(), {cell for cell, _ in folder.listing("results")}
+    by_pair = defaultdict(list)
+    for cell in cells:
+        if cell in stored:
+            by_pair[cell.pair].append(cell)
+    tables, courses, damaged, untraced = [], {}, list[Cell](), list[Cell]()
+    for pair, theirs in by_pair.items():
+        results, unreadable = read_cells(folder, "results", theirs)
+        damaged += unreadable
+        if results is None:
+            continue
+        tables.append(results)
+        traces, unreadable = read_cells(
+            folder, "traces", [cell for cell in theirs if cell not in unreadable], TRACE_COLUMNS
+        )
+        untraced += unreadable
+        if traces is not None:
+            setup = experiment.setups[pair]
+            courses[setup.application, setup.dataset] = course_of(
+                traces, setup.settings.metric, setup.settings.select_on
+            )
+    if not tables:
+        raise InputError(f"no cell in {folder.root} has finished yet; `onmar status` shows where they stand")
+
+    logged = {cell for cell, _ in folder.listing("failures")}
+    failed = [cell for cell in cells if cell in logged and cell not in stored]
+    missing = [cell for cell in cells if cell not in logged and cell not in stored]
+    notes = (
+        (failed, "failed; `onmar status` gives the causes. If weak runs fail more often, the rest look too good"),
+        (missing, "without a result yet. Quick cells finish first, so times may be too low"),
+        (damaged, "left out for a damaged results file; delete it, and `onmar resume` runs the cell again"),
+        (untraced, "left out of the figures over time, for a trace that is missing or damaged"),
+    )
+    gaps = [f"{len(which):,} of {count(len(cells), 'cell')} {note}: {some(which)}." for which, note in notes if which]
+    if dropped := sorted(stored - set(cells)):
+        gaps.append(
+            f"Left out, being no longer part of the experiment: {count(len(dropped), 'cell')}: {some(dropped)}."
+        )
+    return Study(experiment.name, tidy(pd.concat(tables, ignore_index=True)), courses, gaps)

@@ -1,0 +1,1 @@
+"""The tests, intervals and summaries of a study."""

@@ -1,0 +1,108 @@
+"""Approach against approach: pairwise tests, the paper's ranks, and Friedman's test across datasets."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..loading.study import PAIR, Study, approaches_in, samples
+from . import inference
+from .inference import ALPHA
+
+_LEAST_DATASETS = 3
+
+
+class _Comparison(NamedTuple):
+    application: str
+    dataset: str
+    approach: str
+    versus: str
+    u: float
+    p_two_sided: float
+    p_greater: float
+    p_holm: float  # Over the comparisons on this dataset.
+    a12: float
+    p_holm_all: float  # Over every comparison in the report.
+    p_wilcoxon: float
+    difference: float  # The mean over the runs that both have.
+    low: float
+    high: float
+    paired_runs: int
+
+
+@dataclass(frozen=True)
+class Across:
+    """Friedman's test on the mean scores of several datasets."""
+
+    scope: str
+    datasets: int
+    approaches: list[str]
+    test: statistics.Friedman
+
+
+def pairwise(study: Study, column: str = "score") -> pd.DataFrame:
+    """Both directions of every comparison. Holm's correction counts each comparison once."""
+    rows = []
+    for pair, results in study.pairs():
+        for (name, first), (other, second) in combinations(samples(results, column).items(), 2):
+            test = inference.mann_whitney(first.to_numpy(), second.to_numpy())
+            gaps = (first - second).dropna().to_numpy()
+            low, high = inference.interval(gaps)
+            games, mean = len(first) * len(second), gaps.mean() if len(gaps) else np.nan
+            forward = _Comparison(
+                *pair, name, other, test.u, test.p_two_sided, test.p_greater, np.nan, test.u / games, np.nan,
+                inference.wilcoxon(gaps), mean, low, high, len(gaps),
+            )  # fmt: skip
+            backward = forward._replace(
+                approach=other, versus=name, u=games - test.u, p_greater=test.p_less, a12=(games - test.u) / games,
+                difference=0 - mean, low=0 - high, high=0 - low,
+            )  # fmt: skip
+            rows += [forward, backward]
+    table = pd.DataFrame(rows, columns=_Comparison._fields)
+    if rows:
+        once = table[::2]
+        table["p_holm"] = np.repeat(once.groupby(PAIR).p_two_sided.transform(statistics.holm).to_numpy(), 2)
+        table["p_holm_all"] = np.repeat(inference.holm(once.p_two_sided), 2)
+    order = study.approaches.index
+    places = table.groupby(PAIR, sort=False).ngroup(), table.approach.map(order), table.versus.map(order)
+    return table.iloc[np.lexsort(places[::-1])].reset_index(drop=True)
+
+
+def beats(tests: pd.DataFrame) -> pd.Series:
+    """The paper's rule, which corrects for nothing."""
+    return (tests.p_two_sided < ALPHA) & (tests.p_greater < ALPHA)
+
+
+def ranks(study: Study, tests: pd.DataFrame) -> pd.DataFrame:
+    cells = [*PAIR, "approach"]
+    table = study.results[cells].drop_duplicates(ignore_index=True)
+    wins = tests[beats(tests)].groupby(cells).size().to_dict()
+    table["wins"] = [wins.get(tuple(row), 0) for row in table.to_numpy()]
+    table["rank"] = table.groupby(PAIR).wins.rank(method="dense", ascending=False).astype(int)
+    return table
+
+
+def by_dataset(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Means of one application, with a row for each dataset and a column for each approach."""
+    means = rows.pivot_table(column, "dataset", "approach", sort=False, dropna=False)
+    return means.reindex(index=rows.dataset.unique(), columns=approaches_in(rows))
+
+
+def overall_ranks(per_dataset: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """The average rank and its dense rank, over the datasets that have every approach."""
+    average = per_dataset.dropna().mean()
+    return average, average.round(9).rank(method="dense")
+
+
+def across_datasets(study: Study) -> list[Across]:
+    """For each application, and for all together, wherever three datasets have three approaches in common."""
+    means = {application: by_dataset(rows, "score") for application, rows in study.applications()}
+    scopes = [*means.items(), *([("all applications", pd.concat(means.values()))] if len(means) > 1 else [])]
+    whole = ((scope, table.dropna()) for scope, table in scopes)
+    return [
+        Across(scope, len(table), list(table.columns), inference.friedman(table.to_numpy()))
+        for scope, table in whole
+        if len(table) >= _LEAST_DATASETS and table.shape[1] >= 3
+    ]

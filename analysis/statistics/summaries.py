@@ -1,0 +1,73 @@
+"""Tables that describe the results and test nothing."""
+
+import json
+
+import pandas as pd
+
+from ...pipeline.common.formatting import in_words
+from ..loading.study import PAIR, Study
+from ..loading.trace_summaries import gene_counts
+from .comparisons import by_dataset
+from .inference import interval
+
+_MEANS = ("validation_accuracy", "seconds", "cpu_seconds", "searches", "evaluations")
+
+
+def summary(study: Study) -> pd.DataFrame:
+    groups = study.results.groupby([*PAIR, "approach"], sort=False)
+    table = groups.agg(metric=("metric", "first"), runs=("score", "size"), mean=("score", "mean"), sd=("score", "std"))
+    table[["low", "high"]] = [interval(scores.to_numpy()) for _, scores in groups.score]
+    table = table.join(groups.score.agg(["min", "median", "max"]))
+    return table.join(groups[[column for column in _MEANS if study.has(column)]].mean()).reset_index()
+
+
+def gain_per_second(rows: pd.DataFrame) -> pd.DataFrame:
+    """Of one application, scaled from 0 for its lowest to 1 for its highest.
+
+    The mean of a run's gains in each second is its whole gain over its time. Before its first timestep a run can only
+    guess, so it starts from the majority class's score, or from zero where the table does not give that.
+    """
+    start = rows.chance if "chance" in rows and rows.chance.notna().all() else 0
+    gains = by_dataset(rows.assign(gain=(rows.score - start) / rows.seconds.where(rows.seconds > 0)), "gain")
+    low, high = gains.min(axis=None), gains.max(axis=None)
+    return (gains - low) / ((high - low) or 1)
+
+
+def stage_seconds(study: Study) -> pd.DataFrame:
+    return _stacked({pair: course.stages.reset_index() for pair, course in study.courses.items()})
+
+
+def gates(study: Study) -> pd.DataFrame:
+    """How often each gate was asked and kept the design, and how far off its predictions were."""
+    if not study.has("gate_asked", "gate_reused"):
+        return pd.DataFrame()
+    cells = [*PAIR, "approach"]
+    asked = study.results[study.results.gate_asked > 0]
+    table = asked.groupby(cells, sort=False).agg(asked=("gate_asked", "sum"), reused=("gate_reused", "sum"))
+    table = table.astype(int).reset_index()
+    errors = _stacked({pair: course.errors.reset_index() for pair, course in study.courses.items()})
+    return table.merge(errors.drop(columns="predictions"), "left", cells) if len(errors) else table
+
+
+def chosen_genes(study: Study) -> pd.DataFrame:
+    """Among the winners of all searches; without traces, among the final designs."""
+    if study.courses or not study.has("design"):
+        return _stacked({pair: course.genes for pair, course in study.courses.items()})
+    return _stacked({pair: gene_counts(rows.design) for pair, rows in study.pairs()})
+
+
+def best_designs(study: Study) -> pd.DataFrame:
+    """The final design of each dataset's best cell. It is picked on validation data, so that its test score is fair."""
+    if not study.has("design", "validation_accuracy"):
+        return pd.DataFrame()
+    results = study.results.dropna(subset="validation_accuracy")
+    balanced = results.get("validation_balanced_accuracy", results.validation_accuracy)
+    results = results.assign(validation=results.validation_accuracy.where(results.metric == "accuracy", balanced))
+    best = results.loc[results.groupby(PAIR, sort=False).validation.idxmax()]
+    best = best.assign(test=best.score, design=[in_words(json.loads(design)) for design in best.design])
+    return best[[*PAIR, "approach", "run", "validation", "test", "design"]]
+
+
+def _stacked(tables: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
+    filled = {pair: table for pair, table in tables.items() if len(table)}
+    return pd.concat(filled, names=PAIR).reset_index(PAIR).reset_index(drop=True) if filled else pd.DataFrame()

@@ -1,0 +1,148 @@
+"""`onmar doctor`: what would go wrong once jobs are running, found beforehand."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import psutil
+
+from ...pipeline.backbones import BackboneSettings
+from ...pipeline.backbones.weights import cached_weights, needs_download
+from ...pipeline.common import atomic, provenance
+from ...pipeline.common.errors import InputError
+from ...pipeline.common.formatting import count, size
+from ...pipeline.datasets.cache import cache_folder
+from ...pipeline.datasets.locate import folder_here, prepare
+from ...pipeline.datasets.named import NAMED
+from ...pipeline.experiment.file import Experiment, Setup, load_experiment
+from ...pipeline.experiment.problem import Problem
+from ...pipeline.storage.folder import Folder
+from ...pipeline.storage.preparation import check_engine, plugin_digests
+from ..planning.submission import check_site
+from ..schedulers import SCHEDULERS
+from ..schedulers.base import Job
+from ..schedulers.sites import load_site
+from ..state.ledger import Claim, Ledger
+
+_LIBRARIES = ("sklearn", "xgboost", "torch", "torchvision", "decord", "pyarrow", "matplotlib", "submitit")
+_LITTLE_ROOM = 2 * 2**30
+
+
+class Finding(NamedTuple):
+    verdict: Literal["ok", "note", "FAIL"]
+    subject: str
+    detail: str
+
+
+class _Note(Exception):
+    """No fault, but worth knowing."""
+
+
+def examine(experiment: str | None, site: str | None, out: Ledger | None) -> Iterator[Finding]:
+    loaded, on_a_cluster = load_experiment(experiment) if experiment else None, bool(site or shutil.which("sbatch"))
+    checks: dict[str, Callable[[], str]] = {"environment": partial(_environment, on_a_cluster)}
+    checks["cache"] = partial(_folder, cache_folder(), on_a_cluster)
+    if out:
+        checks["out"] = partial(_folder, out.folder.root, on_a_cluster)
+    for setup in loaded.setups.values() if loaded else ():
+        checks[f"data of {setup.application}/{setup.dataset}"] = partial(_data, setup)
+        if isinstance(settings := setup.settings, BackboneSettings):
+            for name in settings.backbones:
+                checks[f"weights of {name} for {setup.application}"] = partial(
+                    _weights, name, settings.weights.get(name)
+                )
+    if loaded and any(named for _, named in loaded.plugins):
+        checks["plug-ins"] = partial(_plugins, loaded)
+    checks["scheduler"] = partial(_scheduler, site, out, loaded) if site else partial(_any_scheduler, out, loaded)
+    for subject, check in checks.items():
+        try:
+            yield Finding("ok", subject, check())
+        except _Note as note:
+            yield Finding("note", subject, str(note))
+        except (InputError, OSError) as error:
+            yield Finding("FAIL", subject, str(error))
+
+
+def _environment(on_a_cluster: bool) -> str:
+    """In a process of its own, since a library built for another CPU crashes on import."""
+    script = f"for name in {_LIBRARIES}: print(name, flush=True); __import__(name)"
+    done = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True)
+    if done.returncode:
+        cause = (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]
+        raise InputError(f"{done.stdout.split()[-1]} cannot be imported: {cause}")
+    if on_a_cluster:
+        _check_shared(Path(sys.prefix))
+    return ", ".join(f"{name} {version}" for name, version in provenance.versions().items())
+
+
+def _folder(path: Path, on_a_cluster: bool) -> str:
+    existing = next(each for each in (path, *path.parents) if each.exists())
+    try:
+        with tempfile.TemporaryDirectory(dir=existing, prefix=".onmar-") as scratch:
+            atomic.write_text(Path(scratch, "probe"), "", exclusive=True)
+    except OSError as error:
+        raise InputError(f"files cannot be written and hard-linked in {existing} ({error.strerror})") from None
+    if (free := shutil.disk_usage(existing).free) < _LITTLE_ROOM:
+        raise _Note(f"only {size(free)} are free at {path}")
+    if on_a_cluster:
+        _check_shared(existing)
+    return f"{path}, with {size(free)} free before any quota"
+
+
+def _check_shared(path: Path) -> None:
+    mounts = (each for each in psutil.disk_partitions(all=True) if path.resolve().is_relative_to(each.mountpoint))
+    mount = max(mounts, key=lambda each: len(each.mountpoint), default=None)
+    if mount and mount.fstype in ("tmpfs", "overlay", "ext4", "xfs", "btrfs"):
+        raise _Note(f"{path} lies on a local file system ({mount.fstype}), and compute nodes must see it")
+
+
+def _data(setup: Setup) -> str:
+    check_engine(setup)
+    if not (setup.data.path or NAMED[setup.dataset].built_in or folder_here(setup.dataset)):
+        raise _Note("not here yet; `onmar prepare` downloads it, on a machine with a network")
+    dataset = prepare(setup.dataset, setup.data, setup.medium)
+    train = Problem(setup, dataset, 0).folds[2].rows["train"]
+    return f"{len(dataset.labels):,} examples of {len(dataset.class_names)} classes; a cell trains on {len(train):,}"
+
+
+def _weights(backbone: str, source: str | None) -> str:
+    if needs_download(backbone, source):
+        raise _Note(f"not here yet; `onmar prepare` fetches them from {source or 'torchvision'}")
+    return str(cached_weights(backbone, source))
+
+
+def _plugins(experiment: Experiment) -> str:
+    return f"{', '.join(plugin_digests(experiment)) or 'none in use'}; `onmar check` tries them out"
+
+
+def _any_scheduler(out: Ledger | None, experiment: Experiment | None) -> str:
+    """With no site named, it is no fault if there is none."""
+    try:
+        return _scheduler("generic", out, experiment)
+    except InputError as error:
+        raise _Note(f"`onmar run` needs none, but `submit` without --site would fail: {error}") from None
+
+
+def _scheduler(name: str, out: Ledger | None, experiment: Experiment | None) -> str:
+    site, ledger = load_site(name), out or Ledger(Folder(Path(tempfile.gettempdir())))
+    check_site(ledger, site, dry_run=False)
+    if site.scheduler == "pbs":
+        raise _Note(f"PBS cannot try a job without submitting it; qsub is {shutil.which('qsub') or 'not here'}")
+    scheduler = SCHEDULERS[site.scheduler]
+    limits = scheduler.limits(site)
+    if refusal := scheduler.refusal(Job(ledger, Claim(0, [["probe"]]), site)):
+        raise InputError(refusal)
+    wants_gpu = experiment and any(
+        getattr(each.settings, "device", "") == "cuda" for each in experiment.setups.values()
+    )
+    if wants_gpu and "gpu" not in str(site.options):
+        raise InputError('the experiment has device = "cuda", and the site\'s options ask for no GPU')
+    return (
+        f"{limits.cluster} accepts a task of {count(site.cores, 'core')}, {size(site.memory_bytes)} and "
+        f"{site.minutes} minutes, for the account {site.account or 'that is your default'}"
+    )

@@ -1,0 +1,48 @@
+"""The arguments that several commands take."""
+
+import codecs
+import csv
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
+from itertools import chain
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...pipeline.common import atomic
+from ...pipeline.common.errors import InputError
+from ...pipeline.common.formatting import inert
+from ...pipeline.storage.folder import Folder
+from ..state.ledger import Ledger
+
+ExperimentName = Annotated[
+    str, typer.Argument(metavar="EXPERIMENT", help="A TOML file, or a shipped experiment's name.")
+]
+Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The experiment's folder.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder that holds everything about this experiment.")]
+SiteName = Annotated[str, typer.Option(metavar="NAME_OR_FILE", help="A shipped site profile, or a file of your own.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the scripts and submit nothing.")]
+ChainReport = Annotated[bool, typer.Option("--report", help="Also submit a job that writes the report afterwards.")]
+Workers = Annotated[int | None, typer.Option(min=1, max=1024, help="Cells at once; by default, one a core.")]
+CsvOut = Annotated[Path | None, typer.Option(metavar="FILE", help="A new CSV file; by default, standard output.")]
+
+
+def ledger_of(directory: Path) -> Ledger:
+    root = directory.expanduser().resolve()
+    if root.exists() and not root.is_dir():
+        raise InputError(f"{root} is a file, and a folder is needed")
+    return Ledger(Folder(root))
+
+
+def check_new(path: Path | None) -> None:
+    if path and path.expanduser().exists():
+        raise InputError(f"{path} exists already; remove it, or choose another name")
+
+
+def write_csv(out: Path | None, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with atomic.writing(out.expanduser(), exclusive=True) if out else nullcontext() as file:
+        writer = csv.writer(codecs.getwriter("utf-8")(file) if file else sys.stdout, lineterminator="\n")
+        writer.writerows(map(inert, row) for row in chain([header], rows))

@@ -1,0 +1,141 @@
+"""The commands around an experiment: writing and checking one, and using what it found."""
+
+import json
+import re
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...pipeline.common import atomic
+from ...pipeline.common.errors import InputError, unknown
+from ...pipeline.common.formatting import in_words
+from ...pipeline.common.terminal import MESSAGES, OUTPUT, print_table
+from ...pipeline.config import tomlfile
+from ...pipeline.experiment.cell import Cell
+from ...pipeline.experiment.file import load_experiment
+from ...pipeline.experiment.problem import extracted_here
+from ...pipeline.storage.folder import Folder
+from ...pipeline.storage.manifest import Manifest, read_manifest
+from ...pipeline.storage.preparation import prepare_experiment
+from ..execution.processes import use_one_thread
+from .doctor import examine
+from .options import CsvOut, Directory, ExperimentName, check_new, ledger_of, write_csv
+
+app = typer.Typer()
+
+CellName = Annotated[
+    str, typer.Argument(metavar="CELL", help="As cnn/digits/baseline/run-007, or cnn/digits/baseline/7.")
+]
+
+
+@app.command()
+def init(file: Annotated[Path, typer.Argument(metavar="[FILE]")] = Path("experiment.toml")) -> None:
+    """Write a commented experiment file to start from."""
+    check_new(file := file.expanduser() / "experiment.toml" if file.expanduser().is_dir() else file.expanduser())
+    atomic.write_text(file, tomlfile.shipped("onmar.experiments")["starter"].read_text(), exclusive=True)
+    OUTPUT.print(f"wrote {file}; it runs as it is, with `onmar run {file} --out runs/first`")
+
+
+@app.command()
+def doctor(
+    experiment: Annotated[str | None, typer.Argument(metavar="[EXPERIMENT]")] = None,
+    site: Annotated[str | None, typer.Option(metavar="NAME_OR_FILE", help="Also ask its scheduler.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also check this folder's file system.")] = None,
+) -> None:
+    """Check the environment, data, weights, scheduler and account. Downloads and submits nothing."""
+    verdicts = []
+    for finding in examine(experiment, site, ledger_of(out) if out else None):
+        verdicts.append(finding.verdict)
+        style = {"ok": None, "note": "yellow", "FAIL": "red"}[finding.verdict]
+        OUTPUT.print(f"{finding.verdict:5} {finding.subject}: {finding.detail}", style=style)
+    raise typer.Exit(2 if "FAIL" in verdicts else 0)
+
+
+@app.command()
+def check(experiment: ExperimentName) -> None:
+    """Try an experiment's applications, and its own approaches, against what onmar relies on."""
+    loaded = load_experiment(experiment)
+    use_one_thread()
+    manifest, broken = prepare_experiment(loaded), False
+    from ...pipeline.api.checks import breach_in, check_application, check_approach
+
+    def passes(subject: str, breach: str | None) -> bool:
+        OUTPUT.print(f"FAIL  {subject}: {breach}" if breach else f"ok    {subject}", style="red" if breach else None)
+        return not breach
+
+    for pair, setup in {setup.application: (pair, setup) for pair, setup in reversed(loaded.setups.items())}.values():
+        problem = extracted_here(setup, manifest.prepared[pair], 0)
+        if not passes(pair, breach_in(partial(check_application, problem))):
+            broken = True
+            continue
+        for name in (name for name in loaded.approaches if loaded.approach(name).plugin):
+            broken |= not passes(f"{pair}/{name}", breach_in(partial(check_approach, problem, loaded.approach(name))))
+    raise typer.Exit(1 if broken else 0)
+
+
+@app.command()
+def show(directory: Directory, cell: CellName) -> None:
+    """Print a cell's schedule of designs: what changed at which timestep."""
+    from ...pipeline.storage.reading import read_cells
+
+    folder, _, found = _finished(directory, cell)
+    if (trace := read_cells(folder, "traces", [found])[0]) is None:
+        raise InputError(f"{folder.path('traces', found)} is missing or damaged")
+    rows, before = [], dict[str, object]()
+    for row in trace[trace.phase == 2].itertuples():
+        design = json.loads(row.design)
+        changed = in_words(
+            {gene: value for gene, value in design.items() if gene not in before or before[gene] != value}
+        )
+        rows.append(
+            [row.timestep, row.evaluations, f"{row.validation_accuracy:.3f}", f"{row.test_accuracy:.3f}", changed]
+        )
+        before = design
+    print_table(["timestep", "evaluations", "validation", "test", "what changed"], rows, left=[4])
+    OUTPUT.print(f"\nlast design: {json.dumps(before)}")
+
+
+@app.command()
+def apply(
+    directory: Directory,
+    cell: CellName,
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", help="Images, clips or tables, or folders of them.")
+    ],
+    out: CsvOut = None,
+) -> None:
+    """Classify new examples with a cell's kept model, as CSV."""
+    folder, manifest, found = _finished(directory, cell)
+    check_new(out)
+    if absent := [path for path in paths if not path.expanduser().exists()]:
+        raise InputError(f"{absent[0]}: no such file or folder")
+    use_one_thread()
+    from ...pipeline.api.predict import open_kept
+
+    unreadable: list[str] = []
+    rows = list(open_kept(folder, manifest, found).apply([path.expanduser() for path in paths], unreadable.append))
+    write_csv(out, ["example", "prediction"], rows)
+    if unreadable:
+        MESSAGES.print("\n  ".join(["onmar: left out, since they cannot be read:", *unreadable]))
+        raise typer.Exit(2)
+
+
+def _finished(directory: Path, name: str) -> tuple[Folder, Manifest, Cell]:
+    folder = ledger_of(directory).folder
+    manifest, text = read_manifest(folder), name.strip().lower()
+    if not (match := re.search(r"([^/]+)/([^/]+)/([^/]+)/(?:run-?)?(\d{1,9})(?:\.parquet|\.npz)?$", text)):
+        raise InputError(f"{name!r} is no cell; write one as {manifest.experiment.cells()[0]}")
+    cell, experiment = Cell(match[1], match[2], match[3], int(match[4])), manifest.experiment
+    for kind, given, known in (
+        ("pair", cell.pair, experiment.setups),
+        ("approach", cell.approach, experiment.approaches),
+    ):
+        if given not in known:
+            raise InputError(unknown(kind, given, known))
+    if not folder.is_done(cell):
+        raise InputError(
+            f"{cell} has not finished" if cell.run < experiment.runs else f"the runs are 0 to {experiment.runs - 1}"
+        )
+    return folder, manifest, cell

@@ -1,0 +1,1 @@
+"""Running work on this machine, whether a user or a scheduler started it."""

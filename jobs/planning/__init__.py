@@ -1,0 +1,1 @@
+"""Estimating what work will cost, packing it into tasks and submitting those."""

@@ -1,0 +1,1 @@
+"""What a folder and its scheduler say about each piece of work."""

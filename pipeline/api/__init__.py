@@ -1,0 +1,1 @@
+"""What users call: single runs, results, predictions and the checks of plug-ins."""

@@ -1,0 +1,194 @@
+"""What an application or an approach must keep to, or its scores would change with interruptions and workers."""
+
+import copy
+import io
+import json
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..common.errors import Diverged
+from ..config.settings import Part
+from ..datasets.splits import Fold
+from ..engine.application import Application
+from ..engine.approach import Approach
+from ..engine.loop import run_cell
+from ..engine.progress import Progress
+from ..engine.space import Design, DesignSpace, design_text
+from ..experiment.problem import Problem
+from ..storage.checkpoint import plain_arrays
+
+_STEPS, _DESIGNS = 4, 20
+
+
+class Breach(Exception):
+    pass
+
+
+def breach_in(check: Callable[[], None]) -> str | None:
+    """The first thing that is wrong, since what follows from it would only mislead."""
+    try:
+        check()
+    except Breach as breach:
+        return str(breach)
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [each for each in frames if not Path(each.filename).is_relative_to(Path(__file__).parents[1])]
+        frame = (theirs or frames)[0 if theirs else -1]
+        return f"{frame.name} raises {type(error).__name__} at {frame.filename}, line {frame.lineno}: {error}"
+    return None
+
+
+def _require(holds: object, breach: str) -> None:
+    if not holds:
+        raise Breach(breach)
+
+
+def _rng(seed: int) -> np.random.Generator:
+    return np.random.default_rng(seed)
+
+
+@dataclass(frozen=True)
+class _Watched(Fold):
+    read: set[Part] = field(default_factory=set)
+
+    def inputs(self, part: Part, which: slice | np.ndarray = slice(None)) -> np.ndarray:
+        self.read.add(part)
+        return super().inputs(part, which)
+
+    def labels(self, part: Part) -> np.ndarray:
+        self.read.add(part)
+        return super().labels(part)
+
+
+def check_application(problem: Problem) -> None:
+    fold, settings = _Watched(problem.dataset, problem.folds[2].rows), problem.setup.settings
+
+    def build() -> Application[Any]:
+        return problem.setup.builder()(settings, fold, _rng(0))
+
+    application = build()
+    _require(hasattr(application, "space"), "it has no `space`")
+    _check_space(application.space)
+    state, names, stepped = application.start(), tuple(application.feature_names), 0
+    _require(_same(_seen(application, state, False), _seen(application, build().start(), False)), _unseeded("start"))
+    for seed in range(_DESIGNS):
+        with suppress(Diverged):
+            _check_features(application, state, names, fold)
+            design = application.space.sample(_rng(seed))
+            for method in ("step", "trial"):
+                _check_step(application, method, state, design, fold)
+            _check_saving(application, build(), state, design, bool(stepped))
+            state, stepped = application.step(state, design, _rng(1)), stepped + 1
+        if stepped == _STEPS:
+            return
+    raise Breach(f"only {stepped} of {_DESIGNS} random designs took a step without diverging")
+
+
+def _unseeded(method: str) -> str:
+    return f"unseeded randomness: {method} gives different answers when asked twice. Draw only from the `rng` given"
+
+
+def _check_space(space: DesignSpace) -> None:
+    def designs(rng: np.random.Generator) -> Iterator[Design]:
+        for _ in range(_DESIGNS):
+            first, second = space.sample(rng), space.sample(rng)
+            before = copy.deepcopy((first, second))
+            yield from (first, space.mutate(first, 0.5, rng), *space.crossover(first, second, rng))
+            _require(before == (first, second), "its space's mutate or crossover changes the designs that it is given")
+
+    drawn = list(designs(_rng(0)))
+    for design in drawn:
+        try:
+            survives = json.loads(design_text(design)) == design
+        except TypeError:
+            survives = False
+        _require(survives, f"the design {design} does not survive saving as JSON; use lists, str, int, float and bool")
+    _require(drawn == list(designs(_rng(0))), _unseeded("its space"))
+    _require(len({len(space.encode(design)) for design in drawn}) == 1, "its space's encode changes length")
+
+
+def _seen(application: Application[Any], state: Any, scored: bool = True) -> dict[str, np.ndarray]:
+    """All that shows of a state. A first state need not be able to predict."""
+    found = {name: array.copy() for name, array in plain_arrays(application, state).items()}
+    return found | ({"(score)": np.array(application.score(state, "validation")[:2])} if scored else {})
+
+
+def _same(first: dict[str, np.ndarray], second: dict[str, np.ndarray]) -> bool:
+    return first.keys() == second.keys() and all(
+        np.array_equal(array, second[name], equal_nan=array.dtype.kind == "f") for name, array in first.items()
+    )
+
+
+def _check_step(application: Application[Any], method: str, state: Any, design: Design, fold: _Watched) -> None:
+    step, given, before = getattr(application, method), copy.deepcopy(design), _seen(application, state, False)
+    spare, other = copy.deepcopy(state), copy.deepcopy(state)
+    fold.read.clear()
+    after = step(state, given, _rng(1))
+    _require("test" not in fold.read, f"{method} reads the test part, which must only ever be scored")
+    _require(after is not None, f"{method} returns nothing, and should return the new state")
+    changes = f"{method} changes its input: every candidate starts from the same state, so work on a copy"
+    _require(_same(before, _seen(application, state, False)) and given == design, changes)
+    seen, repeats = (
+        _seen(application, after),
+        [_seen(application, step(each, design, _rng(1))) for each in (spare, other)],
+    )
+    _require(_same(seen, _seen(application, after)) or not _same(*repeats), _unseeded("predict or score"))
+    _require(_same(*repeats) and _same(seen, repeats[0]), _unseeded(method) + ", and keep nothing on `self`")
+    _require(_same(seen, _seen(application, step(state, design, _rng(1)))), changes)
+    _require(np.all(np.abs(seen["(score)"]) <= 1), f"a score lies between 0 and 1, and it gives {seen['(score)']}")
+
+
+def _check_saving(
+    application: Application[Any], fresh: Application[Any], state: Any, design: Design, scored: bool
+) -> None:
+    np.savez(file := io.BytesIO(), allow_pickle=False, **plain_arrays(application, state))
+    with np.load(io.BytesIO(file.getvalue())) as archive:
+        loaded = fresh.load(dict(archive))
+    lost = "its state does not survive saving: after `save`, and `load` in a new process, "
+    _require(
+        _same(_seen(application, state, scored), _seen(fresh, loaded, scored)), lost + "it scores or saves differently"
+    )
+    ours, theirs = application.step(state, design, _rng(1)), fresh.step(loaded, design, _rng(1))
+    _require(_same(_seen(application, ours), _seen(fresh, theirs)), lost + "the next step comes out differently")
+
+
+def _check_features(application: Application[Any], state: Any, names: tuple[str, ...], fold: _Watched) -> None:
+    fold.read.clear()
+    first, second = (application.meta_features(state, "validation", _rng(2)) for _ in range(2))
+    _require("test" not in fold.read, "meta_features reads the test part, which must only ever be scored")
+    _require(hasattr(first, "keys"), "meta_features should return a dictionary, by the names in `feature_names`")
+    _require(tuple(application.feature_names) == names, "its meta-features change length: `feature_names` must not")
+    strangers = sorted(first.keys() - set(names))
+    _require(not strangers, f"its meta-features change length: {strangers[:3]} are not among its `feature_names`")
+    _require(all(np.ndim(value) == 0 for value in first.values()), "each meta-feature should be a single number")
+    _require(
+        _same(*({name: np.array(value, float) for name, value in each.items()} for each in (first, second))),
+        _unseeded("meta_features"),
+    )
+
+
+def check_approach(problem: Problem, approach: Approach) -> None:
+    """A short cell, then the same again, and once more from a checkpoint."""
+    short = problem.setup.settings.model_copy(update={"timesteps": 6, "theta_t": 2, "population": 3, "generations": 1})
+    problem, saved = replace(problem, setup=replace(problem.setup, settings=short)), list[Progress]()
+
+    def keep(progress: Progress, application: Application[Any]) -> None:
+        if not progress.tried:
+            saved.append(replace(progress, state=plain_arrays(application, progress.state)))
+
+    def course(start: Progress | None) -> list[tuple[object, ...]]:
+        trace = run_cell(problem, approach, keep, start)[0].trace
+        return [(row.design, row.evaluations, row.predicted_accuracy, row.validation_accuracy) for row in trace]
+
+    first = course(None)
+    _require(
+        all(first == course(start) for start in (saved[-3], None, saved[-2])),
+        "it decides differently when a cell is run again or resumed. Draw only from `context.rng`, and keep nothing "
+        "between timesteps that is not in `moment.knowledge`",
+    )

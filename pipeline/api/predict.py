@@ -1,0 +1,143 @@
+"""A finished cell's model, applied to new examples.
+
+An application only ever predicts for a part of its fold. So the new examples take the place of its test part, in rows
+of the dataset that it neither trained nor was selected on, and in this process's memory alone.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..common.errors import InputError
+from ..common.terminal import MESSAGES
+from ..datasets import pictures
+from ..datasets.clips import clips_among
+from ..datasets.entries import Entry, list_entries
+from ..datasets.splits import Fold
+from ..datasets.tables import numbered, words_of
+from ..experiment.cell import Cell
+from ..experiment.problem import Problem, extracted_here, extraction_of
+from ..storage.checkpoint import DamagedCheckpoint, read_checkpoint
+from ..storage.folder import Folder
+from ..storage.manifest import Manifest, Prepared
+from ..storage.preparation import prepare_pair
+from ..tabular.table import Columns, table_to_predict
+
+_AT_ONCE = 2000
+INPUTS = ""  # Beside the names of the extracted arrays.
+Example = Mapping[str, np.ndarray]  # Its row of each array.
+
+
+@dataclass(frozen=True)
+class Kept:
+    problem: Problem
+    prepared: Prepared
+    arrays: Mapping[str, np.ndarray]
+
+    def classify(self, examples: Iterator[Example]) -> Iterator[str]:
+        problem, fold = self.problem, self.problem.folds[2]
+        free = np.setdiff1d(np.arange(len(fold.dataset.labels)), [*fold.rows["train"], *fold.rows["validation"]])
+        while chunk := list(islice(examples, min(len(free), _AT_ONCE))):
+            rows, arrays = free[: len(chunk)], {INPUTS: fold.dataset.inputs, **fold.dataset.extracted}
+            for name in arrays.keys() & chunk[0].keys():
+                arrays[name] = _own_copy(arrays[name])
+                arrays[name][rows] = np.stack([example[name] for example in chunk]).reshape(arrays[name][rows].shape)
+            dataset = replace(fold.dataset, inputs=arrays.pop(INPUTS), extracted=arrays)
+            changed = Fold(dataset, fold.rows | {"test": rows})
+            application = problem.setup.builder()(problem.setup.settings, changed, problem.rng(2, "setup"))
+            predicted = application.predict(application.load(self.arrays), "test")
+            yield from (dataset.class_names[number] for number in np.asarray(predicted, int))
+
+    def apply(self, paths: Sequence[Path], complain: Callable[[str], None]) -> Iterator[tuple[str, str]]:
+        """Each example's name and class. One that cannot be read is complained of, and left out."""
+        names: list[str] = []
+
+        def examples() -> Iterator[Example]:
+            for path in paths:
+                for name, example in (self._rows if self.problem.setup.medium == "tables" else self._files)(path):
+                    if isinstance(example, str):
+                        complain(example)
+                    else:
+                        names.append(name)
+                        yield example
+
+        return ((names[index], found) for index, found in enumerate(self.classify(examples())))
+
+    def _rows(self, path: Path) -> Iterator[tuple[str, Example | str]]:
+        words = words_of(self.problem.dataset) or {}
+        columns: Columns = {name: "number" if own is None else "text" for name, own in words.items()}
+        for table, _ in table_to_predict(path, columns).batches():
+            for line, row in zip(table.index, numbered(table, words), strict=True):
+                yield f"{path}:{line}", {INPUTS: row}
+
+    def _files(self, path: Path) -> Iterator[tuple[str, Example | str]]:
+        setup, dataset, extraction = (
+            self.problem.setup,
+            self.problem.dataset,
+            extraction_of(self.problem.setup, self.prepared),
+        )
+        if not (found := _examples_in(path, setup.medium == "clips")):
+            raise InputError(f"{path} holds no {setup.medium}")
+        with ExitStack() as stack:
+            if extraction:
+                from ..backbones.extractor import Extractor  # Only some experiments need torch.
+
+                extractor = stack.enter_context(Extractor(extraction))
+            for name, files in found.items():
+                try:
+                    example: dict[str, Any] = {}
+                    if setup.medium == "images":
+                        example[INPUTS] = pictures.decode(files[0], dataset.inputs.shape[1:])
+                    if extraction:
+                        pool = extractor.pool_of(example.get(INPUTS, files))
+                        example |= extractor.describe(pool[None], list(dataset.extracted))
+                    yield name, example
+                except pictures.Unreadable as problem:
+                    yield name, str(problem)
+
+
+def _examples_in(path: Path, clips: bool) -> dict[str, list[Entry]]:
+    entries = [entry._replace(name=f"given/{entry.name}") for entry in list_entries(path)]
+    if not clips:
+        return {str(entry): [entry] for entry in entries if entry.suffix in pictures.SUFFIXES}
+    return {str(files[0]): files for files in clips_among(entries).values()}
+
+
+def _own_copy(array: np.ndarray) -> np.ndarray:
+    """Of a mapped file, only the pages that are written are copied."""
+    return (
+        np.memmap(array.filename or "", array.dtype, "c", shape=array.shape)
+        if isinstance(array, np.memmap)
+        else array.copy()
+    )
+
+
+def open_kept(folder: Folder, manifest: Manifest, cell: Cell) -> Kept:
+    try:
+        model = read_checkpoint(folder.path("models", cell), cell)
+    except DamagedCheckpoint as error:
+        raise InputError(str(error)) from None
+    if model is None:
+        raise InputError(
+            f"{cell} has no kept model. Set keep_models = true in the experiment; a cell that has finished already "
+            f"runs again, with the same scores, once you delete {folder.path('results', cell)}"
+        )
+    setup, known = manifest.setups[cell.pair], manifest.prepared[cell.pair]
+    if (prepared := prepare_pair(setup, known)).fingerprint != known.fingerprint:
+        raise InputError(f"dataset {setup.dataset} has changed, and the model needs the data that it was trained on")
+    kept = Kept(extracted_here(setup, prepared, cell.run), prepared, model.progress.state)
+    application, fold = kept.problem.application(2), kept.problem.folds[2]
+    predicted = np.asarray(application.predict(application.load(kept.arrays), "validation"), int)
+    now = fold.targets("validation")[np.arange(len(predicted)), predicted].mean()
+    if abs(now - (then := model.progress.trace[-1].validation_accuracy)) > 1e-9:
+        MESSAGES.print(
+            f"warning: the model scored {then:.3f} on validation when it was kept, and scores {now:.3f} now; "
+            "the code, a library or the CPU has changed",
+            style="yellow",
+        )
+    return kept

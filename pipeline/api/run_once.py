@@ -1,0 +1,127 @@
+"""One real-time AutoML run from Python, with no experiment folder."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from ..common.errors import InputError, unknown
+from ..config.settings import DatasetSettings, Method
+from ..datasets.cache import Dataset
+from ..datasets.named import NAMED
+from ..datasets.tables import words_of
+from ..engine.loop import run_cell
+from ..engine.space import Design
+from ..experiment.file import experiment_of
+from ..experiment.problem import Problem, extracted_here
+from ..storage.checkpoint import Checkpoint, plain_arrays
+from ..storage.manifest import Prepared
+from ..storage.preparation import prepare_pair
+from ..storage.tables import summarise
+from .predict import INPUTS, Kept
+
+_OWN = "own"  # The name of whatever is given as an object, a path or arrays.
+
+
+@dataclass(frozen=True)
+class Run:
+    result: pd.Series  # A row of the results table.
+    trace: pd.DataFrame
+    design: Design  # The last.
+    _kept: Kept = field(repr=False)
+    _classes: np.ndarray = field(repr=False)
+
+    def predict(self, inputs: np.ndarray) -> np.ndarray:
+        """A class for each example, which has the shape and type of those that were trained on."""
+        dataset, inputs = self._kept.problem.dataset, _as_examples(inputs)
+        if dataset.extracted or any((words_of(dataset) or {}).values()):
+            raise InputError("this model reads files; keep it in an experiment, and use `onmar apply`")
+        if inputs.shape[1:] != dataset.inputs.shape[1:] or inputs.dtype != dataset.inputs.dtype:
+            raise InputError(
+                f"the model takes {dataset.inputs.dtype} examples of shape {dataset.inputs.shape[1:]}, "
+                f"and these are {inputs.dtype} of shape {inputs.shape[1:]}"
+            )
+        number = {name: index for index, name in enumerate(dataset.class_names)}
+        return self._classes[[number[name] for name in self._kept.classify({INPUTS: row} for row in inputs)]]
+
+
+def run_once(
+    application: str | Callable[..., Any],
+    data: str | Path | tuple[Any, Any],
+    approach: str | Callable[..., Any] = "guarded",
+    *,
+    seed: int = 0,
+    run: int = 0,
+    **settings: Any,
+) -> Run:
+    """One cell, on one thread. With a named application and dataset, it scores as that cell of an experiment does.
+
+    `application` and `approach` are names, or an Application's class and a gate. `data` is a dataset's name, a path, or
+    a pair of arrays: inputs and labels. `settings` are the keys of an application's and a dataset's table.
+    """
+    arrays = (_as_examples(data[0]), np.asarray(data[1])) if isinstance(data, tuple) else None
+    name = data.lower() if isinstance(data, str) and data.lower() in NAMED else _OWN
+    if isinstance(data, str) and name == _OWN and not Path(data).expanduser().exists():
+        raise InputError(f"there is no such file or folder, and {unknown('dataset', data, NAMED)}")
+    source = {
+        key: settings.pop(key) for key in DatasetSettings.model_fields.keys() & settings.keys() - {*Method.model_fields}
+    }
+    if name == _OWN:
+        source["path"] = str(data) if arrays is None else "arrays.csv" if arrays[0].ndim == 2 else "arrays"
+    names = [
+        each.lower() if isinstance(each, str) else f"{_OWN}-{kind}"
+        for kind, each in (("application", application), ("gate", approach))
+    ]
+    if callable(application) and arrays and arrays[0].ndim == 2:
+        settings.setdefault("medium", "tables")
+    keys = {
+        "seed": seed,
+        "approaches": names[1:],
+        "datasets": {name: source},
+        "applications": {names[0]: settings | {"datasets": [name]}},
+        "plugins": {
+            kind: {own: given}
+            for kind, own, given in zip(("applications", "approaches"), names, (application, approach), strict=True)
+            if not isinstance(given, str)
+        },
+    }
+    experiment = experiment_of(keys, "run_once", Path.cwd())
+    (setup,) = experiment.setups.values()
+    setup.builder()  # Its libraries must be loaded for the limit on threads to reach them.
+    with threadpool_limits(1):
+        if arrays:
+            if getattr(setup.settings, "backbones", None) or (arrays[0].ndim == 2 and setup.medium != "tables"):
+                raise InputError(f"{names[0]} needs {setup.medium}, and a backbone needs them as files")
+            dataset, classes = _in_memory(*arrays)
+            problem, prepared = Problem(setup, dataset, run), Prepared("", "")
+        else:
+            problem = extracted_here(setup, prepared := prepare_pair(setup, None), run)
+            classes = np.array(problem.dataset.class_names)
+        progress, built = run_cell(problem, experiment.approach(names[1]), lambda *_: None)
+    result = summarise(problem, Checkpoint.here(progress, None))
+    kept = Kept(problem, prepared, plain_arrays(built, progress.state))
+    return Run(pd.Series(result._asdict()), pd.DataFrame(progress.trace), json.loads(result.design), kept, classes)
+
+
+def _as_examples(inputs: Any) -> np.ndarray:
+    """Rows of numbers, or images of bytes: image, row, column, and channel."""
+    found = np.asarray(inputs)
+    if found.ndim == 2 and found.dtype.kind in "iufb":
+        return found.astype(float)
+    if found.dtype == np.uint8 and (found.ndim == 3 or (found.ndim == 4 and found.shape[3] in (1, 3))):
+        return found.reshape(*found.shape[:3], -1)
+    raise InputError(
+        f"inputs are rows of numbers, or uint8 images with channels last, not {found.dtype} of shape {found.shape}"
+    )
+
+
+def _in_memory(inputs: np.ndarray, labels: np.ndarray) -> tuple[Dataset, np.ndarray]:
+    if labels.shape != (len(inputs),) or pd.isna(labels).any():
+        raise InputError(f"each of the {len(inputs):,} examples needs one label, and none may be missing")
+    classes, numbers = np.unique(labels, return_inverse=True)
+    return Dataset(Path(), "", inputs, numbers, tuple(map(str, classes))), classes

@@ -1,0 +1,1 @@
+"""The timestep loop and its parts. Nothing here names an application or an approach."""

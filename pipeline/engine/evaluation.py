@@ -1,0 +1,91 @@
+"""Trying a search's candidates: one after another, or on the cores that no other cell is using."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..common.errors import Diverged
+from ..config.settings import Method
+from .application import Application
+from .clock import Clock, Spent
+from .space import Design
+
+DIVERGED = -1.0  # Below any accuracy.
+WORTH_HELP = 1.0  # Seconds. A shorter search would gain less from helpers than they cost.
+_inherited: list["Trials"] = []  # What a helper was forked from.
+
+
+@dataclass
+class Trials:
+    application: Application[Any]
+    method: Method
+    rng: Callable[..., np.random.Generator]
+    cores: Callable[[], int]  # That this cell may use just now.
+    _helpers: tuple[int, ProcessPoolExecutor] | None = field(default=None, init=False)
+
+    def performance(self, state: Any) -> float:
+        value = float(getattr(self.application.score(state, self.method.select_on), self.method.metric))
+        if not DIVERGED < value <= 1:  # A NaN would win every search.
+            raise ValueError(f"a score lies between 0 and 1, and the application gave {value}")
+        return value
+
+    def run(
+        self, t: int, state: Any, designs: Mapping[str, Design], seconds: float
+    ) -> Iterator[tuple[str, float, Spent]]:
+        """Each design's key, score and cost. `seconds` is how long a search is known to take.
+
+        The cost is what the trial took where it ran, so that a cell's time does not depend on the help it had.
+        """
+        cores = self.cores() if seconds >= WORTH_HELP and getattr(self.method, "device", "cpu") == "cpu" else 1
+        if cores == 1 or len(designs) < 2:
+            yield from (self._one(t, state, key, design) for key, design in designs.items())
+            return
+        if not self._helpers or self._helpers[0] != cores:
+            self.close()
+            _inherited[:] = [self]
+            self._helpers = cores, ProcessPoolExecutor(cores, multiprocessing.get_context("fork"), _start_helper)
+        saved = self.application.save(state)
+        # A helper is forked with these blocked and keeps them so: it is its cell that saves and stops.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        try:
+            pending = [self._helpers[1].submit(_help, t, saved, key, design) for key, design in designs.items()]
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        yield from (each.result() for each in as_completed(pending))
+
+    def close(self) -> None:
+        if self._helpers:
+            self._helpers[1].shutdown(cancel_futures=True)
+            self._helpers = None
+
+    def _one(self, t: int, state: Any, key: str, design: Design) -> tuple[str, float, Spent]:
+        clock = Clock()
+        with clock.charge("search"):
+            try:
+                score = self.performance(self.application.trial(state, design, self.rng(t, "step", key)))
+            except Diverged:
+                score = DIVERGED
+        return key, score, clock.spent["search"]
+
+
+def _start_helper() -> None:
+    def leave_with(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(0)
+
+    parent = multiprocessing.parent_process()
+    threading.Thread(target=leave_with, args=(parent.pid if parent else 0,), daemon=True).start()
+
+
+def _help(t: int, saved: Mapping[str, np.ndarray], key: str, design: Design) -> tuple[str, float, Spent]:
+    trials = _inherited[0]
+    return trials._one(t, trials.application.load(saved), key, design)

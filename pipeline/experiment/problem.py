@@ -1,0 +1,67 @@
+"""One run of one application on one dataset: its folds and its random streams. No approach enters either."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..backbones import BackboneSettings
+from ..backbones.extraction import Extraction
+from ..datasets.cache import Dataset, open_prepared
+from ..datasets.splits import Fold, draw_folds, draw_sample
+from ..engine.application import Application
+from ..engine.randomness import stream
+from ..storage.manifest import Prepared
+from .file import Setup
+
+
+@dataclass(frozen=True)
+class Problem:
+    setup: Setup
+    dataset: Dataset
+    run: int
+
+    def rng(self, *purpose: str | int) -> np.random.Generator:
+        return stream(self.setup.seed, self.setup.application, self.setup.dataset, self.run, *purpose)
+
+    @cached_property
+    def folds(self) -> dict[int, Fold]:
+        """By number: 1 for OffMAR's first phase, 2 for all that is reported."""
+        sample = np.setdiff1d(_sample(self.setup, self.dataset), self.dataset.undecodable)
+        return dict(enumerate(draw_folds(self.dataset, sample, self.rng("folds")), start=1))
+
+    def application(self, fold: int) -> Application[Any]:
+        return self.setup.builder()(self.setup.settings, self.folds[fold], self.rng(fold, "setup"))
+
+
+def _sample(setup: Setup, dataset: Dataset) -> np.ndarray:
+    """The same in every run and application."""
+    return draw_sample(dataset, setup.data.limit, stream(setup.seed, setup.dataset, "limit"))
+
+
+def extraction_of(setup: Setup, prepared: Prepared) -> Extraction | None:
+    if not (prepared.weights and isinstance(setup.settings, BackboneSettings)):
+        return None
+    dataset = open_prepared(Path(prepared.folder), prepared.fingerprint)
+    weights = {name: Path(file) for name, file in prepared.weights.items()}
+    return Extraction(dataset, setup.settings, weights, _sample(setup, dataset))
+
+
+def extracted_here(setup: Setup, prepared: Prepared, run: int) -> Problem:
+    """For work outside a grid, which has no tasks to extract the features for it."""
+    if (extraction := extraction_of(setup, prepared)) and (due := extraction.due()):
+        from ..backbones.extractor import extract_shards  # Only some experiments need torch.
+
+        extract_shards(extraction, due)
+    return open_problem(setup, prepared, run)
+
+
+def open_problem(setup: Setup, prepared: Prepared, run: int) -> Problem:
+    if setup.settings.landscape_engine == "pflacco":
+        import_module("pflacco.classical_ela_features")  # Before the cell's clock starts.
+    if extraction := extraction_of(setup, prepared):
+        return Problem(setup, extraction.attached(setup.data), run)
+    return Problem(setup, open_prepared(Path(prepared.folder), prepared.fingerprint), run)

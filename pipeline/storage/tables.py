@@ -1,0 +1,86 @@
+"""The Parquet tables. Each file has one writer, its own cell, and every file of a table has the same columns."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any, get_args, get_type_hints
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..backbones.weights import are_random
+from ..common import atomic
+from ..engine.progress import Entry, Result, Timestep
+from ..engine.space import design_text
+from ..experiment.cell import Cell
+from ..experiment.problem import Problem
+from .checkpoint import Checkpoint
+from .folder import Folder, Kind
+
+_TYPES = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), str: pa.string()}
+
+
+def summarise(problem: Problem, final: Checkpoint) -> Result:
+    trace = final.progress.trace
+    last, settings = trace[-1], problem.setup.settings
+    asked = [row for row in trace if row.predicted_accuracy is not None]
+    return Result(
+        test_accuracy=last.test_accuracy,
+        validation_accuracy=last.validation_accuracy,
+        test_balanced_accuracy=last.test_balanced_accuracy,
+        seconds=last.elapsed_seconds,
+        cpu_seconds=last.elapsed_cpu_seconds,
+        searches=sum(row.searched for row in trace),
+        evaluations=sum(row.evaluations for row in trace),
+        design=last.design,
+        validation_balanced_accuracy=last.validation_balanced_accuracy,
+        test_average_precision=last.test_average_precision,
+        shared_cpu_seconds=final.shared_cpu_seconds,
+        diverged=sum(row.diverged for row in trace),
+        gate_asked=len(asked),
+        gate_reused=sum(not row.searched for row in asked),
+        theta_p=last.theta_p,
+        pruning_fallback=last.pruning_fallback,
+        majority_accuracy=problem.folds[2].majority_accuracy(),
+        classes=problem.folds[2].classes,
+        metric=settings.metric,
+        select_on=settings.select_on,
+        random_weights=any(map(are_random, problem.dataset.weights.values())),
+        code=final.code,
+        cpu_model=final.cpu_model,
+    )
+
+
+def write_trace(folder: Folder, cell: Cell, trace: Sequence[Timestep]) -> None:
+    _write(folder, "traces", cell, _columns(Timestep, trace))
+
+
+def write_result(folder: Folder, cell: Cell, result: Result) -> None:
+    """Marks the cell done, so it comes last."""
+    _write(folder, "results", cell, _columns(Result, [result]))
+
+
+def write_knowledge(folder: Folder, cell: Cell, knowledge: Sequence[Entry], feature_names: Sequence[str]) -> None:
+    """The baseline's file has the meta-features' columns too, all null: pandas takes the first file's columns."""
+    columns = {
+        "timestep": pa.array([entry.timestep for entry in knowledge], pa.int64()),
+        "design": pa.array([design_text(entry.design) for entry in knowledge], pa.string()),
+        "performance": pa.array([entry.performance for entry in knowledge], pa.float64()),
+    }
+    for name, *values in zip_longest(feature_names, *(entry.meta_features for entry in knowledge)):
+        columns.setdefault(str(name), pa.array(values, pa.float64(), from_pandas=True))  # NaN becomes null.
+    _write(folder, "knowledge", cell, columns)
+
+
+def _columns(record: type, rows: Sequence[tuple[Any, ...]]) -> dict[str, pa.Array]:
+    """Typed by the record's annotations, or a column of nulls would have another type than its neighbours."""
+    return {
+        name: pa.array([row[index] for row in rows], _TYPES[(get_args(hint) or [hint])[0]])
+        for index, (name, hint) in enumerate(get_type_hints(record).items())
+    }
+
+
+def _write(folder: Folder, kind: Kind, cell: Cell, columns: dict[str, pa.Array]) -> None:
+    rows = len(next(iter(columns.values())))
+    with atomic.writing(folder.path(kind, cell)) as file:
+        table = pa.table(_columns(Cell, [cell] * rows) | columns)
+        pq.write_table(table, file, compression="zstd", write_statistics=False, write_page_checksum=True)
