@@ -9,11 +9,12 @@ import numpy as np
 from onmar.pipeline.approaches import APPROACHES
 from onmar.pipeline.engine.progress import Result, Timestep
 from onmar.pipeline.engine.space import design_text
-from onmar.pipeline.experiment.file.cell import Cell
-from onmar.pipeline.experiment.file.file import load_experiment
+from onmar.pipeline.experiment.cell import Cell
+from onmar.pipeline.experiment.file import load_experiment
+from onmar.pipeline.experiment.problem import Prepared
 from onmar.pipeline.storage import tables
 from onmar.pipeline.storage.folder import Folder
-from onmar.pipeline.storage.manifest import Manifest, Prepared, write_manifest
+from onmar.pipeline.storage.manifest import Manifest, write_manifest
 
 from .harness import experiment
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from onmar.analysis.statistics.inference.inference import interval
+from onmar.analysis.statistics.inference import interval
 
 from .harness import experiment, results_of, shared_data, table
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from onmar.pipeline.experiment.file.file import load_experiment
-from onmar.pipeline.experiment.file.problem import Problem, open_problem
+from onmar.pipeline.experiment.file import load_experiment
+from onmar.pipeline.experiment.problem import Problem, open_problem
 from onmar.pipeline.storage.preparation import prepare_experiment
 
 

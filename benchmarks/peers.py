@@ -27,7 +27,7 @@ from onmar.jobs.execution.processes import available_cores
 from onmar.pipeline.applications.cnn.genes import LAYER_GENES, MAX_LAYERS, TRAINING_GENES
 from onmar.pipeline.common.errors import Diverged
 from onmar.pipeline.engine.space import Design
-from onmar.pipeline.experiment.file.problem import Problem
+from onmar.pipeline.experiment.problem import Problem
 
 from . import guarded
 from .epoch import DESIGN

@@ -17,8 +17,8 @@ import torchvision
 
 from onmar.pipeline.approaches import OF_THE_PAPER
 from onmar.pipeline.backbones.extractor import Extractor
-from onmar.pipeline.experiment.file.file import load_experiment
-from onmar.pipeline.experiment.file.problem import extraction_of, open_problem
+from onmar.pipeline.experiment.file import load_experiment
+from onmar.pipeline.experiment.problem import extraction_of, open_problem
 from onmar.pipeline.storage.preparation import prepare_experiment
 
 from .harness import cpu_seconds, experiment, results_of, shared_data, table

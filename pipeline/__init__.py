@@ -8,7 +8,7 @@ from typing import Any
 
 _HOMES = {
     "run_once": "api.run_once",
-    "load_results": "storage.reading",
+    "load_results": "api.results",
     "Application": "engine.application",
     "Chromosome": "engine.space",
     "Interval": "engine.space",

@@ -25,7 +25,7 @@ def real_data():
 @pytest.fixture
 def onmar(capsys, monkeypatch):
     """The command line, in this process. Gives its exit status, its output and its messages."""
-    from onmar.jobs.cli.experiments.experiments import main
+    from onmar.jobs.cli import main
 
     def call(*arguments):
         monkeypatch.setattr("sys.argv", ["onmar", *map(str, arguments)])

@@ -12,8 +12,8 @@ import psutil
 
 from onmar.pipeline.approaches import APPROACHES
 from onmar.pipeline.engine.loop import run_cell
-from onmar.pipeline.experiment.file.file import load_experiment
-from onmar.pipeline.experiment.file.problem import extracted_here
+from onmar.pipeline.experiment.file import load_experiment
+from onmar.pipeline.experiment.problem import extracted_here
 from onmar.pipeline.storage.preparation import prepare_experiment
 
 ROOT = Path(__file__).parents[1]

@@ -5,11 +5,11 @@ import shutil
 import pytest
 from PIL import Image
 
-from onmar.jobs.cli.experiments.experiments import app
+from onmar.jobs.cli import app
 from onmar.jobs.schedulers.sites import Site, load_site
 from onmar.pipeline.applications import APPLICATIONS
 from onmar.pipeline.config.settings import DatasetSettings, PluginSettings
-from onmar.pipeline.experiment.file.file import _File, load_experiment
+from onmar.pipeline.experiment.file import _File, load_experiment
 
 from support import ROOT, UNREPORTED, call, loans
 

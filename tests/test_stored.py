@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from onmar.pipeline import load_results
-from onmar.pipeline.experiment.file.cell import Cell
+from onmar.pipeline.experiment.cell import Cell
 from onmar.pipeline.storage.checkpoint import read_checkpoint
 from onmar.pipeline.templates.metadatabase import Metadatabase
 

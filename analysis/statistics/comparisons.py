@@ -39,7 +39,7 @@ class Across:
     scope: str
     datasets: int
     approaches: list[str]
-    test: statistics.Friedman
+    test: inference.Friedman
 
 
 def pairwise(study: Study, column: str = "score") -> pd.DataFrame:
@@ -63,7 +63,7 @@ def pairwise(study: Study, column: str = "score") -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=_Comparison._fields)
     if rows:
         once = table[::2]
-        table["p_holm"] = np.repeat(once.groupby(PAIR).p_two_sided.transform(statistics.holm).to_numpy(), 2)
+        table["p_holm"] = np.repeat(once.groupby(PAIR).p_two_sided.transform(inference.holm).to_numpy(), 2)
         table["p_holm_all"] = np.repeat(inference.holm(once.p_two_sided), 2)
     order = study.approaches.index
     places = table.groupby(PAIR, sort=False).ngroup(), table.approach.map(order), table.versus.map(order)

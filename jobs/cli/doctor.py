@@ -19,7 +19,8 @@ from ...pipeline.common.formatting import count, size
 from ...pipeline.datasets.cache import cache_folder
 from ...pipeline.datasets.locate import folder_here, prepare
 from ...pipeline.datasets.named import NAMED
-from ...pipeline.experiment.file import Experiment, Setup, load_experiment
+from ...pipeline.experiment.file import load_experiment
+from ...pipeline.experiment.grid import Experiment, Setup
 from ...pipeline.experiment.problem import Problem
 from ...pipeline.storage.folder import Folder
 from ...pipeline.storage.preparation import check_engine, plugin_digests
@@ -137,9 +138,7 @@ def _scheduler(name: str, out: Ledger | None, experiment: Experiment | None) -> 
     limits = scheduler.limits(site)
     if refusal := scheduler.refusal(Job(ledger, Claim(0, [["probe"]]), site)):
         raise InputError(refusal)
-    wants_gpu = experiment and any(
-        getattr(each.settings, "device", "") == "cuda" for each in experiment.setups.values()
-    )
+    wants_gpu = experiment and any(each.settings.device_name() == "cuda" for each in experiment.setups.values())
     if wants_gpu and "gpu" not in str(site.options):
         raise InputError('the experiment has device = "cuda", and the site\'s options ask for no GPU')
     return (

@@ -13,7 +13,7 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from ...pipeline.applications import APPLICATIONS
-from ...pipeline.experiment.file import Setup
+from ...pipeline.experiment.grid import Setup
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR2)
 # torch, XGBoost and scikit-learn follow OpenMP's. One thread also keeps sums in one order, and so scores exact.
@@ -51,7 +51,7 @@ def worker_context(setups: Iterable[Setup]) -> ForkServerContext:
     for setup in setups:
         if not setup.plugin:  # A plug-in is imported by each worker, since it may not survive a fork.
             modules.append(APPLICATIONS[setup.application].module)
-        if getattr(setup.settings, "backbones", None):
+        if setup.settings.backbone_names():
             modules.append("onmar.pipeline.backbones.extractor")
     context.set_forkserver_preload(modules)
     # A scheduler signals every process of a task. These two helpers must outlive that, or the workers' exits go unseen.

@@ -5,7 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...pipeline.experiment.file import MEMBER
+from ...pipeline.experiment.grid import MEMBER
 from ...pipeline.storage.folder import Folder
 from ...pipeline.storage.manifest import Manifest
 from ...pipeline.table_model.record import read_model

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...pipeline.common.formatting import count, duration, size
 from ...pipeline.common.terminal import OUTPUT, print_table
-from ...pipeline.experiment.file import Experiment
+from ...pipeline.experiment.grid import Experiment
 from ...pipeline.storage.manifest import Manifest
 from ..schedulers.sites import Site
 from ..work.shard import due_shards

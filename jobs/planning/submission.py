@@ -9,7 +9,7 @@ from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import count, duration
 from ...pipeline.common.terminal import MESSAGES, OUTPUT
 from ...pipeline.experiment.cell import Cell
-from ...pipeline.experiment.file import EXTRACTION
+from ...pipeline.experiment.grid import EXTRACTION
 from ...pipeline.storage.manifest import Manifest
 from ..schedulers import SCHEDULERS
 from ..schedulers.base import Job, Limits, SchedulerError

@@ -24,12 +24,11 @@ from ...pipeline.engine.meta_features import feature_names
 from ...pipeline.engine.progress import Entry, Progress
 from ...pipeline.engine.space import Design, design_text
 from ...pipeline.experiment.cell import Cell
-from ...pipeline.experiment.file import Experiment, Setup
-from ...pipeline.experiment.problem import Problem, extraction_of, open_problem
+from ...pipeline.experiment.grid import Experiment, Setup
+from ...pipeline.experiment.problem import Prepared, Problem, extraction_of, open_problem
 from ...pipeline.storage import tables
 from ...pipeline.storage.checkpoint import Checkpoint
 from ...pipeline.storage.folder import Folder
-from ...pipeline.storage.manifest import Prepared
 from ...pipeline.storage.preparation import plugin_digests
 from ...pipeline.storage.sharing import followers, stem_length
 from ..execution.processes import STOP_SIGNALS, peak_memory
@@ -195,5 +194,5 @@ def _disk(problem: Problem, progress: Progress, knowledge: list[Entry], applicat
         folder, cell = Folder(Path(scratch)), Cell(problem.setup.application, problem.setup.dataset, "pilot", 0)
         tables.write_knowledge(folder, cell, knowledge, feature_names(application))
         tables.write_trace(folder, cell, list(islice(cycle(progress.trace), len(knowledge))))
-        tables.write_result(folder, cell, store.summarise(problem, Checkpoint(progress, "", "")))
+        tables.write_result(folder, cell, tables.summarise(problem, Checkpoint(progress, "", "")))
         return sum(file.stat().st_size for file in folder.root.rglob("*.parquet"))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ...pipeline.experiment.cell import Cell
-from ...pipeline.experiment.file import EXTRACTION
+from ...pipeline.experiment.grid import EXTRACTION
 from ...pipeline.experiment.problem import extraction_of
 from ...pipeline.storage.manifest import Manifest
 

@@ -21,10 +21,10 @@ from ..datasets.entries import Entry, list_entries
 from ..datasets.splits import Fold
 from ..datasets.tables import numbered, words_of
 from ..experiment.cell import Cell
-from ..experiment.problem import Problem, extracted_here, extraction_of
+from ..experiment.problem import Prepared, Problem, extracted_here, extraction_of
 from ..storage.checkpoint import DamagedCheckpoint, read_checkpoint
 from ..storage.folder import Folder
-from ..storage.manifest import Manifest, Prepared
+from ..storage.manifest import Manifest
 from ..storage.preparation import prepare_pair
 from ..tabular.table import Columns, table_to_predict
 

@@ -18,9 +18,8 @@ from ..datasets.tables import words_of
 from ..engine.loop import run_cell
 from ..engine.space import Design
 from ..experiment.file import experiment_of
-from ..experiment.problem import Problem, extracted_here
+from ..experiment.problem import Prepared, Problem, extracted_here
 from ..storage.checkpoint import Checkpoint, plain_arrays
-from ..storage.manifest import Prepared
 from ..storage.preparation import prepare_pair
 from ..storage.tables import summarise
 from .predict import INPUTS, Kept
@@ -95,7 +94,7 @@ def run_once(
     setup.builder()  # Its libraries must be loaded for the limit on threads to reach them.
     with threadpool_limits(1):
         if arrays:
-            if getattr(setup.settings, "backbones", None) or (arrays[0].ndim == 2 and setup.medium != "tables"):
+            if setup.settings.backbone_names() or (arrays[0].ndim == 2 and setup.medium != "tables"):
                 raise InputError(f"{names[0]} needs {setup.medium}, and a backbone needs them as files")
             dataset, classes = _in_memory(*arrays)
             problem, prepared = Problem(setup, dataset, run), Prepared("", "")

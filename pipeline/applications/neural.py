@@ -7,21 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..common.errors import Diverged, InputError
+from ..common.errors import Diverged
 from ..engine.application import Landscape
 from ..engine.randomness import seed_from
 
 Tensors = dict[str, Tensor]
 
 torch.optim.SGD([torch.zeros(1)])  # The first optimiser imports for a second or two, which no cell should be timed for.
-
-
-def device_named(name: str) -> torch.device:
-    if name == "cuda":
-        if not torch.cuda.is_available():
-            raise InputError('device = "cuda", but torch finds no GPU here; ask for one in the site\'s options')
-        torch.backends.cudnn.deterministic = True
-    return torch.device(name)
 
 
 @contextmanager

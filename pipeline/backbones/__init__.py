@@ -38,6 +38,17 @@ class BackboneSettings(ApplicationSettings):
             raise ValueError("inception_v3 needs an input_size of at least 75")
         return self
 
+    def backbone_names(self) -> list[str]:
+        return self.backbones
+
+    def frames_per_clip(self) -> int | None:
+        """None for an application that takes images."""
+        return None
+
+    def needs_pixels(self) -> bool:
+        """Whether the cache must keep what the backbones saw, so that they can be trained further."""
+        return False
+
     def beside(self, folder: Path) -> Self:
         files = {name: source for name, source in self.weights.items() if source.lower().endswith(FILE_SUFFIXES)}
         found = {name: str(folder / Path(source).expanduser()) for name, source in files.items()}

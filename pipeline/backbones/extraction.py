@@ -31,7 +31,7 @@ class Extraction:
     @property
     def frames(self) -> int | None:
         """In a clip's pool; None for images."""
-        return getattr(self.settings, "frames", None)
+        return self.settings.frames_per_clip()
 
     @cached_property
     def layouts(self) -> dict[str, tuple[tuple[int, ...], str]]:
@@ -40,7 +40,7 @@ class Extraction:
         found = {name: ((*pool, WIDTHS[name]), "float16") for name in self.weights}
         if self.frames:
             found |= {"colours": ((*pool, 3 * THUMBNAIL**2), "float16"), "problems": ((), "S400")}
-        if getattr(self.settings, "finetune", False):
+        if self.settings.needs_pixels():
             found["frames"] = (*pool, size, size, 3), "uint8"
         return found
 

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from torch.nn import functional
 
-from ..applications.neural import device_named
+from ..common.devices import device_named
 from ..datasets import pictures
 from ..datasets.decoder import Clip, Decoder
 from ..datasets.entries import Entry
@@ -41,7 +41,7 @@ class Extractor:
 
     def __init__(self, extraction: Extraction) -> None:
         self._extraction, self._decoder = extraction, Decoder()
-        self._device = device_named(getattr(extraction.settings, "device", "cpu"))
+        self._device = device_named(extraction.settings.device_name())
         self._backbones: dict[str, Backbone] = {}
 
     def __enter__(self) -> Self:

@@ -10,7 +10,6 @@ from .tomlfile import Name, Table, distinct, one_of
 
 Part = Literal["train", "validation", "test"]
 Medium = Literal["images", "clips", "tables"]
-Device = Annotated[str, one_of("device", ("cpu", "cuda"))]
 
 
 class Method(Table):
@@ -49,10 +48,27 @@ class ApplicationSettings(Method):
         """With any paths taken as relative to the experiment file's folder."""
         return self
 
+    def device_name(self) -> str:
+        """Where the application computes."""
+        return "cpu"
+
+    def backbone_names(self) -> list[str]:
+        """The pretrained networks whose features it needs."""
+        return []
+
     @property
     def warm_up(self) -> int:
         """theta_t, with its default."""
         return self.timesteps // 2 if self.theta_t is None else self.theta_t
+
+
+class DeviceSettings(ApplicationSettings):
+    """Of an application that can run on a GPU."""
+
+    device: Annotated[str, one_of("device", ("cpu", "cuda"))] = "cpu"
+
+    def device_name(self) -> str:
+        return self.device
 
 
 class PluginSettings(ApplicationSettings):
@@ -88,6 +104,13 @@ class DatasetSettings(Method):
     text_columns: list[str] = _left_out_if_empty()
     class_depth: int | None = Field(None, ge=1, le=5)
     skip_bad: bool = False
+
+    def beside(self, folder: Path) -> Self:
+        """With its paths taken as relative to the experiment file's folder."""
+        paths = {"path": self.path, "labels": self.labels}
+        return self.model_copy(
+            update={key: str(folder / Path(path).expanduser()) for key, path in paths.items() if path}
+        )
 
 
 # The settings that only say where data and weights come from. Fingerprints show whether those have changed.

@@ -1,8 +1,6 @@
-"""The experiment file, and the grid of cells that it describes."""
+"""The experiment file, checked and resolved into a grid."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from importlib import import_module
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -12,107 +10,15 @@ from ..applications import APPLICATIONS
 from ..approaches import APPROACHES, OF_THE_PAPER, with_plugins
 from ..common.errors import InputError, unknown
 from ..config import tomlfile
-from ..config.plugins import Plugin, Plugins
-from ..config.settings import ApplicationSettings, DatasetSettings, Medium, Method, PluginSettings
+from ..config.plugins import Plugins
+from ..config.settings import DatasetSettings, Method
 from ..config.tomlfile import Name, distinct, folder_name
 from ..datasets.named import NAMED
-from ..engine.application import Application
-from ..engine.approach import Approach
-from ..tabular import SUFFIXES
-from .cell import Cell
+from .grid import Experiment, Setup, settings_class
 
 MAX_CELLS = 200_000
-EXTRACTION, MEMBER = (
-    "extraction",
-    "member",
-)  # Work that is run like a cell has one of these in the place of an approach.
-
-
-@dataclass(frozen=True)
-class Setup:
-    """All that decides the scores of one application on one dataset, but for the data itself."""
-
-    seed: int
-    application: str
-    dataset: str
-    settings: ApplicationSettings
-    data: DatasetSettings
-    plugin: Plugin | None = None  # The application, where it is the user's.
-
-    @property
-    def media(self) -> tuple[Medium, ...]:
-        """That the application can take."""
-        if isinstance(self.settings, PluginSettings):
-            return (self.settings.medium,)
-        return APPLICATIONS[self.application].media
-
-    @property
-    def medium(self) -> Medium:
-        """That the dataset is read as."""
-        is_table = Path(self.data.path or "").suffix.lower() in SUFFIXES and not self.data.image_column
-        return "tables" if is_table and "tables" in self.media else self.media[0]
-
-    def builder(self) -> Callable[..., Application[Any]]:
-        if not self.plugin:
-            return getattr(import_module(APPLICATIONS[self.application].module), APPLICATIONS[self.application].name)
-        found = self.plugin.load()
-        if isinstance(found, type) and not issubclass(found, Application):
-            raise InputError(f"plug-in {self.plugin.source}: it should be a subclass of onmar.pipeline.Application")
-        if lacking := sorted(getattr(found, "__abstractmethods__", ())):
-            raise InputError(f"plug-in {self.plugin.source}: it lacks the methods {', '.join(lacking)}")
-        return found
-
-    def as_record(self) -> dict[str, Any]:
-        """Every value spelled out, so that a later change of a default cannot change a stored experiment."""
-        settings = self.settings.model_dump(exclude={"datasets"}) | {"theta_t": self.settings.warm_up}
-        del settings["theta_p_relative" if self.settings.theta_p_relative is None else "theta_p"]
-        record = {
-            "seed": self.seed,
-            "settings": settings,
-            "data": self.data.model_dump(exclude=set(Method.model_fields)),
-        }
-        return record | ({"plugin": self.plugin.model_dump()} if self.plugin else {})
-
-    @classmethod
-    def from_record(cls, pair: str, record: dict[str, Any]) -> "Setup":
-        application, dataset = pair.split("/")
-        plugin = Plugin.model_validate(record["plugin"]) if "plugin" in record else None
-        settings = _settings_of(application, plugin).model_validate(record["settings"] | {"datasets": [dataset]})
-        data = DatasetSettings.model_validate(record["data"])
-        return cls(record["seed"], application, dataset, settings, data, plugin)
-
-
-def _settings_of(application: str, plugin: Plugin | None) -> type[ApplicationSettings]:
-    return PluginSettings if plugin else APPLICATIONS[application].settings
-
-
-@dataclass(frozen=True)
-class Experiment:
-    name: str
-    runs: int
-    approaches: tuple[str, ...]
-    setups: dict[str, Setup]  # by Cell.pair
-    checkpoint_minutes: float
-    share_work: bool
-    keep_models: bool = False
-    plugins: Plugins = field(default_factory=Plugins)
-
-    def approach(self, name: str) -> Approach:
-        return APPROACHES.get(name) or with_plugins(self.plugins)[name]
-
-    def plugins_of(self, cell: Cell) -> dict[str, Plugin]:
-        """By the name of the application or approach."""
-        found = {cell.application: self.setups[cell.pair].plugin, cell.approach: self.approach(cell.approach).plugin}
-        return {name: plugin for name, plugin in found.items() if plugin}
-
-    def cells(self) -> list[Cell]:
-        """Run by run, so that an unfinished experiment can already compare its approaches."""
-        return [
-            Cell(setup.application, setup.dataset, approach, run)
-            for run in range(self.runs)
-            for setup in self.setups.values()
-            for approach in self.approaches
-        ]
+# Stored claims hold these in the place of an approach, so no plug-in may take them.
+RESERVED_NAMES = ("extraction", "member")
 
 
 class _File(Method):
@@ -149,17 +55,20 @@ class _File(Method):
         plugins = self.plugins
         applications = [*APPLICATIONS, *plugins.applications]
         learned = [f"{family}-{name}" for name in plugins.learners for family in ("onmar", "offmar")]
-        every = [*applications, *APPROACHES, *learned, *plugins.approaches, EXTRACTION, MEMBER]
+        every = [*applications, *APPROACHES, *learned, *plugins.approaches, *RESERVED_NAMES]
         if taken := [name for name in every if every.count(name) > 1]:
             raise ValueError(f"plugins: the name {taken[0]!r} is taken")
-        for key, kind, known in (
-            ("applications", "application", applications),
-            ("approaches", "approach", list(with_plugins(plugins))),
-        ):
-            if strangers := [name for name in getattr(self, key) if name not in known]:
-                hint = "; give it a name in [plugins]" * (":" in strangers[0] or strangers[0].endswith(".py"))
-                raise ValueError(f"{key}: {unknown(kind, strangers[0], known)}{hint}")
+        _check_known("applications", "application", self.applications, applications)
+        _check_known("approaches", "approach", self.approaches, list(with_plugins(plugins)))
         return self
+
+
+def _check_known(key: str, kind: str, names: Iterable[str], known: list[str]) -> None:
+    for name in names:
+        if name not in known:
+            looks_like_code = ":" in name or name.endswith(".py")
+            hint = "; give it a name in [plugins]" if looks_like_code else ""
+            raise ValueError(f"{key}: {unknown(kind, name, known)}{hint}")
 
 
 def load_experiment(name_or_file: str) -> Experiment:
@@ -173,16 +82,13 @@ def experiment_of(keys: dict[str, Any], source: Path | str, folder: Path) -> Exp
     setups, plugins = {}, file.plugins.beside(folder)
     for application, table in file.applications.items():
         where, plugin = f"{source}: applications.{application}", plugins.applications.get(application)
-        settings = tomlfile.validate(_settings_of(application, plugin), table, where).beside(folder)
+        settings = tomlfile.validate(settings_class(application, plugin), table, where).beside(folder)
         for name in settings.datasets:
             if name not in NAMED and name not in file.datasets:
                 raise InputError(f"{where}: {unknown('dataset', name, [*NAMED, *file.datasets])}")
             dataset = file.datasets.get(name, DatasetSettings())
             method = _most_specific(NAMED[name].method if name in NAMED else Method(), file, settings, dataset)
-            paths = {key: getattr(dataset, key) for key in ("path", "labels") if getattr(dataset, key)}
-            dataset = dataset.model_copy(
-                update={key: str(folder / Path(given).expanduser()) for key, given in paths.items()}
-            )
+            dataset = dataset.beside(folder)
             setup = Setup(file.seed, application, name, settings.model_copy(update=method), dataset, plugin)
             if name in NAMED and NAMED[name].medium not in setup.media:
                 needed = " or ".join(setup.media)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,13 @@ from ..datasets.cache import Dataset, open_prepared
 from ..datasets.splits import Fold, draw_folds, draw_sample
 from ..engine.application import Application
 from ..engine.randomness import stream
-from ..storage.manifest import Prepared
-from .file import Setup
+from .grid import Setup
+
+
+class Prepared(NamedTuple):
+    folder: str
+    fingerprint: str
+    weights: dict[str, str] = {}  # noqa: RUF012 (never changed). Cached files by backbone, each named by its content.
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..approaches import with_plugins
 from ..common import atomic, provenance
@@ -12,16 +12,11 @@ from ..common.errors import InputError
 from ..config.plugins import Plugins
 from ..config.settings import SOURCE_KEYS
 from ..experiment.cell import Cell
-from ..experiment.file import MEMBER, Experiment, Setup
+from ..experiment.grid import MEMBER, Experiment, Setup
+from ..experiment.problem import Prepared
 from .folder import Folder
 
 FORMAT = 1
-
-
-class Prepared(NamedTuple):
-    folder: str
-    fingerprint: str
-    weights: dict[str, str] = {}  # noqa: RUF012 (never changed). Cached files by backbone, each named by its content.
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from ..common.formatting import count
 from ..common.terminal import MESSAGES
 from ..datasets.cache import Dataset, open_prepared
 from ..datasets.locate import prepare
-from ..experiment.file import Experiment, Setup
-from ..experiment.problem import Problem, extraction_of, open_problem
+from ..experiment.grid import Experiment, Setup
+from ..experiment.problem import Prepared, Problem, extraction_of, open_problem
 from ..tabular import SUFFIXES
-from .manifest import Manifest, Prepared
+from .manifest import Manifest
 
 
 def prepare_experiment(experiment: Experiment, known: dict[str, Prepared] | None = None) -> Manifest:

@@ -17,9 +17,10 @@ from ..common.terminal import MESSAGES
 from ..config.settings import DatasetSettings
 from ..engine.application import Score
 from ..engine.randomness import seed_from, stream
-from ..experiment.file import MEMBER, Experiment, Setup
+from ..experiment.grid import MEMBER, Experiment, Setup
+from ..experiment.problem import Prepared
 from ..storage.folder import Folder
-from ..storage.manifest import Manifest, Prepared, write_manifest
+from ..storage.manifest import Manifest, write_manifest
 from ..tabular.encoding import Encoding
 from ..tabular.formats import check_is_file
 from ..tabular.table import table_to_learn

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from ..common import atomic
 from ..common.errors import InputError
 from ..experiment.cell import Cell
-from ..experiment.file import MEMBER
+from ..experiment.grid import MEMBER
 
 FORMAT = 1
 LABEL = "(Class)"  # The shards' column of class numbers. No input has a capital in its name.

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ...common.devices import device_named
 from ...config.settings import Part
 from ...datasets.splits import Fold
 from ...engine.application import Application, Landscape, Score
@@ -47,7 +48,7 @@ class Cnn(Application[State]):
         height, width, _ = image = fold.dataset.inputs.shape[1:]
         self.space = CnnSpace(image, fold.classes, settings.multiply_adds_per_pixel * height * width)
         self.feature_names = classification.names(fold.classes)
-        self._settings, self._device = settings, neural.device_named(settings.device)
+        self._settings, self._device = settings, device_named(settings.device)
         self._order = {part: rng.permutation(len(rows)) for part, rows in fold.rows.items()}  # For taking samples.
         self._labels = torch.tensor(fold.labels("train"), device=self._device)
         self._resident: dict[Part, Tensor] = {}

@@ -12,6 +12,7 @@ from torch.func import functional_call
 from torch.nn import functional
 
 from ...backbones.networks import Backbone, load_backbone
+from ...common.devices import device_named
 from ...config.settings import Part
 from ...datasets.splits import Fold
 from ...engine.application import Application, Landscape, Score
@@ -60,7 +61,7 @@ class Video(Application[State]):
         super().__init__(settings, fold, rng)
         self.space = chromosome(settings.backbones)
         self.feature_names = classification.names(fold.classes)
-        self._settings, self._device = settings, neural.device_named(settings.device)
+        self._settings, self._device = settings, device_named(settings.device)
         self._pools, self._multi_label = Pools(fold, rng), fold.dataset.targets is not None
         self._targets = torch.tensor(fold.targets("train"), dtype=torch.float32, device=self._device)
         self._sample = rng.permutation(len(self._targets))

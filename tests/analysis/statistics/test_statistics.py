@@ -6,9 +6,9 @@ from scipy import stats
 from onmar.analysis.loading.study import Study, tidy
 from onmar.analysis.page.answers import answers
 from onmar.analysis.statistics import inference
-from onmar.analysis.statistics.inference.comparisons import overall_ranks, pairwise, ranks
-from onmar.analysis.statistics.inference.paper_claims import findings
-from onmar.analysis.statistics.inference.published import APPROACHES, published_ranks
+from onmar.analysis.statistics.comparisons import overall_ranks, pairwise, ranks
+from onmar.analysis.statistics.paper_claims import findings
+from onmar.analysis.statistics.published import APPROACHES, published_ranks
 
 
 def study_of(levels, rng, runs=30, datasets=1, seconds=None, spread=0.02):

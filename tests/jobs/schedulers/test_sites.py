@@ -3,7 +3,7 @@ import pytest
 from onmar.jobs.planning.packing import Packer
 from onmar.jobs.schedulers.sites import Site, load_site
 from onmar.pipeline.common.errors import InputError
-from onmar.pipeline.experiment.file.cell import Cell
+from onmar.pipeline.experiment.cell import Cell
 
 from support import ROOT, write_toml
 

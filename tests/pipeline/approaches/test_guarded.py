@@ -4,7 +4,7 @@ import pytest
 
 from onmar.pipeline.engine.application import Score
 from onmar.pipeline.engine.space import Chromosome
-from onmar.pipeline.experiment.file.problem import Problem
+from onmar.pipeline.experiment.problem import Problem
 
 from support import experiment, problem_of, trace_of
 

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from onmar.pipeline.experiment.file.file import Setup, load_experiment
+from onmar.pipeline.experiment.file import load_experiment
+from onmar.pipeline.experiment.grid import Setup
 
 from support import ROOT, experiment
 

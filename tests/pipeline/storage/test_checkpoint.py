@@ -2,7 +2,7 @@ import pytest
 
 from onmar.pipeline.approaches import APPROACHES
 from onmar.pipeline.engine.loop import run_cell
-from onmar.pipeline.experiment.file.cell import Cell
+from onmar.pipeline.experiment.cell import Cell
 from onmar.pipeline.storage.checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint, write_checkpoint
 
 from support import experiment, problem_of, untimed

@@ -4,8 +4,8 @@ import pytest
 from onmar.pipeline.approaches import APPROACHES
 from onmar.pipeline.engine import evaluation
 from onmar.pipeline.engine.loop import run_cell
-from onmar.pipeline.experiment.file.cell import Cell
-from onmar.pipeline.experiment.file.file import load_experiment
+from onmar.pipeline.experiment.cell import Cell
+from onmar.pipeline.experiment.file import load_experiment
 from onmar.pipeline.storage.checkpoint import Checkpoint
 from onmar.pipeline.storage.folder import Folder
 from onmar.pipeline.storage.preparation import prepare_experiment

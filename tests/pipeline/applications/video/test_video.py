@@ -11,8 +11,8 @@ from onmar.pipeline.backbones import extraction as extraction_module
 from onmar.pipeline.backbones.extractor import Extractor
 from onmar.pipeline.common.errors import InputError
 from onmar.pipeline.engine.space import Interval
-from onmar.pipeline.experiment.file.file import load_experiment
-from onmar.pipeline.experiment.file.problem import extraction_of
+from onmar.pipeline.experiment.file import load_experiment
+from onmar.pipeline.experiment.problem import extraction_of
 from onmar.pipeline.storage.preparation import prepare_experiment
 
 from clip_files import class_folders

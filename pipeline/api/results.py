@@ -1,0 +1,33 @@
+"""An experiment's tables, for a user's own analysis."""
+
+import warnings
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from ..common.errors import InputError, unknown
+from ..common.formatting import some
+from ..storage.folder import Folder
+from ..storage.manifest import read_manifest
+from ..storage.reading import read_cells
+
+_TABLES = ("results", "traces", "knowledge")
+
+
+def load_results(directory: str | Path, table: Literal["results", "traces", "knowledge"] = "results") -> pd.DataFrame:
+    """One table of an experiment, for its finished cells. Warns if others are not, and refuses a damaged file."""
+    if table not in _TABLES:
+        raise InputError(unknown("table", table, _TABLES))
+    folder = Folder(Path(directory).expanduser())
+    cells = read_manifest(folder).experiment.cells()
+    stored = {cell for cell, _ in folder.listing("results")}
+    done = sorted(stored.intersection(cells))
+    found, damaged = read_cells(folder, table, done)
+    if damaged:
+        raise InputError(f"missing or damaged: {some([folder.path(table, cell) for cell in damaged])}")
+    if found is None:
+        raise InputError(f"no cell in {folder.root} has finished yet")
+    if len(done) < len(cells):
+        warnings.warn(f"{len(cells) - len(done):,} of the {len(cells):,} cells have not finished", stacklevel=2)
+    return found
