@@ -55,9 +55,9 @@ def _trace(
     level, cost = level + 0.015 * rng.standard_normal(), cost * rng.uniform(0.8, 1.2)
     for phase in APPROACHES[cell.approach].phases:
         for t, (noise, draw) in enumerate(rng.random((timesteps, 2)).tolist()):
-            asked = phase.searches == "gated" and t > timesteps // 2
-            searched = phase.searches != "never" and not (asked and draw < 0.8)
-            score = (level - 0.04 * (phase.searches == "never")) * (1 - 0.5 ** (t / 4 + 1)) + 0.01 * noise
+            asked = cell.approach.startswith("onmar") and t > timesteps // 2
+            searched = phase.adds_knowledge and not (asked and draw < 0.8)
+            score = (level - (0 if phase.adds_knowledge else 0.04)) * (1 - 0.5 ** (t / 4 + 1)) + 0.01 * noise
             elapsed += cost * (searched + 0.1)
             rows.append(
                 blank._replace(

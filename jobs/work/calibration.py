@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...pipeline.approaches import APPROACHES
-from ...pipeline.approaches.baseline import always_search
+from ...pipeline.approaches.baseline import always_search, effort_of_always_searching
 from ...pipeline.backbones.extraction import Extraction
 from ...pipeline.config.settings import ApplicationSettings
 from ...pipeline.engine.application import Application
@@ -34,7 +34,7 @@ from ...pipeline.storage.sharing import followers, stem_length
 from ..execution.processes import STOP_SIGNALS, peak_memory
 from ..planning.estimates import Cost, Range
 
-_PILOT = Approach((Phase(2, always_search, "always"),))
+_PILOT = Approach((Phase(2, always_search, effort_of_always_searching),))
 _LEAST_TIMESTEPS = 2
 _FULLER = 40  # Searches of the first flight that the time must allow for, if a larger GA is to be flown.
 _MOST_RUNS = 4
@@ -90,14 +90,13 @@ def measure(setup: Setup, prepared: Prepared, experiment: Experiment, seconds: f
     described = mean(later, "meta_features")
 
     def phase_cost(phase: Phase) -> Range:
-        fixed = mean(first, "setup") + steps * mean(later, "step") + first_search * (phase.searches != "never")
+        effort = phase.effort(settings)
+        fixed = mean(first, "setup") + steps * mean(later, "step")
         if phase.meta_features:
             fixed += (steps - 1) * described + _learner_seconds(phase, context, knowledge)
-        most = {"never": 0, "once": 0, "share": max(0, settings.search_share * steps - 1)}.get(
-            phase.searches, steps - 1
-        )
-        fewest = {"gated": min(settings.warm_up, most), "any": 0}.get(phase.searches, most)
-        return Range(fixed + fewest * search, fixed + most * search)
+        if effort.most_searches:
+            fixed += first_search - search
+        return Range(fixed + effort.fewest_searches * search, fixed + effort.most_searches * search)
 
     def stem_cost(name: str) -> float:
         """A cell that goes on in the stem's own phase has to set up again."""
@@ -173,7 +172,7 @@ def _learner_seconds(phase: Phase, context: Context, knowledge: list[Entry]) -> 
     steps, start = len(knowledge), time.process_time()
     rule = phase.make_rule(context, knowledge)
     made = time.process_time()
-    asked = steps - 1 - context.settings.warm_up if phase.searches == "gated" else steps
+    asked = len(phase.effort(context.settings).predictions)
     t = min(steps - asked // 2, steps - 1)
     rule(
         Moment(

@@ -3,7 +3,8 @@
 from functools import partial
 
 from ..config.plugins import Plugin, Plugins
-from ..engine.approach import Approach, Choice, Context, Moment, Phase
+from ..config.settings import APPROACH_KEYS, ApplicationSettings
+from ..engine.approach import Approach, Choice, Context, Effort, Moment, Phase
 from .baseline import BASELINE
 from .controls import PERIODIC, RANDOM_GATE, STATIC
 from .guarded import GUARDED
@@ -26,8 +27,12 @@ def with_plugins(plugins: Plugins) -> dict[str, Approach]:
 
 
 def _of_a_gate(gate: Plugin) -> Approach:
-    phase = Phase(2, lambda context, _: partial(_ask, gate, context), "any", gate.meta_features)
-    return Approach((phase,), plugin=gate)
+    phase = Phase(2, lambda context, _: partial(_ask, gate, context), _effort_of_any_gate, gate.meta_features)
+    return Approach((phase,), APPROACH_KEYS, plugin=gate)
+
+
+def _effort_of_any_gate(settings: ApplicationSettings) -> Effort:
+    return Effort(1, settings.timesteps, predictions=range(settings.timesteps))
 
 
 def _ask(gate: Plugin, context: Context, moment: Moment) -> Choice:

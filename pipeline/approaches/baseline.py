@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..engine.approach import Approach, Choice, Context, Phase, Rule
+from ..config.settings import ApplicationSettings
+from ..engine.approach import Approach, Choice, Context, Effort, Phase, Rule
 from ..engine.progress import Entry
 
 
@@ -10,4 +11,8 @@ def always_search(context: Context, knowledge: Sequence[Entry]) -> Rule:
     return lambda moment: Choice(moment.search())
 
 
-BASELINE = Approach((Phase(2, always_search, "always", meta_features=False),), stem="warm-up")
+def effort_of_always_searching(settings: ApplicationSettings) -> Effort:
+    return Effort(settings.timesteps, settings.timesteps)
+
+
+BASELINE = Approach((Phase(2, always_search, effort_of_always_searching, meta_features=False),), stem="warm-up")

@@ -1,30 +1,47 @@
-"""Gates that know nothing. A meta-learner has to beat them to earn its keep."""
+"""Gates that know nothing. A meta-learner is worth its cost only if it beats them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from ..engine.approach import Approach, Choice, Context, Moment, Phase, Searches
+from ..config.settings import ApplicationSettings
+from ..engine.approach import Approach, Choice, Context, Effort, Moment, Phase, Rule
+from ..engine.progress import Entry
 
-
-def _control(wants_search: Callable[[Context, int], bool], searches: Searches) -> Approach:
-    def choose(context: Context, moment: Moment) -> Choice:
-        return Choice(
-            moment.search() if moment.design is None or wants_search(context, moment.timestep) else moment.design
-        )
-
-    return Approach(
-        (Phase(2, lambda context, _: lambda moment: choose(context, moment), searches, meta_features=False),)
-    )
+_SHARE = frozenset({"search_share"})
 
 
-def _on_the_beat(context: Context, timestep: int) -> bool:
+def effort_of_a_share(settings: ApplicationSettings) -> Effort:
+    searches = max(1, settings.search_share * settings.timesteps)
+    return Effort(searches, searches)
+
+
+def _control(
+    wants_search: Callable[[Context, int], bool],
+    effort: Callable[[ApplicationSettings], Effort],
+    reads: frozenset[str] = frozenset(),
+) -> Approach:
+    def make_rule(context: Context, knowledge: Sequence[Entry]) -> Rule:
+        def choose(moment: Moment) -> Choice:
+            if moment.design is None or wants_search(context, moment.timestep):
+                return Choice(moment.search())
+            return Choice(moment.design)
+
+        return choose
+
+    return Approach((Phase(2, make_rule, effort, meta_features=False),), reads)
+
+
+def _at_regular_intervals(context: Context, timestep: int) -> bool:
     """Counted back from the last timestep, so that the reported score always comes from a search."""
-    share, left = context.settings.search_share, context.settings.timesteps - 1 - timestep
+    share = context.settings.search_share
+    left = context.settings.timesteps - 1 - timestep
     return math.floor(left * share + 1e-9) > math.floor((left - 1) * share + 1e-9)
 
 
-STATIC = _control(lambda context, timestep: False, "once")
-PERIODIC = _control(_on_the_beat, "share")
-RANDOM_GATE = _control(
-    lambda context, timestep: context.rng(timestep, "gate").random() < context.settings.search_share, "share"
-)
+def _at_random(context: Context, timestep: int) -> bool:
+    return context.rng(timestep, "gate").random() < context.settings.search_share
+
+
+STATIC = _control(lambda context, timestep: False, lambda settings: Effort(1, 1))
+PERIODIC = _control(_at_regular_intervals, effort_of_a_share, _SHARE)
+RANDOM_GATE = _control(_at_random, effort_of_a_share, _SHARE)

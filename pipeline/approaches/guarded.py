@@ -11,6 +11,7 @@ from ..engine.approach import Approach, Choice, Context, Moment, Phase, Rule
 from ..engine.ga import MUTATION_RATE
 from ..engine.progress import Entry
 from ..engine.space import Design, DesignSpace
+from .controls import effort_of_a_share
 
 _ROUNDS = 2  # Of repair in a timestep, each around the best design so far.
 _EMERGENCY = 3  # Times its usual share that a timestep may spend while every candidate loses ground.
@@ -24,22 +25,22 @@ _RIDGE = 3.0
 
 
 def guard(context: Context, knowledge: Sequence[Entry]) -> Rule:
-    space, screen = context.space, _Screen(context.space)
+    screen = _Screen(context.space)
 
     def choose(moment: Moment) -> Choice:
         if moment.design is None:
             return Choice(moment.search(), remember=True)
-        best, rng, last = moment.design, context.rng(moment.timestep, "repair"), moment.knowledge[-1].performance
-        (best_score,), seen = moment.try_out([best]), {moment.effective(best)}
+        rng = context.rng(moment.timestep, "repair")
+        last = moment.knowledge[-1].performance
+        best = moment.design
+        (best_score,) = moment.try_out([best])
+        seen = {moment.effective(best)}
         usual, most, size = _ration(context, moment)
         while len(seen) + size / 2 <= min(most, usual * (_EMERGENCY if best_score < last - _SLIP else 1)):
-            drawn = (
-                space.sample(rng)
-                if rng.random() < _RANDOM * (not space.mutant_share)
-                else space.mutate(best, MUTATION_RATE, rng)
-                for _ in range(_SCREENED * (size + 1))
-            )
-            if not (fresh := {key: design for design in drawn if (key := moment.effective(design)) not in seen}):
+            drawn = [_draw(context.space, best, rng) for _ in range(_SCREENED * (size + 1))]
+            by_key = {moment.effective(design): design for design in drawn}
+            fresh = {key: design for key, design in by_key.items() if key not in seen}
+            if not fresh:
                 break
             # An emergency that outlasts the usual rounds shows that what the meta-learner knows no longer holds.
             trusted = len(seen) + size / 2 <= usual
@@ -53,6 +54,13 @@ def guard(context: Context, knowledge: Sequence[Entry]) -> Rule:
     return choose
 
 
+def _draw(space: DesignSpace, best: Design, rng: np.random.Generator) -> Design:
+    random_share = 0 if space.mutant_share else _RANDOM
+    if rng.random() < random_share:
+        return space.sample(rng)
+    return space.mutate(best, MUTATION_RATE, rng)
+
+
 def _ration(context: Context, moment: Moment) -> tuple[float, float, int]:
     """This timestep's evaluations: as usual, at most, and in a round.
 
@@ -62,7 +70,7 @@ def _ration(context: Context, moment: Moment) -> tuple[float, float, int]:
     even = settings.search_share * len({moment.effective(design) for design, _ in moment.knowledge[0].tried})
     left = even * settings.timesteps - sum(len(entry.tried) for entry in moment.knowledge)
     # The last timestep, whose score is reported, may have an emergency.
-    shares = later + (_EMERGENCY - 1) * bool(later)
+    shares = later + _EMERGENCY - 1 if later else 0
     usual = left / (shares + 1)
     most = max(usual, left - shares * max(1, _RESERVED * even))
     return usual, most, max(1, round((min(usual, 1.5 * even) - 1) / _ROUNDS))
@@ -105,4 +113,4 @@ class _Screen:
         return np.hstack([own, np.abs(own - (self._space.encode(current) if current else own))])
 
 
-GUARDED = Approach((Phase(2, guard, "share", meta_features=False),))
+GUARDED = Approach((Phase(2, guard, effort_of_a_share, meta_features=False),), frozenset({"search_share"}))

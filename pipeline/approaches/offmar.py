@@ -6,15 +6,25 @@ from functools import partial
 
 import numpy as np
 
-from ..engine.approach import Approach, Choice, Context, Learner, Phase, Rule, threshold
+from ..config.settings import META_LEARNING_KEYS, ApplicationSettings
+from ..engine.approach import Approach, Choice, Context, Effort, Learner, Phase, Rule, threshold
 from ..engine.progress import Entry
 from ..engine.space import design_text
-from .baseline import always_search
+from .baseline import always_search, effort_of_always_searching
 
 
 def offmar(learner: Learner) -> Approach:
-    phases = Phase(1, always_search, "always"), Phase(2, partial(recall, learner), "never", adds_knowledge=False)
-    return Approach(phases, stem="first-phase") if isinstance(learner, str) else Approach(phases, plugin=learner)
+    phases = (
+        Phase(1, always_search, effort_of_always_searching),
+        Phase(2, partial(recall, learner), _effort_of_recalling, adds_knowledge=False),
+    )
+    if isinstance(learner, str):
+        return Approach(phases, META_LEARNING_KEYS, stem="first-phase")
+    return Approach(phases, META_LEARNING_KEYS, plugin=learner)
+
+
+def _effort_of_recalling(settings: ApplicationSettings) -> Effort:
+    return Effort(0, 0, predictions=range(settings.timesteps))
 
 
 def prune(knowledge: Sequence[Entry], theta_p: float) -> tuple[list[Entry], bool]:

@@ -4,12 +4,21 @@ from functools import partial
 
 import numpy as np
 
-from ..engine.approach import Approach, Choice, Context, Learner, Moment, Phase, threshold
+from ..config.settings import META_LEARNING_KEYS, ApplicationSettings
+from ..engine.approach import Approach, Choice, Context, Effort, Learner, Moment, Phase, threshold
 
 
 def onmar(learner: Learner) -> Approach:
-    phases = (Phase(2, lambda context, _: partial(gate, learner, context), "gated"),)
-    return Approach(phases, stem="warm-up") if isinstance(learner, str) else Approach(phases, plugin=learner)
+    phases = (Phase(2, lambda context, _: partial(gate, learner, context), _effort),)
+    if isinstance(learner, str):
+        return Approach(phases, META_LEARNING_KEYS, stem="warm-up")
+    return Approach(phases, META_LEARNING_KEYS, plugin=learner)
+
+
+def _effort(settings: ApplicationSettings) -> Effort:
+    """It searches up to theta_t, and after that as often as its gate says."""
+    warm_up = min(settings.warm_up + 1, settings.timesteps)
+    return Effort(warm_up, settings.timesteps, predictions=range(warm_up, settings.timesteps))
 
 
 def gate(learner: Learner, context: Context, moment: Moment) -> Choice:

@@ -119,3 +119,5 @@ SOURCE_KEYS = frozenset({*DatasetSettings.model_fields, "weights"} - {"limit", *
 META_LEARNING_KEYS = frozenset(
     {"theta_t", "theta_p", "theta_p_relative", "landscape_engine", "landscape_points", "landscape_dimensions"}
 )
+# The settings that only some approaches read.
+APPROACH_KEYS = META_LEARNING_KEYS | {"search_share"}

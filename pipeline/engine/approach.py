@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from ..config.plugins import Plugin
-from ..config.settings import META_LEARNING_KEYS, ApplicationSettings
+from ..config.settings import APPROACH_KEYS, ApplicationSettings
 from .progress import Entry
 from .space import Design, DesignSpace
 
@@ -45,8 +45,15 @@ class Choice:
 
 Learner = str | Plugin
 Rule = Callable[[Moment], Choice]
-# For the cost estimate. Gated: always up to theta_t, then maybe. Share: as much as `search_share` of always.
-Searches = Literal["always", "gated", "share", "once", "never", "any"]
+
+
+@dataclass(frozen=True)
+class Effort:
+    """What a rule expects to spend over all of its timesteps. The cost estimate puts a price on it."""
+
+    fewest_searches: float
+    most_searches: float
+    predictions: range = range(0)  # The timesteps at which it asks a meta-learner.
 
 
 @dataclass(frozen=True)
@@ -55,7 +62,7 @@ class Phase:
 
     fold: int
     make_rule: Callable[[Context, Sequence[Entry]], Rule]
-    searches: Searches
+    effort: Callable[[ApplicationSettings], Effort]
     meta_features: bool = True
     adds_knowledge: bool = True
 
@@ -63,6 +70,7 @@ class Phase:
 @dataclass(frozen=True)
 class Approach:
     phases: tuple[Phase, ...]
+    reads: frozenset[str] = frozenset()  # Those of APPROACH_KEYS that its scores depend on.
     stem: Literal["warm-up", "first-phase"] | None = None  # The beginning that it has in common with others.
     plugin: Plugin | None = None  # Its gate or its meta-learner, where that is the user's.
 
@@ -72,10 +80,7 @@ class Approach:
 
     @property
     def unread_settings(self) -> frozenset[str]:
-        if self.phases[0].searches == "any":
-            return frozenset()
-        rationed = any(phase.searches == "share" for phase in self.phases)
-        return (frozenset() if self.learns else META_LEARNING_KEYS) | (set() if rationed else {"search_share"})
+        return APPROACH_KEYS - self.reads
 
 
 def threshold(settings: ApplicationSettings, knowledge: Sequence[Entry]) -> float:

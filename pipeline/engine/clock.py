@@ -16,6 +16,9 @@ class Spent(NamedTuple):
     def plus(self, other: "Spent") -> "Spent":
         return Spent(self.seconds + other.seconds, self.cpu_seconds + other.cpu_seconds)
 
+    def minus(self, other: "Spent") -> "Spent":
+        return Spent(self.seconds - other.seconds, self.cpu_seconds - other.cpu_seconds)
+
 
 class Clock:
     """Charges each moment to the innermost open stage. The stage None is free."""
@@ -23,7 +26,7 @@ class Clock:
     def __init__(self) -> None:
         self.spent: dict[Stage, Spent] = dict.fromkeys(STAGES, Spent())
         self._stage: Stage | None = None
-        self._since = (0.0, 0.0)
+        self._since = Spent()
 
     @contextmanager
     def charge(self, stage: Stage | None) -> Iterator[None]:
@@ -34,9 +37,12 @@ class Clock:
         finally:
             self._switch(outer)
 
+    def add(self, stage: Stage, spent: Spent) -> None:
+        self.spent[stage] = self.spent[stage].plus(spent)
+
     def _switch(self, stage: Stage | None) -> None:
-        now = time.perf_counter(), time.process_time()
+        now = Spent(time.perf_counter(), time.process_time())
         if self._stage is not None:
-            lap = Spent(now[0] - self._since[0], now[1] - self._since[1])
-            self.spent[self._stage] = self.spent[self._stage].plus(lap)
-        self._stage, self._since = stage, now
+            self.add(self._stage, now.minus(self._since))
+        self._stage = stage
+        self._since = now

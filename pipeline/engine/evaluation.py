@@ -1,4 +1,4 @@
-"""Trying a search's candidates: one after another, or on the cores that no other cell is using."""
+"""Evaluating candidates: one after another, or on the cores that no other cell is using."""
 
 import multiprocessing
 import os
@@ -13,26 +13,32 @@ from typing import Any
 import numpy as np
 
 from ..common.errors import Diverged
-from ..config.settings import Method
+from ..config.settings import ApplicationSettings
 from .application import Application
 from .clock import Clock, Spent
-from .space import Design
+from .space import Design, design_text
 
 DIVERGED = -1.0  # Below any accuracy.
 WORTH_HELP = 1.0  # Seconds. A shorter search would gain less from helpers than they cost.
-_inherited: list["Trials"] = []  # What a helper was forked from.
+_inherited: list["Evaluator"] = []  # What a helper was forked from.
 
 
 @dataclass
-class Trials:
+class Evaluator:
     application: Application[Any]
-    method: Method
+    settings: ApplicationSettings
     rng: Callable[..., np.random.Generator]
     cores: Callable[[], int]  # That this cell may use just now.
     _helpers: tuple[int, ProcessPoolExecutor] | None = field(default=None, init=False)
 
+    def key(self, state: Any, design: Design) -> str:
+        """Designs with the same key do the same from this state."""
+        return design_text(self.application.effective(state, design))
+
     def performance(self, state: Any) -> float:
-        value = float(getattr(self.application.score(state, self.method.select_on), self.method.metric))
+        """The score that designs are chosen by."""
+        score = self.application.score(state, self.settings.select_on)
+        value = float(score.balanced_accuracy if self.settings.metric == "balanced_accuracy" else score.accuracy)
         if not DIVERGED < value <= 1:  # A NaN would win every search.
             raise ValueError(f"a score lies between 0 and 1, and the application gave {value}")
         return value
@@ -44,7 +50,7 @@ class Trials:
 
         The cost is what the trial took where it ran, so that a cell's time does not depend on the help it had.
         """
-        cores = self.cores() if seconds >= WORTH_HELP and getattr(self.method, "device", "cpu") == "cpu" else 1
+        cores = self.cores() if seconds >= WORTH_HELP and self.settings.device_name() == "cpu" else 1
         if cores == 1 or len(designs) < 2:
             yield from (self._one(t, state, key, design) for key, design in designs.items())
             return
@@ -87,5 +93,5 @@ def _start_helper() -> None:
 
 
 def _help(t: int, saved: Mapping[str, np.ndarray], key: str, design: Design) -> tuple[str, float, Spent]:
-    trials = _inherited[0]
-    return trials._one(t, trials.application.load(saved), key, design)
+    evaluator = _inherited[0]
+    return evaluator._one(t, evaluator.application.load(saved), key, design)

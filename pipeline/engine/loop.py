@@ -1,29 +1,47 @@
 """The timestep loop that serves every approach and every application."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
+
+import numpy as np
 
 from ..common.errors import Diverged
-from ..experiment.problem import Problem
+from ..config.settings import ApplicationSettings
+from ..datasets.splits import Fold
 from .application import Application
-from .approach import Approach, Context, Moment, Phase, Rule
-from .clock import STAGES, Clock, Spent
-from .evaluation import DIVERGED, Trials
-from .ga import evolve
+from .approach import Approach, Choice, Context, Moment, Phase, Rule
+from .candidates import Candidates
+from .clock import Clock
+from .evaluation import Evaluator
 from .meta_features import meta_features
-from .progress import Entry, Progress, Timestep
-from .space import Design, design_text
+from .progress import Entry, Progress
+from .space import Design
+from .trace import trace_row
 
 # Told of every evaluation and timestep, off the clock. The application is the one that can save the state.
 Observer = Callable[[Progress, Application[Any]], None]
 
 
+class Subject(Protocol):
+    """What a cell runs on: an application, its data and its random streams."""
+
+    @property
+    def settings(self) -> ApplicationSettings: ...
+
+    @property
+    def folds(self) -> Mapping[int, Fold]: ...
+
+    def application(self, fold: int) -> Application[Any]: ...
+
+    def rng(self, *purpose: str | int) -> np.random.Generator: ...
+
+
 def run_cell(
-    problem: Problem,
+    subject: Subject,
     approach: Approach,
     observe: Observer,
     start: Progress | None = None,
@@ -31,7 +49,7 @@ def run_cell(
 ) -> tuple[Progress, Application[Any]]:
     """Run to the end, from the beginning or from `start`, whose state is as `Application.save` gave it."""
     progress = start or Progress()
-    settings = problem.setup.settings
+    settings = subject.settings
     for index, phase in enumerate(approach.phases):
         done = len(progress.trace) - index * settings.timesteps
         if done >= settings.timesteps and phase is not approach.phases[-1]:
@@ -39,104 +57,94 @@ def run_cell(
         clock = Clock()
         # A resumed phase has paid for its set-up in its first timestep.
         with clock.charge(None if done else "setup"):
-            application = problem.application(phase.fold)
+            application = subject.application(phase.fold)
             state = application.load(progress.state) if done else application.start()
-        context = Context(settings, application.space, partial(problem.rng, phase.fold))
+        context = Context(settings, application.space, partial(subject.rng, phase.fold))
         with clock.charge(None if done else "learner"):
             rule = phase.make_rule(context, progress.knowledge)
         progress = replace(progress, state=state)
-        with closing(Trials(application, settings, context.rng, cores)) as trials:
-            runner = _Runner(problem, phase, application, context, rule, trials, observe)
+        with closing(Evaluator(application, settings, context.rng, cores)) as evaluator:
+            loop = _Loop(phase, subject.folds[phase.fold], application, context, rule, evaluator, observe)
             for timestep in range(done, settings.timesteps):
-                progress = runner.advance(progress, timestep, clock)
+                progress = loop.advance(progress, timestep, clock)
                 observe(progress, application)
                 clock = Clock()
     return progress, application
 
 
 @dataclass(frozen=True)
-class _Runner:
-    problem: Problem
+class _Step:
+    state: Any
+    performance: float
+    diverged: bool
+
+
+@dataclass(frozen=True)
+class _Loop:
     phase: Phase
+    fold: Fold
     application: Application[Any]
     context: Context
     rule: Rule
-    trials: Trials
+    evaluator: Evaluator
     observe: Observer
 
     def advance(self, progress: Progress, t: int, clock: Clock) -> Progress:
-        """The body of the paper's Algorithm 1. Its lines 4 to 11 are the rule."""
-        application, settings, rng = self.application, self.context.settings, self.context.rng
-        state, tried = progress.state, dict(progress.tried)
-        current = json.loads(progress.trace[-1].design) if t else None
-        clock.spent["search"] = progress.searching
-
-        candidates: dict[str, Design] = {}
-        searched = False
-
-        def effective(design: Design) -> str:
-            return design_text(application.effective(state, design))
-
-        def try_out(designs: Sequence[Design]) -> list[float]:
-            keys = [effective(design) for design in designs]
-            for key, design in zip(keys, designs, strict=True):
-                candidates.setdefault(key, design)
-            untried = {key: candidates[key] for key in keys if key not in tried}
-            known = max(clock.spent["search"].seconds, progress.trace[-1].search_seconds if t else 0)
-            with clock.charge(None):
-                for key, score, cost in self.trials.run(t, state, untried, known):
-                    tried[key], clock.spent["search"] = score, clock.spent["search"].plus(cost)
-                    self.observe(replace(progress, tried=dict(tried), searching=clock.spent["search"]), application)
-            return [tried[key] for key in keys]
-
-        def search() -> Design:
-            nonlocal searched
-            searched = True
-            with clock.charge("search"):
-                return evolve(
-                    application.space, try_out, current, settings.population, settings.generations, rng(t, "search")
-                )
-
-        features: tuple[float, ...] = ()
-        if self.phase.meta_features:
-            with clock.charge("meta_features"):
-                features = meta_features(application, state, self.problem.folds[self.phase.fold], settings, t, rng)
+        """One timestep of the paper's Algorithm 1. Its lines 4 to 11, which decide whether to search, are the rule."""
+        candidates = Candidates(self.evaluator, progress, t, clock, self._save)
+        with clock.charge("meta_features" if self.phase.meta_features else None):
+            features = self._meta_features(progress.state, t)
         with clock.charge("learner"):
-            choice = self.rule(Moment(t, features, current, progress.knowledge, search, try_out, effective))
-        diverged = sum(score == DIVERGED for score in tried.values())
+            choice = self._choose(progress, t, features, candidates)
         with clock.charge("step"):
-            try:
-                state = application.step(state, choice.design, rng(t, "step", effective(choice.design)))
-            except Diverged:
-                diverged += 1  # The timestep is lost, and the state stays as it was.
-            performance = self.trials.performance(state)
-        validation, test = application.score(state, "validation"), application.score(state, "test")  # Off the clock.
+            step = self._step(progress.state, t, choice.design)
+        return self._record(progress, t, features, choice, step, candidates, clock)
 
-        last = progress.trace[-1] if progress.trace else None
-        elapsed = Spent(last.elapsed_seconds, last.elapsed_cpu_seconds) if last else Spent()
-        for spent in clock.spent.values():
-            elapsed = elapsed.plus(spent)
-        row = Timestep(
+    def _meta_features(self, state: Any, t: int) -> tuple[float, ...]:
+        if not self.phase.meta_features:
+            return ()
+        return meta_features(self.application, state, self.fold, self.context.settings, t, self.context.rng)
+
+    def _choose(self, progress: Progress, t: int, features: tuple[float, ...], candidates: Candidates) -> Choice:
+        current = json.loads(progress.trace[-1].design) if t else None
+        search = partial(candidates.search, current)
+        return self.rule(Moment(t, features, current, progress.knowledge, search, candidates.try_out, candidates.key))
+
+    def _step(self, state: Any, t: int, design: Design) -> _Step:
+        """A design that diverges loses the timestep, and the state stays as it was."""
+        rng = self.context.rng(t, "step", self.evaluator.key(state, design))
+        try:
+            state = self.application.step(state, design, rng)
+        except Diverged:
+            return _Step(state, self.evaluator.performance(state), diverged=True)
+        return _Step(state, self.evaluator.performance(state), diverged=False)
+
+    def _record(
+        self,
+        progress: Progress,
+        t: int,
+        features: tuple[float, ...],
+        choice: Choice,
+        step: _Step,
+        candidates: Candidates,
+        clock: Clock,
+    ) -> Progress:
+        row = trace_row(
+            earlier=progress.trace,
             phase=self.phase.fold,
             timestep=t,
-            searched=searched or len(tried) > 1,
-            evaluations=len(tried),
-            diverged=diverged,
-            predicted_accuracy=choice.predicted,
-            theta_p=choice.theta_p,
-            pruning_fallback=choice.pruning_fallback,
-            validation_accuracy=validation.accuracy,
-            validation_balanced_accuracy=validation.balanced_accuracy,
-            test_accuracy=test.accuracy,
-            test_balanced_accuracy=test.balanced_accuracy,
-            test_average_precision=test.average_precision,
-            elapsed_seconds=elapsed.seconds,
-            elapsed_cpu_seconds=elapsed.cpu_seconds,
-            meta_features_cpu_seconds=clock.spent["meta_features"].cpu_seconds,
-            design=design_text(choice.design),
-            **{f"{stage}_seconds": clock.spent[stage].seconds for stage in STAGES},
+            choice=choice,
+            candidates=candidates,
+            step_diverged=step.diverged,
+            validation=self.application.score(step.state, "validation"),
+            test=self.application.score(step.state, "test"),
+            clock=clock,
         )
-        kept = tuple((design, tried[key]) for key, design in candidates.items() if choice.remember)
-        entry = Entry(t, features, choice.design, performance, kept)
-        knowledge = (*progress.knowledge, entry) if self.phase.adds_knowledge else progress.knowledge
-        return Progress((*progress.trace, row), knowledge, state)
+        knowledge = progress.knowledge
+        if self.phase.adds_knowledge:
+            tried = candidates.scored() if choice.remember else ()
+            knowledge += (Entry(t, features, choice.design, step.performance, tried),)
+        return Progress((*progress.trace, row), knowledge, step.state)
+
+    def _save(self, progress: Progress) -> None:
+        self.observe(progress, self.application)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..backbones import BackboneSettings
 from ..backbones.extraction import Extraction
+from ..config.settings import ApplicationSettings
 from ..datasets.cache import Dataset, open_prepared
 from ..datasets.splits import Fold, draw_folds, draw_sample
 from ..engine.application import Application
@@ -28,6 +29,10 @@ class Problem:
     setup: Setup
     dataset: Dataset
     run: int
+
+    @property
+    def settings(self) -> ApplicationSettings:
+        return self.setup.settings
 
     def rng(self, *purpose: str | int) -> np.random.Generator:
         return stream(self.setup.seed, self.setup.application, self.setup.dataset, self.run, *purpose)
