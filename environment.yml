@@ -3,17 +3,20 @@ name: onmar
 channels: [conda-forge, nodefaults]
 dependencies:
   - python>=3.11,<3.13
+  - filelock>=3.25
   - huggingface_hub>=0.25
   - jinja2>=3.1
   - matplotlib-base>=3.10
   - numpy>=2.0
   - pandas>=2.2
   - pillow>=11
+  - pooch>=1.8
   - psutil>=6.0
   - pyarrow>=17
   - pydantic>=2.12
   - py-xgboost >=3.0 cpu*
   - pytorch-cpu>=2.6
+  - requests>=2.31
   - rich>=13.7
   - safetensors>=0.4
   - scikit-learn>=1.6
@@ -22,6 +25,7 @@ dependencies:
   - threadpoolctl>=3.5
   - torchvision>=0.21
   - typer>=0.16
+  - urllib3>=2
   - pip
   - pip:
       - decord>=0.6

@@ -16,8 +16,9 @@ from ...pipeline.backbones.weights import cached_weights, needs_download
 from ...pipeline.common import atomic, provenance
 from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import count, size
+from ...pipeline.datasets.availability import folder_here
 from ...pipeline.datasets.cache import cache_folder
-from ...pipeline.datasets.locate import folder_here, prepare
+from ...pipeline.datasets.locate import prepare
 from ...pipeline.datasets.named import NAMED
 from ...pipeline.experiment.file import load_experiment
 from ...pipeline.experiment.grid import Experiment, Setup

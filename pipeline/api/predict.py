@@ -17,7 +17,7 @@ from ..common.errors import InputError
 from ..common.terminal import MESSAGES
 from ..datasets import pictures
 from ..datasets.clips import clips_among
-from ..datasets.entries import Entry, list_entries
+from ..datasets.entries import IMAGE_SUFFIXES, Entry, list_entries
 from ..datasets.splits import Fold
 from ..datasets.tables import numbered, words_of
 from ..experiment.cell import Cell
@@ -104,7 +104,7 @@ class Kept:
 def _examples_in(path: Path, clips: bool) -> dict[str, list[Entry]]:
     entries = [entry._replace(name=f"given/{entry.name}") for entry in list_entries(path)]
     if not clips:
-        return {str(entry): [entry] for entry in entries if entry.suffix in pictures.SUFFIXES}
+        return {str(entry): [entry] for entry in entries if entry.suffix in IMAGE_SUFFIXES}
     return {str(files[0]): files for files in clips_among(entries).values()}
 
 
@@ -128,8 +128,12 @@ def open_kept(folder: Folder, manifest: Manifest, cell: Cell) -> Kept:
             f"runs again, with the same scores, once you delete {folder.path('results', cell)}"
         )
     setup, known = manifest.setups[cell.pair], manifest.prepared[cell.pair]
-    if (prepared := prepare_pair(setup, known)).fingerprint != known.fingerprint:
-        raise InputError(f"dataset {setup.dataset} has changed, and the model needs the data that it was trained on")
+    prepared = prepare_pair(setup, known, quiet=True, as_trained=True)
+    if prepared.fingerprint != known.fingerprint:
+        raise InputError(
+            f"the model needs the dataset {setup.dataset} as it was trained on, which is no longer in {known.folder}, "
+            "and its source files have changed or are now read differently. Train it again in another --out folder."
+        )
     kept = Kept(extracted_here(setup, prepared, cell.run), prepared, model.progress.state)
     application, fold = kept.problem.application(2), kept.problem.folds[2]
     predicted = np.asarray(application.predict(application.load(kept.arrays), "validation"), int)

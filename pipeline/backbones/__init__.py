@@ -21,22 +21,46 @@ OF_THE_PAPER = {
     "wide_resnet50_2": 2048,
 }
 WIDTHS = OF_THE_PAPER | {"resnet18": 512}
+INCEPTION_SIZE = 299
 RANDOM = "random"
-FILE_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
+_FILE_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 _Name = Annotated[str, one_of("backbone", WIDTHS)]
 Backbones = Annotated[list[_Name], AfterValidator(distinct)]
+
+
+def is_weights_file(source: str | None) -> bool:
+    return source is not None and source.lower().endswith(_FILE_SUFFIXES)
+
+
+def weights_advice(backbone: str) -> str:
+    return (
+        f'Set weights.{backbone} to a file or a Hugging Face name (or to "random", for a trial), '
+        "or leave it out of `backbones`"
+    )
 
 
 class BackboneSettings(ApplicationSettings):
     backbones: Backbones = Field(default_factory=list)
     weights: dict[_Name, Annotated[str, Field(min_length=1)]] = Field(default_factory=dict)
     input_size: int = Field(224, ge=32, le=512)
+    # None means input_size. A manifest leaves that out, as the manifests of the first release do.
+    inception_size: int | None = Field(None, ge=75, le=512, exclude_if=lambda size: size is None)
 
     @model_validator(mode="after")
-    def _large_enough(self) -> Self:
-        if "inception_v3" in self.backbones and self.input_size < 75:
-            raise ValueError("inception_v3 needs an input_size of at least 75")
+    def _settle_inception_size(self) -> Self:
+        """Inception-v3 gets the size that it was trained on, unless a size is given."""
+        size = self.inception_size
+        if size is None:
+            size = self.input_size if "input_size" in self.model_fields_set else INCEPTION_SIZE
+        if "inception_v3" in self.backbones and size < 75:
+            raise ValueError("inception_v3 needs an input_size or an inception_size of at least 75")
+        is_resized = "inception_v3" in self.backbones and size != self.input_size
+        object.__setattr__(self, "inception_size", size if is_resized else None)  # The settings are frozen.
         return self
+
+    def resized_for(self, backbone: str) -> int | None:
+        """The side to which frames are scaled for this backbone, if it is not input_size."""
+        return self.inception_size if backbone == "inception_v3" else None
 
     def backbone_names(self) -> list[str]:
         return self.backbones
@@ -50,6 +74,6 @@ class BackboneSettings(ApplicationSettings):
         return False
 
     def beside(self, folder: Path) -> Self:
-        files = {name: source for name, source in self.weights.items() if source.lower().endswith(FILE_SUFFIXES)}
+        files = {name: source for name, source in self.weights.items() if is_weights_file(source)}
         found = {name: str(folder / Path(source).expanduser()) for name, source in files.items()}
         return self.model_copy(update={"weights": self.weights | found})

@@ -4,21 +4,28 @@ A shard is a few clips or images. Whoever finishes the last one joins them all i
 workers then map. Nothing here imports torch.
 """
 
+import os
 import shutil
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from ..common import atomic
 from ..common.errors import InputError
+from ..common.terminal import MESSAGES
 from ..config.settings import DatasetSettings
 from ..datasets.cache import Dataset, refuse_problems
+from ..datasets.integrity import DamagedCache
 from . import WIDTHS, BackboneSettings
+from .array_files import ArrayFile, Layout
 
 THUMBNAIL = 8  # The side, in pixels, of what the colour methods see of a frame.
+PROBLEM_BYTES = 400  # The room for the message about a clip that could not be decoded.
 _SHARD_FRAMES = 256
+_HOME_PREFIX = "extracted-"
 
 
 @dataclass(frozen=True)
@@ -34,26 +41,37 @@ class Extraction:
         return self.settings.frames_per_clip()
 
     @cached_property
-    def layouts(self) -> dict[str, tuple[tuple[int, ...], str]]:
-        """The shape and type of one example's part of each array."""
-        pool, size = (self.frames,) if self.frames else (), self.settings.input_size
-        found = {name: ((*pool, WIDTHS[name]), "float16") for name in self.weights}
+    def layouts(self) -> dict[str, Layout]:
+        """By the name of the array, which for features is the backbone's."""
+        pool = (self.frames,) if self.frames else ()
+        size = self.settings.input_size
+        layouts = {name: Layout((*pool, WIDTHS[name]), "float16", WIDTHS[name]) for name in self.weights}
         if self.frames:
-            found |= {"colours": ((*pool, 3 * THUMBNAIL**2), "float16"), "problems": ((), "S400")}
+            colours = 3 * THUMBNAIL**2
+            layouts["colours"] = Layout((self.frames, colours), "float16", self.frames * colours)
+            layouts["problems"] = Layout((), f"S{PROBLEM_BYTES}")
         if self.settings.needs_pixels():
-            found["frames"] = (*pool, size, size, 3), "uint8"
-        return found
+            layouts["frames"] = Layout((*pool, size, size, 3), "uint8", 3 * size**2)
+        return layouts
 
     @cached_property
     def _home(self) -> Path:
-        return (
-            self.dataset.folder
-            / f"extracted-{len(self.rows)}-{self.rows.sum()}-{self.frames or 0}-{self.settings.input_size}"
-        )
+        key = f"{len(self.rows)}-{self.rows.sum()}-{self.frames or 0}-{self.settings.input_size}"
+        return self.dataset.folder / f"{_HOME_PREFIX}{key}"
 
     def path(self, array: str, shard: int | None = None) -> Path:
-        whole = self._home / (self.weights[array].stem if array in self.weights else array)
-        return whole.with_suffix(".bin") if shard is None else whole / f"{shard:05d}.bin"
+        stem = self.weights[array].stem if array in self.weights else array
+        if self.settings.resized_for(array):
+            stem += f"-at-{self.settings.resized_for(array)}"
+        return self._home / (f"{stem}.bin" if shard is None else f"{stem}/{shard:05d}.bin")
+
+    def _file(self, array: str, shard: int | None = None) -> ArrayFile:
+        if shard is None:
+            length, used_rows = len(self.dataset.labels), self.rows
+        else:
+            length = len(self.shards[shard])
+            used_rows = np.arange(length)
+        return ArrayFile(self.path(array, shard), self.layouts[array], length, used_rows, self.dataset.fingerprint)
 
     @cached_property
     def shards(self) -> list[np.ndarray]:
@@ -73,57 +91,82 @@ class Extraction:
     def is_due(self, shard: int) -> bool:
         return bool(self.lacking(shard)) or (shard == 0 and self.due() == [0])
 
-    def write(self, array: str, shard: int, values: np.ndarray) -> None:
-        with atomic.writing(self.path(array, shard)) as file:
-            file.write(values.astype(self.layouts[array][1]).tobytes())
-
     def disk_bytes(self) -> int:
-        return len(self.rows) * sum(map(self._row_bytes, self.layouts))
+        return len(self.rows) * sum(layout.row_bytes for layout in self.layouts.values())
 
-    def _row_bytes(self, array: str) -> int:
-        shape, dtype = self.layouts[array]
-        return int(np.prod(shape)) * np.dtype(dtype).itemsize
+    def write(self, array: str, shard: int, values: np.ndarray) -> None:
+        rows = values.astype(self.layouts[array].dtype).reshape(len(self.shards[shard]), -1)
+        self._file(array, shard).write(row.tobytes() for row in rows)
 
     def join(self) -> None:
-        """Rows outside the sample are holes in the file, which take no room."""
         for array in self.layouts:
-            parts, whole = [self.path(array, shard) for shard in range(len(self.shards))], self.path(array)
-            if whole.exists() or not all(part.exists() for part in reversed(parts)):
+            whole, parts = self._file(array), self._parts(array)
+            if whole.path.exists() or not all(part.path.exists() for part in reversed(parts)):
                 continue
-            size = self._row_bytes(array)
             try:
-                with atomic.writing(whole) as file:
-                    file.truncate(size * len(self.dataset.labels))
-                    for rows, part in zip(self.shards, parts, strict=True):
-                        for row, values in zip(rows, np.fromfile(part, np.uint8).reshape(len(rows), size), strict=True):
-                            file.seek(row * size)
-                            file.write(values.tobytes())
-            except OSError:
-                if not whole.exists():  # Otherwise another process was first, and has removed the parts.
+                whole.write(_verified_rows(parts))
+            except (OSError, InputError):
+                if not whole.path.exists():  # Otherwise another process was first, and has removed the parts.
                     raise
-            shutil.rmtree(parts[0].parent, ignore_errors=True)
+            shutil.rmtree(parts[0].path.parent, ignore_errors=True)
+
+    def _parts(self, array: str) -> list[ArrayFile]:
+        return [self._file(array, shard) for shard in range(len(self.shards))]
+
+    def verify(self) -> None:
+        """Checks the arrays that have been joined. Shards are checked when they are joined."""
+        for array in self.layouts:
+            if self.path(array).exists():
+                self._file(array).verify()
+
+    def discard_damaged(self) -> None:
+        """Their shards are then due again."""
+        for array in self.layouts:
+            files = [self._file(array)] if self.path(array).exists() else self._parts(array)
+            for file in files:
+                try:
+                    if file.path.exists():
+                        file.verify()
+                except DamagedCache as damage:
+                    MESSAGES.print(f"{damage.finding}; it will be extracted again")
+                    file.path.unlink(missing_ok=True)
 
     def attached(self, data: DatasetSettings) -> Dataset:
         """The dataset with these arrays, and without the clips that broke off in mid-decoding."""
-        if self.due():
-            raise InputError("its features have not been extracted yet; `onmar resume` does that first")
-        count = len(self.dataset.labels)
-        arrays = {
-            name: np.memmap(self.path(name), dtype, "r", shape=(count, *shape))
-            for name, (shape, dtype) in self.layouts.items()
-        }
-        problems = np.asarray(arrays.pop("problems", np.zeros(count, "S1")))
-        broken = problems != b""
+        for array in self.layouts:
+            if not self.path(array).exists():
+                raise DamagedCache(self.path(array), "has not been extracted yet, or was deleted")
+        arrays = {array: self._file(array).mapped() for array in self.layouts}
+        problems = np.asarray(arrays.pop("problems", np.zeros(0, "S1")))
+        broken = np.flatnonzero(problems != b"")
         refuse_problems([text.decode(errors="replace") for text in problems[broken]], data, self._home / "problems.txt")
-        return replace(self.dataset, weights=self.weights, extracted=dict(arrays), undecodable=np.flatnonzero(broken))
+        return replace(self.dataset, weights=self.weights, extracted=arrays, undecodable=broken)
 
     def imitated(self) -> Dataset:
         """With noise for features, to time an evaluation before any are extracted. Examples overlap in memory."""
-        count, arrays = len(self.dataset.labels), {}
-        for name, (shape, dtype) in self.layouts.items():
+        count = len(self.dataset.labels)
+        arrays = {}
+        for name, layout in self.layouts.items():
             if name != "problems":
-                noise = np.random.default_rng(0).integers(256, size=count + int(np.prod(shape))).astype(dtype)
-                arrays[name] = np.lib.stride_tricks.sliding_window_view(noise, int(np.prod(shape)))[:count].reshape(
-                    count, *shape
-                )
+                width = int(np.prod(layout.shape))
+                noise = np.random.default_rng(0).integers(256, size=count + width).astype(layout.dtype)
+                windows = np.lib.stride_tricks.sliding_window_view(noise, width)
+                arrays[name] = windows[:count].reshape(count, *layout.shape)
         return replace(self.dataset, weights=self.weights, extracted=arrays)
+
+
+def _verified_rows(files: list[ArrayFile]) -> Iterator[bytes]:
+    for file in files:
+        file.verify()
+        yield from file.rows()
+
+
+def share_features(older: Path, newer: Path) -> None:
+    """Links what was extracted in one folder of the cache into another, which must hold the same data."""
+    if any(newer.glob(f"{_HOME_PREFIX}*")):
+        return
+    for file in older.glob(f"{_HOME_PREFIX}*/**/[!.]*.bin"):
+        link = newer / file.relative_to(older)
+        with suppress(OSError):  # What cannot be linked is extracted again.
+            link.parent.mkdir(parents=True, exist_ok=True)
+            os.link(file, link)

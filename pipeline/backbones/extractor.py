@@ -13,7 +13,7 @@ from ..common.devices import device_named
 from ..datasets import pictures
 from ..datasets.decoder import Clip, Decoder
 from ..datasets.entries import Entry
-from .extraction import THUMBNAIL, Extraction
+from .extraction import PROBLEM_BYTES, THUMBNAIL, Extraction
 from .networks import Backbone, load_backbone
 
 _AT_ONCE = 8  # Frames. On one core, larger batches fall out of the cache and run slower.
@@ -77,7 +77,8 @@ class Extractor:
 
     def backbone(self, name: str) -> Backbone:
         if name not in self._backbones:
-            self._backbones[name] = load_backbone(name, self._extraction.weights[name]).to(self._device)
+            weights, settings = self._extraction.weights[name], self._extraction.settings
+            self._backbones[name] = load_backbone(name, weights, settings.resized_for(name)).to(self._device)
         return self._backbones[name]
 
     @cached_property
@@ -99,7 +100,7 @@ class Extractor:
             return self.pool_of(held if held.ndim > 1 else [Entry._make(entry) for entry in self._clips[row]]), b""
         except pictures.Unreadable as problem:
             blank = np.zeros((extraction.frames or 1, size, size, 3), np.uint8)
-            return blank, str(problem).encode(errors="replace")[-400:]
+            return blank, str(problem).encode(errors="replace")[-PROBLEM_BYTES:]
 
 
 def extract_shards(extraction: Extraction, shards: list[int]) -> None:

@@ -1,137 +1,135 @@
-"""A backbone's weights from wherever the experiment says, checked once and cached under their content's name."""
+"""The cache of backbones' weights. Each file is named by its content, and checking one does not import torch."""
 
 import hashlib
 import json
-import pickle
-import tempfile
+import zlib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file, save
 
 from ..common import atomic
 from ..common.errors import InputError
-from ..common.formatting import some
+from ..common.terminal import MESSAGES
 from ..datasets.cache import cache_folder
-from ..datasets.download import fetch
-from . import FILE_SUFFIXES, RANDOM
+from ..datasets.integrity import DamagedCache, read_cached
+from . import RANDOM, is_weights_file, weights_advice
+
+_DIGEST_LENGTH = 12
+_SUSPICIOUS_ZEROS = bytes(64)
 
 
 def are_random(file: str | Path) -> bool:
     return f"-{RANDOM}-" in Path(file).name
 
 
-def _is_file(source: str | None) -> bool:
-    return source is not None and source.lower().endswith(FILE_SUFFIXES)
-
-
-def _pointer(backbone: str, source: str | None) -> Path:
-    """The file that names the cached weights from this source."""
-    if _is_file(source) and not Path(source or "").is_file():
-        raise InputError(f"weights.{backbone}: {source} is not a file")
-    if source is None and backbone == "bn_inception":
-        raise InputError(f"torchvision has no weights for bn_inception. {_cure(backbone)}")
-    stamp = Path(source or "").stat().st_mtime_ns if _is_file(source) else None
-    key = hashlib.sha256(json.dumps([source, stamp]).encode()).hexdigest()[:12]
-    return cache_folder() / "weights" / f"{backbone}-{key}.txt"
-
-
-def _is_cached(pointer: Path) -> bool:
-    return pointer.is_file() and (pointer.parent / pointer.read_text()).is_file()
-
-
 def needs_download(backbone: str, source: str | None) -> bool:
-    return not (_is_cached(_pointer(backbone, source)) or _is_file(source) or (source or "").lower() == RANDOM)
+    """Raises InputError if the source cannot give these weights at all."""
+    cached = _cached_file(backbone, source)
+    if is_weights_file(source) or _is_random(source):
+        return False
+    return cached is None or not are_intact(cached)
 
 
 def cached_weights(backbone: str, source: str | None) -> Path:
     """`source` is a file, a Hugging Face name, "random", or None for torchvision's."""
+    cached = _cached_file(backbone, source)
+    if cached is None:
+        return _store(backbone, source)
+    try:
+        verify_weights(cached)
+    except DamagedCache as damage:
+        MESSAGES.print(f"weights of {backbone}: {damage.finding}; making it again")
+        return _store(backbone, source)
+    return cached
+
+
+def verify_weights(path: Path) -> None:
+    read_cached(path, _check_random if are_random(path) else _check_digest)
+
+
+def are_intact(path: Path) -> bool:
+    try:
+        verify_weights(path)
+    except DamagedCache:
+        return False
+    return True
+
+
+def _is_random(source: str | None) -> bool:
+    return source is not None and source.lower() == RANDOM
+
+
+def _pointer(backbone: str, source: str | None) -> Path:
+    """The small file that names the cached weights from this source."""
+    if source is None and backbone == "bn_inception":
+        raise InputError(f"torchvision has no weights for bn_inception. {weights_advice(backbone)}")
+    modified = None
+    if source and is_weights_file(source):
+        if not Path(source).is_file():
+            raise InputError(f"weights.{backbone}: {source} is not a file")
+        modified = Path(source).stat().st_mtime_ns
+    key = hashlib.sha256(json.dumps([source, modified]).encode()).hexdigest()[:_DIGEST_LENGTH]
+    return cache_folder() / "weights" / f"{backbone}-{key}.txt"
+
+
+def _cached_file(backbone: str, source: str | None) -> Path | None:
     pointer = _pointer(backbone, source)
-    home = pointer.parent
-    if not _is_cached(pointer):
-        random = (source or "").lower() == RANDOM
-        content = _checked(backbone, _random(backbone) if random else _read(backbone, source), source)
-        # The last bits of random weights' statistics differ between CPUs, and must not count as a change.
-        name = f"{backbone}-{RANDOM}-0" if random else f"{backbone}-{hashlib.sha256(content).hexdigest()[:12]}"
-        with atomic.writing(home / f"{name}.safetensors") as file:
+    try:
+        path = pointer.parent / read_cached(pointer, Path.read_text)
+    except DamagedCache:
+        return None
+    return path if path.is_file() else None
+
+
+def _store(backbone: str, source: str | None) -> Path:
+    from .weight_sources import random_weights, read_weights  # These need torch.
+
+    pointer = _pointer(backbone, source)
+    if _is_random(source):
+        # Their last bits differ between CPUs, which must not count as a change. So the checksum is not in the name.
+        tensors = random_weights(backbone)
+        content = save(tensors, metadata={"crc32": _crc(tensors)})
+        name = f"{backbone}-{RANDOM}-0.safetensors"
+    else:
+        content = save(read_weights(backbone, source, pointer.parent))
+        name = f"{backbone}-{hashlib.sha256(content).hexdigest()[:_DIGEST_LENGTH]}.safetensors"
+    path = pointer.parent / name
+    if not are_intact(path):  # Jobs may be reading it, if only the pointer was lost.
+        with atomic.writing(path) as file:
             file.write(content)
-        atomic.write_text(pointer, f"{name}.safetensors")
-    return home / pointer.read_text()
+    atomic.write_text(pointer, name)
+    return path
 
 
-def _cure(backbone: str) -> str:
-    return (
-        f'Set weights.{backbone} to a file or a Hugging Face name (or to "random", for a trial), '
-        "or leave it out of `backbones`"
-    )
+def _check_digest(path: Path) -> None:
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    if not path.stem.endswith(digest[:_DIGEST_LENGTH]):
+        raise ValueError("the checksum differs")
 
 
-def _read(backbone: str, source: str | None) -> Any:
-    import torch
-    import torchvision
-    from huggingface_hub import hf_hub_download
-    from safetensors import SafetensorError
-    from safetensors.torch import load_file
-
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            if source is None:
-                url = torchvision.models.get_model_weights(backbone).DEFAULT.url
-                path = Path(torch.hub.get_dir(), "checkpoints", url.split("/")[-1])
-                if not path.is_file():
-                    fetch(url, path := Path(scratch, "weights.pth"))
-            else:
-                path = Path(source if _is_file(source) else hf_hub_download(source, "model.safetensors"))
-        except Exception as error:  # The hub's errors have no common base: they are those of its HTTP library.
-            cause = " ".join(str(error).split())[:200]
-            where = source or "torchvision"
-            raise InputError(
-                f"could not get the weights of {backbone} from {where} ({cause}). {_cure(backbone)}"
-            ) from None
-        try:
-            if path.suffix.lower() == ".safetensors":
-                return load_file(path)
-            return torch.load(path, map_location="cpu", weights_only=True)
-        except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, KeyError, ValueError, OSError):
-            raise InputError(f"weights.{backbone}: {path} is damaged, or holds more than plain tensors") from None
+def _check_random(path: Path) -> None:
+    try:
+        tensors = load_file(path)
+        with safe_open(path, "numpy") as file:
+            checksum = (file.metadata() or {}).get("crc32")
+    except SafetensorError as error:
+        raise ValueError(error) from None
+    if checksum is not None:
+        if checksum != _crc(tensors):
+            raise ValueError("the checksum differs")
+        return
+    # The first release stored no checksum. Random weights have no stretches of zeros, though their biases may.
+    for name, tensor in tensors.items():
+        if name.endswith(("weight", "running_var")) and _SUSPICIOUS_ZEROS in tensor.tobytes():
+            raise ValueError(f"{name} is partly zeroed")
 
 
-def _random(backbone: str) -> Any:
-    """With batch norm's statistics measured on smooth noise. At their defaults, features vanish or overflow."""
-    import torch
-
-    from .networks import Backbone
-
-    with torch.random.fork_rng([]), torch.no_grad():
-        torch.manual_seed(0)
-        made = Backbone(backbone).train()
-        for module in made.modules():
-            if isinstance(module, torch.nn.BatchNorm2d):
-                module.momentum = 1
-        made(torch.nn.functional.interpolate(255 * torch.rand(8, 3, 6, 6), 96, mode="bilinear").permute(0, 2, 3, 1))
-    return made.network.state_dict()
-
-
-def _checked(backbone: str, found: Any, source: str | None) -> bytes:
-    """Every tensor that the backbone needs, and no classifier."""
-    from safetensors.torch import save
-
-    from .networks import Backbone
-
-    found = found.get("state_dict", found) if isinstance(found, dict) else {}
-    found = {str(name).removeprefix("module."): tensor for name, tensor in found.items()}
-    needed = Backbone(backbone).network.state_dict()
-    found = {name: tensor for name, tensor in needed.items() if name.endswith("num_batches_tracked")} | found
-    if wrong := [
-        name
-        for name, tensor in needed.items()
-        if name not in found or found[name].squeeze().shape != tensor.squeeze().shape
-    ]:
-        raise InputError(
-            f"weights.{backbone}: {source} is not a {backbone}; it lacks or has another shape for {some(wrong, 3)}"
-        )
-    # A deeper ResNet holds every tensor of a shallower one.
-    families = {name.split(".")[0] for name in needed}
-    if extra := [name for name in found if name not in needed and name.split(".")[0] in families]:
-        raise InputError(f"weights.{backbone}: {source} is not a {backbone}; it also has {some(extra, 3)}")
-    return save(
-        {name: found[name].reshape(tensor.shape).to(tensor.dtype).contiguous() for name, tensor in needed.items()}
-    )
+def _crc(tensors: Mapping[str, np.ndarray]) -> str:
+    checksum = 0
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].tobytes(), checksum)
+    return str(checksum)

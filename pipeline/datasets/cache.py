@@ -1,27 +1,50 @@
 """Prepared datasets: plain arrays that every worker on a node maps from one copy."""
 
 import hashlib
+import io
 import json
 import os
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from ..common import atomic
 from ..common.errors import InputError
-from ..common.terminal import progress_bar
 from ..config.settings import DatasetSettings
-from .source import Source
+from .integrity import DamagedCache, check_crc, read_cached
+from .source import FULL_RANGE, PixelRange
 
 FORMAT = 1
+# Raise this when some files come to be read differently. They are then prepared again, in a new folder of the cache.
+READER_VERSION = 2
 MIN_CLASS_SIZE = 10
 MIN_CLASS_GROUPS = 6  # Two folds of three parts.
 LEFT_OUT = -1
-_SHOWN = 40
+PROBLEMS_SHOWN = 40
+RECORD_FILE = "dataset.json"
+INPUTS_FILE = "inputs.bin"
+LABELS_FILE = "labels.npz"
+
+
+class Record(BaseModel):
+    """dataset.json. The defaults stand for what the first release did not write."""
+
+    format: int
+    reader_version: int = 1
+    fingerprint: str
+    shape: tuple[int, ...]
+    dtype: str
+    classes: tuple[str, ...]
+    problems: list[str]
+    warnings: list[str] = []
+    pixel_range: PixelRange = FULL_RANGE
+    checksums: dict[str, int] | None = None  # The CRC-32 of each other JSON file, by its name.
 
 
 @dataclass(frozen=True)
@@ -34,6 +57,9 @@ class Dataset:
     groups: np.ndarray | None = None
     targets: np.ndarray | None = None  # Example by class, where an example can have several.
     problems: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    pixel_range: PixelRange = FULL_RANGE
+    reader_version: int = READER_VERSION
     # Set for a cell whose application uses backbones: their weight files, and what was extracted with them.
     weights: dict[str, Path] = field(default_factory=dict)
     extracted: dict[str, np.ndarray] = field(default_factory=dict)
@@ -44,110 +70,90 @@ def cache_folder() -> Path:
     return Path(os.environ.get("ONMAR_CACHE") or "~/.onmar/cache").expanduser().absolute()
 
 
+def row_digest(content: bytes) -> bytes:
+    return hashlib.blake2b(content, digest_size=8).digest()
+
+
+def fingerprint_of(row_shape: Sequence[int], label_arrays: Mapping[str, np.ndarray], digests: Sequence[bytes]) -> str:
+    """Covers the rows that are in use. `digests` has one `row_digest` for every row."""
+    used = label_arrays["labels"] != LEFT_OUT
+    description = [row_shape, *(array[used].tolist() for array in label_arrays.values())]
+    digest = hashlib.sha256(json.dumps(description).encode())
+    digest.update(b"".join(digests[row] for row in np.flatnonzero(used).tolist()))
+    return digest.hexdigest()
+
+
 def refuse_problems(problems: Sequence[str], settings: DatasetSettings, listed_in: Path) -> None:
-    if problems and not settings.skip_bad:
-        if len(problems) > _SHOWN:
-            atomic.write_text(listed_in, "\n".join(problems) + "\n")
-        more = [f"and {len(problems) - _SHOWN:,} more, all listed in {listed_in}"] * (len(problems) > _SHOWN)
-        raise InputError(
-            "\n  ".join(["some of it cannot be used:", *problems[:_SHOWN], *more])
-            + "\nPut these right, or set skip_bad = true for this dataset to go on without them."
-        )
+    if not problems or settings.skip_bad:
+        return
+    lines = ["some of it cannot be used:", *problems[:PROBLEMS_SHOWN]]
+    if len(problems) > PROBLEMS_SHOWN:
+        atomic.write_text(listed_in, "\n".join(problems) + "\n")
+        lines.append(f"and {len(problems) - PROBLEMS_SHOWN:,} more, all listed in {listed_in}")
+    cure = "Correct these, or set skip_bad = true for this dataset to go on without them."
+    raise InputError("\n  ".join(lines) + "\n" + cure)
 
 
 def open_prepared(folder: Path, fingerprint: str | None = None) -> Dataset:
-    try:
-        record = json.loads((folder / "dataset.json").read_text())
-        inputs = np.memmap(folder / "inputs.bin", record["dtype"], "r", shape=tuple(record["shape"]))
-        with np.load(folder / "labels.npz") as archive:
-            arrays = dict(archive)
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(
-            f"the prepared data in {folder} is missing or damaged ({error}); "
-            "ONMAR_CACHE must be on a file system that the compute nodes share"
-        ) from None
-    if fingerprint not in (None, record["fingerprint"]):
-        raise InputError(f"the prepared data in {folder} is not the data that this experiment started with")
+    """Reads no inputs, so it misses damage that leaves their size alone. `open_verified` finds that too."""
+    record = _read_record(folder, fingerprint)
+    arrays = read_cached(folder / LABELS_FILE, partial(_read_labels, record))
     return Dataset(
-        folder, record["fingerprint"], inputs, class_names=tuple(record["classes"]), problems=record["problems"],
-        **arrays,
-    )  # fmt: skip
-
-
-def write_prepared(name: str, source: Source, folder: Path) -> None:
-    with atomic.writing_folder(folder) as draft:
-        _write(name, source, draft)
-
-
-def _write(name: str, source: Source, folder: Path) -> None:
-    names: list[Sequence[str]] = []
-    digests, problems, kinds = list[bytes](), list(source.problems), set()
-    with atomic.writing(folder / "inputs.bin") as file, progress_bar(f"preparing {name}", source.size) as advance:
-        for batch in source.batches():
-            for row in batch.inputs:
-                content = row.tobytes()
-                file.write(content)
-                digests.append(hashlib.blake2b(content, digest_size=8).digest())
-            names += batch.labels
-            problems += batch.problems
-            kinds.add((batch.inputs.shape[1:], batch.inputs.dtype.name))
-            advance(len(batch.labels))
-    if len(kinds) > 1:
-        raise InputError(f"its files hold images of different sizes: {sorted(shape for shape, _ in kinds)}")
-    if not any(names):
-        raise InputError("\n  ".join(["nothing in it can be used", *problems[:_SHOWN]]))
-    shape, dtype = kinds.pop()
-    if len(shape) == 3 and min(shape[:2]) < 4:
-        raise InputError("its images are smaller than 4 by 4 pixels")
-
-    small = dict(_too_small(names, source.groups))
-    classes, arrays = _label_arrays([[label for label in own if label not in small] for own in names], source.groups)
-    used = arrays["labels"] != LEFT_OUT
-    digest = hashlib.sha256(json.dumps([shape, *(array[used].tolist() for array in arrays.values())]).encode())
-    digest.update(b"".join(digests[row] for row in np.flatnonzero(used)))
-    with atomic.writing(folder / "labels.npz") as file:
-        np.savez(file, **arrays)
-    for topic, facts in source.about.items():
-        atomic.write_text(folder / f"{topic}.json", json.dumps(facts))
-    record = {
-        "format": FORMAT,
-        "fingerprint": digest.hexdigest(),
-        "shape": (len(names), *shape),
-        "dtype": dtype,
-        "classes": classes,
-        "problems": [*small.values(), *problems],
-    }
-    atomic.write_text(folder / "dataset.json", json.dumps(record, indent=1))
-
-
-def _too_small(names: Sequence[Sequence[str]], groups: Sequence[str] | None) -> Iterator[tuple[str, str]]:
-    sizes = Counter(label for own in names for label in own)
-    spread = Counter(
-        label for label, _ in {(label, group) for own, group in zip(names, groups or (), strict=False) for label in own}
+        folder=folder,
+        fingerprint=record.fingerprint,
+        inputs=read_cached(folder / INPUTS_FILE, partial(_map_inputs, record)),
+        labels=arrays["labels"],
+        class_names=record.classes,
+        groups=arrays.get("groups"),
+        targets=arrays.get("targets"),
+        problems=record.problems,
+        warnings=record.warnings,
+        pixel_range=record.pixel_range,
+        reader_version=record.reader_version,
     )
-    for label, size in sorted(sizes.items()):
-        if size < MIN_CLASS_SIZE:
-            yield (
-                label,
-                f"the class {label!r} is too small to split: it has {size} of {MIN_CLASS_SIZE} examples",
-            )
-        elif groups and spread[label] < MIN_CLASS_GROUPS:
-            yield (
-                label,
-                f"the class {label!r} is too small to split: it has {spread[label]} of {MIN_CLASS_GROUPS} groups",
-            )
 
 
-def _label_arrays(names: list[list[str]], groups: Sequence[str] | None) -> tuple[list[str], dict[str, Any]]:
-    sizes = Counter(label for own in names for label in own)
-    classes = sorted(sizes, key=str.casefold)
-    number = {label: index for index, label in enumerate(classes)}
-    arrays = {"labels": np.array([number[min(own, key=sizes.__getitem__)] if own else LEFT_OUT for own in names])}
-    if groups:
-        order: dict[str, int] = {}  # By first use, so that renaming the groups changes nothing.
-        arrays["groups"] = np.array(
-            [order.setdefault(group, len(order)) if own else LEFT_OUT for own, group in zip(names, groups, strict=True)]
-        )
-    if any(len(own) > 1 for own in names):
-        arrays["targets"] = np.array([[label in own for label in classes] for own in names])
-    return classes, arrays
+def open_verified(folder: Path, fingerprint: str | None = None) -> Dataset:
+    """Reads every file, and raises DamagedCache for the first that does not hold what was written."""
+    record = _read_record(folder, fingerprint)
+    arrays = read_cached(folder / LABELS_FILE, partial(_read_labels, record))
+    read_cached(folder / INPUTS_FILE, partial(_check_inputs, record, arrays))
+    if record.checksums is not None:
+        for name, checksum in record.checksums.items():
+            read_cached(folder / name, partial(check_crc, expected=checksum))
+    elif len(record.shape) == 2:  # Only tables and clip files have flat rows, and each has one more JSON file.
+        name = "clips.json" if record.dtype == "uint8" else "columns.json"
+        read_cached(folder / name, lambda path: json.loads(path.read_bytes()))
+    return open_prepared(folder, fingerprint)
+
+
+def _read_record(folder: Path, fingerprint: str | None) -> Record:
+    record = read_cached(folder / RECORD_FILE, lambda path: Record.model_validate(json.loads(path.read_bytes())))
+    if fingerprint not in (None, record.fingerprint):
+        raise DamagedCache(folder / RECORD_FILE, "describes other data than this experiment started with")
+    return record
+
+
+def _read_labels(record: Record, path: Path) -> dict[str, np.ndarray]:
+    content = io.BytesIO(path.read_bytes())
+    try:
+        with np.load(content) as archive:  # A zip file has a checksum for each member.
+            arrays = dict(archive)
+        if len(arrays["labels"]) != record.shape[0]:
+            raise ValueError("the number of labels differs")
+    except (OSError, EOFError, KeyError, TypeError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise ValueError(error) from None
+    return arrays
+
+
+def _map_inputs(record: Record, path: Path) -> np.ndarray:
+    return np.memmap(path, record.dtype, "r", shape=record.shape)
+
+
+def _check_inputs(record: Record, label_arrays: Mapping[str, np.ndarray], path: Path) -> None:
+    # The file is read, not mapped: a failing disk then gives an error and not a crash, and no memory stays in use.
+    row_bytes = _map_inputs(record, path)[0].nbytes
+    with path.open("rb", buffering=2**20) as file:
+        digests = [row_digest(file.read(row_bytes)) for _ in range(record.shape[0])]
+    if fingerprint_of(record.shape[1:], label_arrays, digests) != record.fingerprint:
+        raise ValueError("the fingerprint differs")

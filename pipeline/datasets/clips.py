@@ -12,7 +12,7 @@ import numpy as np
 from ..config.settings import DatasetSettings
 from . import lmtd, pictures
 from .decoder import Clip, Decoder
-from .entries import Entry
+from .entries import IMAGE_SUFFIXES, Entry
 from .images import THREADS
 from .label_files import by_label_files
 from .labelling import Labelled, by_folder, groups_by_name, joined
@@ -66,7 +66,7 @@ def _frame_folders(entries: Sequence[Entry]) -> dict[Entry, list[Entry]]:
     """Each folder of images is a clip, which stands here as a file of the folder's name."""
     folders = defaultdict(list)
     for entry in entries:
-        if entry.suffix in pictures.SUFFIXES and len(entry.path.parts) > 1:
+        if entry.suffix in IMAGE_SUFFIXES and len(entry.path.parts) > 1:
             folders[str(entry.path.parent)].append(entry)
     for frames in folders.values():  # frame2 comes before frame10.
         frames.sort(key=lambda frame: re.sub(r"\d+", lambda digits: digits[0].zfill(20), frame.name))

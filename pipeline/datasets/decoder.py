@@ -17,7 +17,7 @@ import numpy as np
 from PIL import Image
 
 from . import pictures
-from .entries import READ_ERRORS, Entry
+from .entries import IMAGE_SUFFIXES, READ_ERRORS, Entry
 from .pictures import Unreadable
 
 MIN_FRAMES = 10  # As many as a design can have segments.
@@ -81,7 +81,7 @@ class Decoder:
 
 
 def name_of(clip: Clip) -> str:
-    return str(clip[0]) if clip[0].suffix not in pictures.SUFFIXES else f"the frames beside {clip[0]}"
+    return str(clip[0]) if clip[0].suffix not in IMAGE_SUFFIXES else f"the frames beside {clip[0]}"
 
 
 def _send(pipe: IO[bytes], message: object) -> None:
@@ -91,7 +91,7 @@ def _send(pipe: IO[bytes], message: object) -> None:
 
 def _decode(clip: Clip, pool: int, size: int) -> np.ndarray | None:
     shape, entry = (size, size, 3), clip[0]
-    if entry.suffix in pictures.SUFFIXES:
+    if entry.suffix in IMAGE_SUFFIXES:
         _check_length(len(clip))
         if not pool:
             pictures.decode(entry, (8, 8, 3))

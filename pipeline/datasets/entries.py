@@ -13,6 +13,9 @@ from ..common.errors import InputError
 
 MAX_FILES = 5_000_000
 MAX_MEMBER_BYTES = 1_000_000_000
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".heic"}
+)
 READ_ERRORS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..common.errors import InputError
 from ..config.settings import DatasetSettings
 from . import pictures
-from .entries import Entry
+from .entries import IMAGE_SUFFIXES, Entry
 from .label_files import by_label_files
 from .labelling import by_folder, groups_by_name, joined
 from .source import Batch, Source
@@ -24,7 +24,7 @@ THREADS = min(os.cpu_count() or 1, 8)  # Pillow decodes without Python's lock. A
 
 
 def find(entries: Sequence[Entry], settings: DatasetSettings) -> Source | None:
-    images = [entry for entry in entries if entry.suffix in pictures.SUFFIXES]
+    images = [entry for entry in entries if entry.suffix in IMAGE_SUFFIXES]
     if not images:
         return None
     listed = by_label_files(images, entries, settings)

@@ -2,18 +2,19 @@
 
 import hashlib
 import json
-import os
-import re
-import shutil
-from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
 from ..common.errors import InputError
+from ..common.terminal import MESSAGES
 from ..config.settings import DatasetSettings, Medium, Method
-from .cache import FORMAT, Dataset, cache_folder, open_prepared, refuse_problems, write_prepared
-from .download import download
-from .entries import Entry, list_entries
+from .availability import fetch_files, is_built_in
+from .cache import FORMAT, READER_VERSION, Dataset, cache_folder, open_verified, refuse_problems
+from .cache_writer import write_prepared
+from .entries import IMAGE_SUFFIXES, Entry, list_entries
+from .integrity import DamagedCache
 from .named import NAMED
 from .source import Source
 
@@ -23,73 +24,94 @@ LAYOUTS: dict[Medium, dict[str, str]] = {
     "clips": {"clips": "video files or folders of frames"},
     "tables": {"tables": "CSV, ARFF or Parquet file"},
 }
+_ARCHIVES_TO_UNPACK = (".rar", ".7z", ".tar", ".gz", ".tgz")
 
 
-def data_folder() -> Path:
-    return Path(os.environ.get("ONMAR_DATA") or "~/.onmar/data").expanduser().absolute()
+@dataclass(frozen=True)
+class Located:
+    """A dataset's files, listed but not yet read."""
+
+    name: str
+    settings: DatasetSettings
+    medium: Medium
+    root: Path | None  # None for a dataset that is built in.
+
+    @property
+    def _is_label_file(self) -> bool:
+        """Whether the path names a CSV file that labels the images around it."""
+        return self.root is not None and self.medium == "images" and self.root.suffix.lower() in (".csv", ".tsv")
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        if self.root is None:
+            return []
+        return list_entries(self.root.parent if self._is_label_file else self.root)
+
+    @cached_property
+    def _read_settings(self) -> DatasetSettings:
+        return self.settings.model_copy(update={"labels": str(self.root)}) if self._is_label_file else self.settings
+
+    @property
+    def reader_version(self) -> int:
+        """Built-in datasets, IDX files and CIFAR are still read as the first release read them."""
+        has_image_files = any(entry.suffix in IMAGE_SUFFIXES for entry in self.entries)
+        if self.root is None or (self.medium == "images" and not has_image_files):
+            return 1
+        return READER_VERSION
+
+    @cached_property
+    def folder(self) -> Path:
+        """In the cache. Its name changes with the files, with the settings and with the reader's version."""
+        files = {entry.file for entry in self.entries}
+        if self.root and self._read_settings.labels:
+            files.add(self._read_settings.labels)
+        statuses = {file: Path(file).stat() for file in sorted(files) if Path(file).exists()}
+        stamps = [(file, status.st_size, status.st_mtime_ns) for file, status in statuses.items()]
+        options = self.settings.model_dump(exclude={"limit", "skip_bad", *Method.model_fields})
+        key = hashlib.sha256(json.dumps([FORMAT, self.medium, options, stamps]).encode()).hexdigest()
+        version = "" if self.reader_version == 1 else f"-v{self.reader_version}"
+        return cache_folder() / f"{self.name}-{key[:12]}{version}"
+
+    def read(self) -> Source:
+        if self.root is None:
+            return import_module(f"{__package__}.{NAMED[self.name].built_in}").source()
+        for layout in LAYOUTS[self.medium]:
+            source = import_module(f"{__package__}.{layout}").find(self.entries, self._read_settings)
+            if source:
+                return source
+        message = f"{self.root} holds no {' or '.join(LAYOUTS[self.medium].values())}"
+        for entry in self.entries:
+            if entry.suffix in _ARCHIVES_TO_UNPACK:
+                raise InputError(f"{message}; unpack {entry.path.name} first")
+        raise InputError(message)
+
+
+def split_reader_version(folder: str | Path) -> tuple[str, int]:
+    """A cache folder's name without its reader version, and that version. The same files give the same name."""
+    name, _, last = Path(folder).name.rpartition("-")
+    if last.startswith("v") and last[1:].isdecimal():
+        return name, int(last[1:])
+    return Path(folder).name, 1
+
+
+def locate(name: str, settings: DatasetSettings, medium: Medium) -> Located:
+    """Downloads the files if they are not here."""
+    root = None if is_built_in(name, settings) else fetch_files(name, settings)
+    return Located(name, settings, medium, root)
 
 
 def prepare(name: str, settings: DatasetSettings, medium: Medium = "images") -> Dataset:
-    """Reads the files only if they, or the way to read them, have changed since the last time."""
+    """Reads the files only if the cache has no intact copy of them as they are now."""
     try:
-        read, stamps = _locate(name, settings, medium)
-        options = settings.model_dump(exclude={"limit", "skip_bad", *Method.model_fields})
-        key = hashlib.sha256(json.dumps([FORMAT, medium, options, stamps]).encode()).hexdigest()
-        folder = cache_folder() / f"{name}-{key[:12]}"
+        located = locate(name, settings, medium)
         try:
-            dataset = open_prepared(folder)
-        except InputError:
-            shutil.rmtree(folder, ignore_errors=True)  # Scratch file systems purge old files one by one.
-            write_prepared(name, read(), folder)
-            dataset = open_prepared(folder)
-        refuse_problems(dataset.problems, settings, folder / "problems.txt")
+            dataset = open_verified(located.folder)
+        except DamagedCache as damage:
+            if located.folder.is_dir():
+                MESSAGES.print(f"dataset {name}: {damage.finding}; making it again")
+            write_prepared(name, located.read(), located.folder)
+            dataset = open_verified(located.folder)
+        refuse_problems(dataset.problems, settings, located.folder / "problems.txt")
     except InputError as error:
         raise InputError(f"dataset {name}: {error}") from None
     return dataset
-
-
-def _locate(name: str, settings: DatasetSettings, medium: Medium) -> tuple[Callable[[], Source], list[object]]:
-    if settings.path is None and NAMED[name].built_in:
-        return import_module(f"{__package__}.{NAMED[name].built_in}").source, []
-    root = Path(settings.path) if settings.path else _named_folder(name)
-    if not root.exists():
-        raise InputError(f"its path {root} does not exist")
-    if root.suffix.lower() in (".csv", ".tsv") and medium == "images":
-        root, settings = root.parent, settings.model_copy(update={"labels": str(root)})
-    entries = list_entries(root)
-    files = sorted({entry.file for entry in entries} | ({settings.labels} if settings.labels else set()))
-    stats = ((file, Path(file).stat()) for file in files if Path(file).exists())
-    return lambda: _read(root, entries, settings, medium), [
-        (file, stat.st_size, stat.st_mtime_ns) for file, stat in stats
-    ]
-
-
-def _read(root: Path, entries: Sequence[Entry], settings: DatasetSettings, medium: Medium) -> Source:
-    for layout in LAYOUTS[medium]:
-        if source := import_module(f"{__package__}.{layout}").find(entries, settings):
-            return source
-    packed = [entry.path.name for entry in entries if entry.suffix in (".rar", ".7z", ".tar", ".gz", ".tgz")]
-    advice = f"; unpack {packed[0]} first" if packed else ""
-    raise InputError(f"{root} holds no {' or '.join(LAYOUTS[medium].values())}{advice}")
-
-
-def folder_here(name: str) -> Path | None:
-    """Of a named dataset; None if it has yet to be downloaded."""
-    named, home = NAMED[name], data_folder()
-    # torchvision writes FashionMNIST and cifar-10-batches-py, and Keras fashion_mnist.
-    spelling = re.compile(name.replace("-", "") + r"(batchespy|python|org)?(zip|targz)?")
-    for path in sorted(home.glob("*"), key=lambda path: (path.is_file(), path)):
-        if spelling.fullmatch(re.sub(r"[\W_]", "", path.name.lower())) and (path.is_file() or any(path.iterdir())):
-            return path
-    if named.system_folder and Path(named.system_folder).is_dir():
-        return Path(named.system_folder)
-    if not named.downloads:
-        raise InputError(f"it is not in {home / name} (ONMAR_DATA sets that folder's parent). {named.how_to_get}")
-    return None
-
-
-def _named_folder(name: str) -> Path:
-    if found := folder_here(name):
-        return found
-    download(NAMED[name].downloads, data_folder() / name)
-    return data_folder() / name

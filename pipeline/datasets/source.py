@@ -2,9 +2,19 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+
+
+class PixelRange(NamedTuple):
+    """The values that stand for black and for white in image files of more than 8 bits."""
+
+    black: int
+    white: int
+
+
+FULL_RANGE = PixelRange(0, 2**16 - 1)
 
 
 @dataclass(frozen=True)
@@ -21,6 +31,8 @@ class Source:
     groups: Sequence[str] | None = None  # Examples of one group never straddle a split.
     problems: Sequence[str] = ()  # What `skip_bad` would go on without.
     about: dict[str, Any] = field(default_factory=dict)  # Each is kept beside the prepared data, as <name>.json.
+    warnings: Sequence[str] = ()  # Shown whenever an experiment with this dataset is prepared.
+    pixel_range: PixelRange = FULL_RANGE
 
 
 def single(labels: Iterable[object]) -> list[tuple[str]]:

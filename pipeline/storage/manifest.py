@@ -14,6 +14,7 @@ from ..config.settings import SOURCE_KEYS
 from ..experiment.cell import Cell
 from ..experiment.grid import MEMBER, Experiment, Setup
 from ..experiment.problem import Prepared
+from .data_changes import advice_on, data_change
 from .folder import Folder
 
 FORMAT = 1
@@ -54,10 +55,9 @@ class Manifest:
         for key in (old.keys() | new.keys()) - SOURCE_KEYS - unread:
             if old.get(key) != new.get(key):
                 was, now = ("not set" if side.get(key) is None else json.dumps(side[key]) for side in (old, new))
-                yield f"{key} was {was} and is now {now}"
-        before, after = self.prepared[pair].fingerprint, newer.prepared[pair].fingerprint
-        if before != after:
-            yield f"the data has changed (its fingerprint was {before[:12]} and is now {after[:12]})"
+                yield f"{key} was {was} and is now {now}{advice_on(key, old)}"
+        if self.prepared[pair].fingerprint != newer.prepared[pair].fingerprint:
+            yield data_change(self.prepared[pair], newer.prepared[pair])
         for backbone, file in self.prepared[pair].weights.items():
             if Path(file).name != Path(newer.prepared[pair].weights.get(backbone, file)).name:
                 yield f"the weights of {backbone} have changed"

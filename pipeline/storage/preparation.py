@@ -1,28 +1,54 @@
 """All that is checked and cached before a core-hour is spent, and the only step that may use the network."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from ..backbones import BackboneSettings
-from ..backbones.weights import cached_weights
+from ..backbones.extraction import share_features
+from ..backbones.weights import are_intact, cached_weights, verify_weights
 from ..common.errors import InputError
 from ..common.formatting import count
 from ..common.terminal import MESSAGES
-from ..datasets.cache import Dataset, open_prepared
-from ..datasets.locate import prepare
+from ..datasets.cache import READER_VERSION, RECORD_FILE, Dataset, open_prepared, open_verified
+from ..datasets.integrity import DamagedCache
+from ..datasets.locate import prepare, split_reader_version
 from ..experiment.grid import Experiment, Setup
 from ..experiment.problem import Prepared, Problem, extraction_of, open_problem
 from ..tabular import SUFFIXES
 from .manifest import Manifest
+from .sources import download_sources, located_here, preparation_is_heavy, supersedes
+
+__all__ = [
+    "check_engine",
+    "download_sources",
+    "plugin_digests",
+    "preparation_is_heavy",
+    "prepare_experiment",
+    "prepare_pair",
+    "verify_cache",
+]
 
 
-def prepare_experiment(experiment: Experiment, known: dict[str, Prepared] | None = None) -> Manifest:
-    """Pairs whose `known` cache is intact do not need their source files any more. Features are extracted later."""
-    prepared, complaints = {}, []
+def prepare_experiment(
+    experiment: Experiment, known: Mapping[str, Prepared] | None = None, *, skip_unavailable: bool = False
+) -> Manifest:
+    """Fills the cache, and repairs what is damaged in it. Features are extracted later.
+
+    Pairs whose `known` cache is intact do not need their source files any more. With `skip_unavailable`, the
+    manifest's experiment lacks the datasets that cannot be fetched.
+    """
+    known = known or {}
+    experiment = download_sources(experiment, known, skip_unavailable=skip_unavailable)
+    prepared = {}
+    complaints = []
+    announced = set()
     for pair, setup in experiment.setups.items():
         try:
-            prepared[pair] = prepare_pair(setup, (known or {}).get(pair))
+            is_new = pair not in known and setup.dataset not in announced
+            prepared[pair] = prepare_pair(setup, known.get(pair), quiet=not is_new)
+            announced.add(setup.dataset)
         except InputError as error:
             complaints.append(str(error))
     try:
@@ -32,6 +58,19 @@ def prepare_experiment(experiment: Experiment, known: dict[str, Prepared] | None
     if complaints:  # All at once, since each may take the user a day to put right.
         raise InputError("\n".join(dict.fromkeys(complaints)))
     return Manifest(experiment, experiment.setups, prepared, digests)
+
+
+def verify_cache(setup: Setup, prepared: Prepared) -> None:
+    """Reads all that the pair's cells would read from the cache, and raises InputError if any of it is damaged.
+
+    Changes nothing, and does not import torch. Features that are still to be extracted are no fault.
+    """
+    open_verified(Path(prepared.folder), prepared.fingerprint)
+    for file in prepared.weights.values():
+        verify_weights(Path(file))
+    extraction = extraction_of(setup, prepared)
+    if extraction:
+        extraction.verify()
 
 
 def plugin_digests(experiment: Experiment) -> dict[str, str]:
@@ -51,36 +90,84 @@ def check_engine(setup: Setup) -> None:
         )
 
 
-def prepare_pair(setup: Setup, known: Prepared | None) -> Prepared:
+def prepare_pair(setup: Setup, known: Prepared | None, *, quiet: bool = False, as_trained: bool = False) -> Prepared:
+    """With `as_trained`, an intact `known` cache is used even if this version would read its source differently."""
     check_engine(setup)
-    settings, dataset, weights = setup.settings, _dataset(setup, known), {}
-    if dataset.problems and not known:
-        skipped = count(len(dataset.problems), "problem")
-        MESSAGES.print(f"dataset {setup.dataset}: skipping {skipped}, listed in {dataset.folder / 'dataset.json'}")
-    if isinstance(settings, BackboneSettings):
-        for name in settings.backbones:
-            kept = known.weights.get(name) if known else None
-            weights[name] = (
-                kept if kept and Path(kept).is_file() else str(cached_weights(name, settings.weights.get(name)))
-            )
-    prepared = Prepared(str(dataset.folder), dataset.fingerprint, weights)
+    dataset = _known_dataset(setup, known, as_trained) if known else None
+    if dataset is None:
+        dataset = _dataset_from_source(setup)
+    if not quiet:
+        _announce(setup.dataset, dataset)
+    prepared = Prepared(str(dataset.folder), dataset.fingerprint, _weights(setup, known))
     try:
         extraction = extraction_of(setup, prepared)
-        _ = (Problem(setup, dataset, 0) if extraction and extraction.due() else open_problem(setup, prepared, 0)).folds
+        if extraction:
+            _take_over_features(dataset)
+            extraction.discard_damaged()
+        problem = Problem(setup, dataset, 0) if extraction and extraction.due() else open_problem(setup, prepared, 0)
+        _ = problem.folds  # Refuses data that cannot be split.
     except InputError as error:
         raise InputError(f"dataset {setup.dataset}: {error}") from None
     return prepared
 
 
-def _dataset(setup: Setup, known: Prepared | None) -> Dataset:
-    if known:
-        try:
-            return open_prepared(Path(known.folder), known.fingerprint)
-        except InputError:
-            pass  # Purged or moved, so it is made again. `adopt` checks that it comes out the same.
+def _known_dataset(setup: Setup, known: Prepared, as_trained: bool) -> Dataset | None:
+    """None if it has to be read from its source again. The manifest then checks that it comes out the same."""
+    try:
+        dataset = open_verified(Path(known.folder), known.fingerprint)
+    except DamagedCache:
+        return None
+    if as_trained or dataset.reader_version >= READER_VERSION:
+        return dataset
+    located = located_here(setup)
+    if located and supersedes(located, known.folder):
+        return None
+    if located is None or located.reader_version > dataset.reader_version:
+        MESSAGES.print(
+            f"warning: dataset {setup.dataset}: going on with the copy that an earlier version of onmar prepared. "
+            "Its source files have changed or are gone, so onmar cannot check that they were read correctly.",
+            style="yellow",
+        )
+    return dataset
+
+
+def _dataset_from_source(setup: Setup) -> Dataset:
     try:
         return prepare(setup.dataset, setup.data, setup.medium)
     except InputError as error:
         if setup.plugin and setup.medium == "images" and Path(setup.data.path or "").suffix.lower() in SUFFIXES:
             raise InputError(f'{error}. If it is a table, give {setup.application} medium = "tables"') from None
         raise
+
+
+def _announce(name: str, dataset: Dataset) -> None:
+    for warning in dataset.warnings:
+        MESSAGES.print(f"warning: dataset {name}: {warning}", style="yellow")
+    if dataset.problems:
+        skipped = count(len(dataset.problems), "problem")
+        MESSAGES.print(f"dataset {name}: skipping {skipped}, listed in {dataset.folder / RECORD_FILE}")
+
+
+def _weights(setup: Setup, known: Prepared | None) -> dict[str, str]:
+    if not isinstance(setup.settings, BackboneSettings):
+        return {}
+    files = {}
+    for backbone in setup.settings.backbones:
+        stored = known.weights.get(backbone) if known else None
+        if stored and are_intact(Path(stored)):
+            files[backbone] = stored
+        else:
+            files[backbone] = str(cached_weights(backbone, setup.settings.weights.get(backbone)))
+    return files
+
+
+def _take_over_features(dataset: Dataset) -> None:
+    """Features take hours to extract. Those of the first release hold, if it read the same files to the same data."""
+    older = dataset.folder.with_name(split_reader_version(dataset.folder)[0])
+    if older == dataset.folder:
+        return
+    try:
+        open_prepared(older, dataset.fingerprint)
+    except InputError:
+        return
+    share_features(older, dataset.folder)

@@ -169,7 +169,8 @@ class Video(Application[State]):
     def _backbone(self, name: str) -> Backbone:
         if name not in self._backbones:
             with torch.random.fork_rng([]):  # Whether it is loaded yet must not change what a step draws.
-                self._backbones[name] = load_backbone(name, self.fold.dataset.weights[name]).to(self._device)
+                backbone = load_backbone(name, self.fold.dataset.weights[name], self._settings.resized_for(name))
+                self._backbones[name] = backbone.to(self._device)
         return self._backbones[name]
 
     def _chunks(self, clips: np.ndarray, design: Design) -> list[np.ndarray]:

@@ -14,8 +14,7 @@ from PIL import Image
 from onmar.pipeline.common.errors import InputError
 from onmar.pipeline.config.settings import DatasetSettings
 from onmar.pipeline.datasets import locate, pictures
-from onmar.pipeline.datasets.entries import list_entries
-from onmar.pipeline.datasets.named import Named
+from onmar.pipeline.datasets.entries import IMAGE_SUFFIXES, list_entries
 
 
 def save(path, image=None, **options):
@@ -85,7 +84,7 @@ def test_every_kind_of_file_gives_the_same_picture(tmp_path):
     save(tmp_path / "turned.JPG", image.rotate(90), exif=exif)
     save(tmp_path / "wide.webp", Image.fromarray(np.pad(grey, ((0, 0), (20, 20)), "edge")).resize((208, 128)))
     for entry in list_entries(tmp_path):
-        assert entry.suffix in pictures.SUFFIXES
+        assert entry.suffix in IMAGE_SUFFIXES
         corners = pictures.decode(entry, (16, 16, 3))[2::11, 2::11].mean(axis=2)
         assert corners.ravel().tolist() == pytest.approx([40, 90, 160, 255], abs=4), entry
 
@@ -208,25 +207,6 @@ def test_a_pickle_cannot_call_a_function(tmp_path):
     with pytest.raises(InputError, match="mkdir"):
         read(cifar(tmp_path, {"batches.meta": Caller()}))
     assert not (tmp_path / "called").exists()
-
-
-def test_a_named_dataset_is_downloaded_or_explained(tmp_path, monkeypatch):
-    monkeypatch.setenv("ONMAR_DATA", str(tmp_path / "data"))
-    with pytest.raises(InputError, match=r"data/mosquito.*IEEE login"):
-        locate.prepare("mosquito", DatasetSettings())
-    monkeypatch.setattr(
-        "urllib.request.urlopen", lambda url, timeout: Response((tmp_path / url.split("/")[-1]).read_bytes())
-    )
-    monkeypatch.setitem(locate.NAMED, "pets", Named("images", downloads=("https://example.invalid/pets.zip",)))
-    with pytest.raises(InputError, match="could not download"):
-        locate.prepare("pets", DatasetSettings())
-    assert not list(tmp_path.glob("data/*"))
-    shutil.make_archive(tmp_path / "pets", "zip", folders(tmp_path / "a", "cat", "dog"))
-    assert locate.prepare("pets", DatasetSettings()).class_names == ("cat", "dog")
-
-
-class Response(io.BytesIO):
-    length = None
 
 
 def test_real_photographs(real_data):

@@ -7,7 +7,8 @@ import pytest
 
 from onmar.pipeline.common.errors import InputError
 from onmar.pipeline.config.settings import DatasetSettings
-from onmar.pipeline.datasets.cache import open_prepared, write_prepared
+from onmar.pipeline.datasets.cache import open_prepared
+from onmar.pipeline.datasets.cache_writer import write_prepared
 from onmar.pipeline.datasets.clips import sources
 from onmar.pipeline.datasets.entries import Entry, list_entries
 from onmar.pipeline.datasets.label_files import by_label_files
