@@ -41,7 +41,9 @@ def _boxes(title: str, values: Mapping[str, pd.Series], colours: Colours) -> tup
 
 
 def accuracy_boxes(title: str, rows: pd.DataFrame, first_phase: pd.Series | None, colours: Colours) -> Figure:
-    values = samples(rows) | ({_FIRST_PHASE: first_phase} if first_phase is not None and len(first_phase) else {})
+    values = samples(rows)
+    if first_phase is not None and len(first_phase):
+        values[_FIRST_PHASE] = first_phase
     figure, axes = _boxes(title, values, colours)
     label = metric_name(rows)
     if "chance" in rows and rows.chance.mean() > axes.get_xlim()[0]:
@@ -62,19 +64,16 @@ def runtime_boxes(title: str, rows: pd.DataFrame, colours: Colours) -> Figure:
 
 def accuracy_against_cost(title: str, rows: pd.DataFrame, cost: str, colours: Colours) -> Figure:
     unit, length = time_unit(rows[cost].median())
-    scores, costs = samples(rows), samples(rows, cost)
+    scores = samples(rows)
+    costs = samples(rows, cost)
     figure = new_figure(title, max(3.0, 0.8 + 0.75 * row_height(scores) * len(scores)))
-    axes, handles = figure.subplots(), []
+    axes = figure.subplots()
+    handles = []
     for (name, spent), marker in zip(costs.items(), cycle("os^DvP<X>"), strict=False):
-        x, y = spent.mean() / length, scores[name].mean()
-        axes.plot(
-            interval(spent.to_numpy() / length),
-            [y, y],
-            [x, x],
-            interval(scores[name].to_numpy()),
-            color=colours[name],
-            lw=1,
-        )
+        x = spent.mean() / length
+        y = scores[name].mean()
+        axes.plot(interval(spent.to_numpy() / length), [y, y], color=colours[name], lw=1)
+        axes.plot([x, x], interval(scores[name].to_numpy()), color=colours[name], lw=1)
         handles += axes.plot(x, y, marker, color=colours[name], mec="white", mew=0.6, ms=8, zorder=3)
     axes.set(xlabel=f"mean {cost_name(cost)} of a cell in {unit}", ylabel=f"mean {metric_name(rows)}")
     axes.grid()

@@ -13,7 +13,8 @@ def predictions(title: str, examples: list[pd.DataFrame], measure: str, colours:
     panels = figure.subplots(1, len(examples), sharey=True, squeeze=False)[0]
     kinds = ["closest", "highest above the truth"] if len(examples) > 1 else ["closest and highest alike"]
     for axes, cell, kind in zip(panels, examples, kinds, strict=True):
-        approach, asked = cell.approach.iloc[0], cell.dropna(subset="predicted_accuracy")
+        approach = cell.approach.iloc[0]
+        asked = cell.dropna(subset="predicted_accuracy")
         searched = asked[asked.searched]
         axes.plot(asked.timestep, asked.actual, ".-", color="black", lw=1, ms=3)
         axes.plot(asked.timestep, asked.predicted_accuracy, ".--", color=colours[approach], lw=1.6, ms=4)
@@ -37,7 +38,8 @@ def predictions(title: str, examples: list[pd.DataFrame], measure: str, colours:
 def searches(title: str, shares: pd.DataFrame, colours: Colours) -> Figure:
     """`shares` has a row for each approach and a column for each timestep."""
     figure = new_figure(title, 2.6)
-    axes, dashes = figure.subplots(), ("-", "--", ":", "-.")
+    axes = figure.subplots()
+    dashes = ("-", "--", ":", "-.")
     lines = [
         axes.plot(row.sort_index(), drawstyle="steps-mid", color=colours[name], ls=dashes[index % len(dashes)])[0]
         for index, (name, row) in enumerate(shares.iterrows())

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..statistics.comparisons import Across
+from ..statistics.comparisons import FriedmanResult
 from ..statistics.inference import ALPHA
 from .style import Colours, label_rows, new_figure, row_height, time_unit, wrapped
 
@@ -39,7 +39,8 @@ def stage_bars(title: str, seconds: pd.DataFrame) -> Figure:
     """`seconds` has a row for each approach and a column for each stage."""
     unit, length = time_unit(seconds.sum(axis=1).median())
     figure = new_figure(title, 1.2 + row_height(seconds.index) * len(seconds))
-    axes, left = figure.subplots(), np.zeros(len(seconds))
+    axes = figure.subplots()
+    left = np.zeros(len(seconds))
     for stage, (label, colour) in _STAGES.items():
         axes.barh(range(len(seconds)), seconds[stage] / length, 0.65, left, color=colour, label=label)
         left = left + seconds[stage].to_numpy() / length
@@ -50,11 +51,13 @@ def stage_bars(title: str, seconds: pd.DataFrame) -> Figure:
     return figure
 
 
-def critical_difference(title: str, across: Across, colours: Colours) -> Figure:
+def critical_difference(title: str, across: FriedmanResult, colours: Colours) -> Figure:
     """Mean ranks on one axis, with a bar under each group whose ranks differ by less than Nemenyi's distance."""
-    test, count = across.test, len(across.approaches)
+    test = across.test
+    count = len(across.approaches)
     order = np.argsort(test.mean_ranks, kind="stable")
-    ranks, half = test.mean_ranks[order], (count + 1) // 2
+    ranks = test.mean_ranks[order]
+    half = (count + 1) // 2
     reach = test.critical_difference if test.p_value < ALPHA else np.inf  # Without Friedman, no pair may be parted.
     ends = [int(np.searchsorted(ranks, rank + reach)) - 1 for rank in ranks]
     groups = [(start, end) for start, end in enumerate(ends) if end > start and (not start or end > ends[start - 1])]
@@ -67,7 +70,8 @@ def critical_difference(title: str, across: Across, colours: Colours) -> Figure:
     margin = 0.04 * count
     for place, (index, label) in enumerate(zip(order, labels, strict=True)):
         left = place < half
-        x, y = 1 - margin if left else count + margin, top + step * (place if left else count - 1 - place)
+        x = 1 - margin if left else count + margin
+        y = top + step * (place if left else count - 1 - place)
         axes.plot([ranks[place], ranks[place], x], [0, y, y], color=colours[across.approaches[index]], lw=1.5)
         axes.annotate(
             label,

@@ -40,7 +40,8 @@ def colours_for(approaches: Sequence[str]) -> Colours:
 
 def fonts_for(names: Iterable[str]) -> tuple[list[str], set[str]]:
     """Installed families that between them have the letters of `names`, and the letters that none has."""
-    families, lacking = [], {letter for name in names for letter in name} | {"a"}
+    families = []
+    lacking = {letter for name in names for letter in name} | {"a"}
     regular = (entry for entry in font_manager.fontManager.ttflist if entry.style == "normal" and entry.weight == 400)
     for entry in sorted(regular, key=lambda entry: (entry.name != _FONT, "Sans" not in entry.name, entry.name)):
         if lacking and "Last Resort" not in entry.name:
@@ -98,7 +99,11 @@ def label_rows(axes: Axes, names: Sequence[str]) -> None:
 
 
 def time_unit(seconds: float) -> tuple[str, int]:
-    return ("hours", 3600) if seconds >= 18_000 else ("minutes", 60) if seconds >= 300 else ("seconds", 1)
+    if seconds >= 18_000:
+        return "hours", 3600
+    if seconds >= 300:
+        return "minutes", 60
+    return "seconds", 1
 
 
 def widen_if_spread(axes: Axes, lowest: float, highest: float) -> None:

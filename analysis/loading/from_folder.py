@@ -11,32 +11,35 @@ from ...pipeline.storage.folder import Folder
 from ...pipeline.storage.manifest import read_manifest
 from ...pipeline.storage.reading import read_cells
 from .study import Study, tidy
-from .trace_summaries import TRACE_COLUMNS, course_of
+from .trace_summaries import TRACE_COLUMNS, summarise_traces
 
 
 def study_of_folder(folder: Folder) -> Study:
     if (manifest := read_manifest(folder)).is_a_model:
         raise InputError(f"{folder.root} holds a model, and no experiment; `onmar templates show` describes it")
     experiment = manifest.experiment
-    cells, stored = experiment.cells(), {cell for cell, _ in folder.listing("results")}
+    cells = experiment.cells()
+    stored = {cell for cell, _ in folder.listing("results")}
     by_pair = defaultdict(list)
     for cell in cells:
         if cell in stored:
             by_pair[cell.pair].append(cell)
-    tables, courses, damaged, untraced = [], {}, list[Cell](), list[Cell]()
+    tables = []
+    trace_summaries = {}
+    damaged: list[Cell] = []
+    untraced: list[Cell] = []
     for pair, theirs in by_pair.items():
         results, unreadable = read_cells(folder, "results", theirs)
         damaged += unreadable
         if results is None:
             continue
         tables.append(results)
-        traces, unreadable = read_cells(
-            folder, "traces", [cell for cell in theirs if cell not in unreadable], TRACE_COLUMNS
-        )
+        readable = [cell for cell in theirs if cell not in unreadable]
+        traces, unreadable = read_cells(folder, "traces", readable, TRACE_COLUMNS)
         untraced += unreadable
         if traces is not None:
             setup = experiment.setups[pair]
-            courses[setup.application, setup.dataset] = course_of(
+            trace_summaries[setup.application, setup.dataset] = summarise_traces(
                 traces, setup.settings.metric, setup.settings.select_on
             )
     if not tables:
@@ -56,4 +59,4 @@ def study_of_folder(folder: Folder) -> Study:
         gaps.append(
             f"Left out, being no longer part of the experiment: {count(len(dropped), 'cell')}: {some(dropped)}."
         )
-    return Study(experiment.name, tidy(pd.concat(tables, ignore_index=True)), courses, gaps)
+    return Study(experiment.name, tidy(pd.concat(tables, ignore_index=True)), trace_summaries, gaps)

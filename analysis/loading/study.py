@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...pipeline.applications import APPLICATIONS
 from ...pipeline.approaches import APPROACHES
-from .trace_summaries import Course
+from .trace_summaries import TraceSummary
 
 PAIR = ["application", "dataset"]
 CELL = [*PAIR, "approach", "run"]
@@ -19,7 +19,7 @@ Pair = tuple[str, str]
 class Study:
     name: str
     results: pd.DataFrame  # As `tidy` gives them.
-    courses: dict[Pair, Course] = field(default_factory=dict)  # From the traces, which a table does not have.
+    trace_summaries: dict[Pair, TraceSummary] = field(default_factory=dict)  # Empty if the source was a table.
     gaps: Sequence[str] = ()  # What the source lacks, in sentences.
 
     def has(self, *columns: str) -> bool:

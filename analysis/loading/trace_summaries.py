@@ -1,4 +1,4 @@
-"""What the traces of one application and dataset say, boiled down so that no more than one pair's are ever held."""
+"""A summary of the traces of one application and dataset, so that only one pair's traces are in memory at a time."""
 
 import json
 from collections import Counter, defaultdict
@@ -19,7 +19,7 @@ TRACE_COLUMNS = [
 
 
 @dataclass(frozen=True)
-class Course:
+class TraceSummary:
     measure: str  # What the gates predict, in words.
     first_phase: pd.Series  # The test score at the end of OffMAR's first phase, by run.
     searched: pd.DataFrame  # The share of runs that searched: approach by timestep, for approaches with a gate.
@@ -29,8 +29,9 @@ class Course:
     genes: pd.DataFrame  # What the searches chose.
 
 
-def course_of(traces: pd.DataFrame, metric: str, select_on: str) -> Course:
-    first, second = traces[traces.phase == 1], traces[traces.phase == 2]
+def summarise_traces(traces: pd.DataFrame, metric: str, select_on: str) -> TraceSummary:
+    first = traces[traces.phase == 1]
+    second = traces[traces.phase == 2]
     # Every OffMAR has the same first phase in a run, so it counts once.
     ends = first[first.timestep == first.timestep.max()].drop_duplicates("run")
     second = second.assign(actual=second[f"{select_on}_{metric}"])
@@ -38,15 +39,14 @@ def course_of(traces: pd.DataFrame, metric: str, select_on: str) -> Course:
     asked = asked.assign(bias=asked.predicted_accuracy - asked.actual)
     asked = asked.assign(error=asked.bias.abs())
     by_cell = asked.groupby(["approach", "run"])[["error", "bias"]].mean()
-    shown = dict.fromkeys([by_cell.error.idxmin(), by_cell.bias.idxmax()] if len(asked) else [])
-    searching = second.groupby("approach").searched.mean()
-    gated = second[
-        second.approach.isin([*asked.approach.unique(), *searching.index[searching.between(0, 1, "neither")]])
-    ]
-    stages = (
-        traces.groupby(["approach", "run"], sort=False)[_STAGE_COLUMNS].sum().groupby("approach", sort=False).mean()
-    )
-    return Course(
+    extremes = [by_cell.error.idxmin(), by_cell.bias.idxmax()] if len(asked) else []
+    shown = dict.fromkeys(extremes)  # One cell may be both.
+    search_rates = second.groupby("approach").searched.mean()
+    sometimes_searching = search_rates.index[search_rates.between(0, 1, "neither")]
+    gated = second[second.approach.isin([*asked.approach.unique(), *sometimes_searching])]
+    stages_by_cell = traces.groupby(["approach", "run"], sort=False)[_STAGE_COLUMNS].sum()
+    stages = stages_by_cell.groupby("approach", sort=False).mean()
+    return TraceSummary(
         measure=f"{select_on} {metric}".replace("_", " "),
         first_phase=ends.set_index("run")[f"test_{metric}"],
         searched=gated.groupby(["approach", "timestep"], sort=False).searched.mean().unstack(),
@@ -64,7 +64,8 @@ def gene_counts(designs: pd.Series) -> pd.DataFrame:
     values: dict[str, Counter[Any]] = defaultdict(Counter)
     for text, times in designs.value_counts().items():
         for gene, value in json.loads(text).items():
-            values[gene][f"{len(value)} of them" if isinstance(value, list | dict) else value] += times
+            counted = f"{len(value)} of them" if isinstance(value, list | dict) else value
+            values[gene][counted] += times
     return pd.DataFrame([(gene, _commonest(counts)) for gene, counts in values.items()], columns=["gene", "chosen"])
 
 

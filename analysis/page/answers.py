@@ -31,17 +31,20 @@ def _answer(application: str, rows: pd.DataFrame, tests: pd.DataFrame, cost: str
     means = everywhere.dropna()
     if means.empty:
         return Answer(application, "No dataset has results of every approach yet.", [])
-    rows, tests = rows[rows.dataset.isin(means.index)], tests[tests.dataset.isin(means.index)]
+    rows = rows[rows.dataset.isin(means.index)]
+    tests = tests[tests.dataset.isin(means.index)]
     overall = means.mean().round(12).sort_values(ascending=False, kind="stable")
     best, *others = overall.index
     where = f"on {means.index[0]}" if len(means) == 1 else f"over {len(means)} datasets"
-    where += " (those that have every approach)" * (len(everywhere) > len(means) > 1)
+    if len(everywhere) > len(means) > 1:
+        where += " (those that have every approach)"
     level = f"{overall[best]:.3f} {where}"
     if not others:
         return Answer(application, f"Only {best} has results.", [f"Its mean {metric_name(rows)} is {level}."])
 
     sure = tests[(tests.approach == best) & (tests.p_holm_all < ALPHA)]
-    won, lost = (sure.versus[side].value_counts() for side in (sure.a12 > 0.5, sure.a12 < 0.5))
+    won = sure.versus[sure.a12 > 0.5].value_counts()
+    lost = sure.versus[sure.a12 < 0.5].value_counts()
     beaten = [other for other in others if other in won and other not in lost]
     undecided = [other for other in others if other not in beaten]
     if not undecided:
@@ -50,7 +53,9 @@ def _answer(application: str, rows: pd.DataFrame, tests: pd.DataFrame, cost: str
         verdict = f"{best} leads, but is not clearly ahead of {some(undecided, 6)}."
     else:
         verdict = "No approach is clearly the most accurate."
-    rivals = list(dict.fromkeys([others[0], *(["baseline"] if "baseline" in others else [])]))
+    rivals = [others[0]]
+    if "baseline" in others[1:]:
+        rivals.append("baseline")
     leads = some([_lead(rows, best, rival, overall[best] - overall[rival]) for rival in rivals])
     details = [f"{best} has the highest mean {metric_name(rows)}, {level}: {leads}."]
     if cost:
@@ -85,7 +90,9 @@ def _cost(seconds: pd.DataFrame, name: str, best: str, rival: str, undecided: li
 
 def _certainty(best: str, won: pd.Series, lost: pd.Series, datasets: int) -> str:
     def listed(counts: pd.Series) -> str:
-        return some([name + f" (on {count(times, 'dataset')})" * (datasets > 1) for name, times in counts.items()], 6)
+        if datasets == 1:
+            return some(list(counts.index), 6)
+        return some([f"{name} (on {count(times, 'dataset')})" for name, times in counts.items()], 6)
 
     found = [f"{side} than {listed(counts)}" for side, counts in (("better", won), ("worse", lost)) if len(counts)]
     claim = ", and ".join(found) if found else "different from no other approach"

@@ -26,18 +26,23 @@ def _flaws(study: Study) -> Iterator[str]:
         ("dataset", "synthetic-clips", "The data is synthetic, and only shows that the machinery works"),
         ("pruning_fallback", True, "No design of OffMAR's first phase reached theta_p, so it kept the best tenth"),
     ):
-        if study.has(column) and len(rows := results[results[column].eq(value)]):
+        if not study.has(column):
+            continue
+        rows = results[results[column].eq(value)]
+        if len(rows):
             yield f"{warning}: {_names(rows)}."
 
 
 def _power(study: Study) -> Iterator[str]:
-    hopeless, uncorrected, floors, comparisons = [], [], [], 0
+    floors = []  # The smallest p-value that each application and dataset can reach, with its name.
+    comparisons = 0
     for pair, rows in study.pairs():
         sizes = sorted(rows.approach.value_counts())
         if len(sizes) > 1:
-            floor, tests = smallest_p(*sizes[:2]), len(sizes) * (len(sizes) - 1) // 2
-            floors.append((floor, "/".join(pair)))
-            comparisons += tests
+            floors.append((smallest_p(*sizes[:2]), "/".join(pair)))
+            comparisons += len(sizes) * (len(sizes) - 1) // 2
+    hopeless = []
+    uncorrected = []
     for floor, name in floors:
         if floor >= ALPHA:
             hopeless.append(name)
@@ -57,33 +62,36 @@ def _chance(study: Study) -> Iterator[str]:
     if study.has("chance"):
         cells = [*PAIR, "approach"]
         means = study.results.groupby(cells, sort=False)[["score", "chance"]].mean().reset_index()
-        if len(poor := means[means.score <= means.chance + 1e-9]):
+        poor = means[means.score <= means.chance + 1e-9]
+        if len(poor):
             yield f"No better than always answering the majority class: {_names(poor, cells)}."
 
 
 def _gates(study: Study) -> Iterator[str]:
-    table, cells = gates(study), [*PAIR, "approach"]
-    if len(table) and len(never := table[table.reused == 0]):
+    table = gates(study)
+    cells = [*PAIR, "approach"]
+    never = table[table.reused == 0] if len(table) else table
+    if len(never):
         yield (
             "A gate never reused a design, so the approach was the baseline plus overhead; lower theta_p or use "
             f"theta_p_relative: {_names(never, cells)}."
         )
-    if len(table) and len(always := table[table.reused == table.asked]):
+    always = table[table.reused == table.asked] if len(table) else table
+    if len(always):
         yield f"A gate always reused the design, so its meta-learner decided nothing: {_names(always, cells)}."
     if study.has("gate_asked"):
         onmar = study.results[study.results.approach.str.startswith("onmar-")]
-        if len(unasked := onmar[onmar.gate_asked == 0]):
+        unasked = onmar[onmar.gate_asked == 0]
+        if len(unasked):
             yield f"A gate was never asked, since the run ends by theta_t: {_names(unasked)}."
 
 
 def _mixtures(study: Study) -> Iterator[str]:
     if study.has("seconds", "cpu_seconds"):
-        totals = (
-            study.results.dropna(subset=["seconds", "cpu_seconds"])
-            .groupby(PAIR, sort=False)[["seconds", "cpu_seconds"]]
-            .sum()
-        )
-        if len(crowded := totals[totals.seconds > 1.3 * totals.cpu_seconds].reset_index()):
+        timed = study.results.dropna(subset=["seconds", "cpu_seconds"])
+        totals = timed.groupby(PAIR, sort=False)[["seconds", "cpu_seconds"]].sum()
+        crowded = totals[totals.seconds > 1.3 * totals.cpu_seconds].reset_index()
+        if len(crowded):
             yield f"Runtimes are well above CPU times, as on a crowded machine; compare CPU times: {_names(crowded)}."
     for column, warning in (
         ("cpu_model", "Runtimes come from different CPU models, and may not be comparable"),
@@ -92,6 +100,7 @@ def _mixtures(study: Study) -> Iterator[str]:
         if study.has(column):
             kinds = study.results[column].dropna().str.split(" + ", regex=False).explode().value_counts()
             # A plug-in stands as name@digest, and is only held against other versions of itself.
-            kinds = kinds[kinds.index.str.extract(r"^(\S+)@\w+$", expand=False).fillna("").duplicated(keep=False)]
+            plugins = kinds.index.str.extract(r"^(\S+)@\w+$", expand=False).fillna("")
+            kinds = kinds[plugins.duplicated(keep=False)]
             if len(kinds):
                 yield f"{warning}: {some([f'{kind} ({cells:,})' for kind, cells in kinds.items()])}."

@@ -64,20 +64,16 @@ def _picture(kind: str, scope: tuple[str, ...], what: str, draw: Callable[[str],
 
 
 def _ranks(ranks: pd.DataFrame) -> Section:
+    tables: list[Table] = []
+    for application, rows in ranks.groupby("application", sort=False):
+        tables += _rank_tables(application, rows)
     return Section(
         "ranks",
         "Ranks",
         "By the paper's rule: an approach beats another when the two-sided and the one-sided Mann-Whitney test both "
         "pass at 0.05, with no correction. Rank 1 has the most wins. Averages cover the datasets that have every "
         "approach.",
-        tables=[
-            *(
-                table
-                for application, rows in ranks.groupby("application", sort=False)
-                for table in _rank_tables(application, rows)
-            ),
-            Table("ranks", "Wins and ranks, a row for each approach", "", ranks),
-        ],
+        tables=[*tables, Table("ranks", "Wins and ranks, a row for each approach", "", ranks)],
     )
 
 
@@ -87,23 +83,26 @@ def _rank_tables(application: str, rows: pd.DataFrame) -> Iterator[Table]:
         whole = pd.concat([per_dataset, pd.DataFrame({"normalised rank": normalised}).T]).astype("Int64").astype(object)
         return pd.concat([whole[:-1], pd.DataFrame({"average rank": average}).T.astype(object), whole[-1:]])
 
+    def as_text(per_dataset: pd.DataFrame) -> pd.DataFrame:
+        return with_overall(per_dataset).map(lambda rank: f"{round(rank, 1):g}")
+
     def table(kind: str, title: str, note: str, frame: pd.DataFrame) -> Table:
         frame = frame.rename_axis(index="dataset", columns=None).reset_index(allow_duplicates=True)
         return Table(_file_name(kind, application), f"{application}: {title}", note, frame, decimals=1)
 
-    ours, theirs = by_dataset(rows, "rank"), published_ranks(application)
+    ours = by_dataset(rows, "rank")
+    theirs = published_ranks(application)
     yield table("rank-table", "ranks", "", with_overall(ours))
     shared = ours.dropna().index.intersection(theirs.index)
     if len(shared) and tuple(ours.columns) == PUBLISHED_APPROACHES:
-        here, there = (
-            with_overall(side.loc[shared]).map(lambda rank: f"{round(rank, 1):g}") for side in (ours, theirs)
-        )
+        here = as_text(ours.loc[shared])
+        there = as_text(theirs.loc[shared])
         note = "Ours, and in brackets the paper's Table 3. Its method differs, most of all in selecting on test data."
         yield table("paper-ranks", "our ranks beside the paper's", note, here + " (" + there + ")")
 
 
 def _accuracy(study: Study, colours: Colours) -> Section:
-    first_phases = {pair: course.first_phase for pair, course in study.courses.items()}
+    first_phases = {pair: traced.first_phase for pair, traced in study.trace_summaries.items()}
     return Section(
         "accuracy",
         "Accuracy",
@@ -151,18 +150,23 @@ def _tests(study: Study, tests: pd.DataFrame, colours: Colours) -> Section:
 
 
 def _time(study: Study, colours: Colours) -> Section:
-    pictures, tables, stages = [], [], summaries.stage_seconds(study)
+    pictures = []
+    tables = []
+    stages = summaries.stage_seconds(study)
     for application, rows in study.applications():
         scope = (application,)
-        if study.has("seconds") and len(timed := rows.dropna(subset="seconds")):
+        if study.has("seconds") and rows.seconds.notna().any():
+            timed = rows.dropna(subset="seconds")
             pictures.append(
                 _picture("runtime", scope, "runtime", partial(accuracy.runtime_boxes, rows=timed, colours=colours))
             )
-            gains, what = summaries.gain_per_second(timed), "gain in accuracy a second, from 0 (least) to 1 (most)"
+            gains = summaries.gain_per_second(timed)
+            what = "accuracy gained per second, from 0 (least) to 1 (most)"
             pictures.append(_picture("gain", scope, what, partial(overview.gain_heatmap, gains=gains)))
             frame = gains.rename_axis(columns=None).reset_index(allow_duplicates=True)
             tables.append(Table(_file_name("gain", application), f"{application}: {what}", "", frame))
-        if len(stages) and len(own := stages[stages.application == application]):
+        own = stages[stages.application == application] if len(stages) else stages
+        if len(own):
             means = own.groupby("approach", sort=False).mean(numeric_only=True)
             pictures.append(
                 _picture("stages", scope, "where the time went", partial(overview.stage_bars, seconds=means))
@@ -175,7 +179,8 @@ def _time(study: Study, colours: Colours) -> Section:
         "time",
         "Time",
         "A cell's time is what it would cost alone, without queueing or lost work. OffMAR's covers both phases. The "
-        "gain a second is the final score less the majority class's (where that is known), over the runtime.",
+        "accuracy gained per second is the final score minus the majority class's (where that is known), divided by "
+        "the runtime.",
         pictures,
         [*tables, Table("stages", "Mean seconds in each stage", "", stages)],
     )
@@ -183,12 +188,12 @@ def _time(study: Study, colours: Colours) -> Section:
 
 def _gates(study: Study, colours: Colours) -> Section:
     pictures = []
-    for pair, course in study.courses.items():
-        if course.examples:
-            draw = partial(gates.predictions, examples=course.examples, measure=course.measure, colours=colours)
+    for pair, traced in study.trace_summaries.items():
+        if traced.examples:
+            draw = partial(gates.predictions, examples=traced.examples, measure=traced.measure, colours=colours)
             pictures.append(_picture("predictions", pair, "predicted against actual accuracy", draw))
-        if len(course.searched):
-            draw = partial(gates.searches, shares=course.searched, colours=colours)
+        if len(traced.searched):
+            draw = partial(gates.searches, shares=traced.searched, colours=colours)
             pictures.append(_picture("searches", pair, "when each gate searched", draw))
     note = "mean_error is the size of a prediction's error, and mean_excess its signed mean: above zero is too hopeful."
     return Section(
@@ -202,7 +207,7 @@ def _gates(study: Study, colours: Colours) -> Section:
 
 
 def _designs(study: Study) -> Section:
-    among = "the winners of all searches" if study.courses else "the final designs"
+    among = "the winners of all searches" if study.trace_summaries else "the final designs"
     note = f"Among {among}. A gene that a timestep does not read is chosen at random, which evens its shares out."
     return Section(
         "designs",

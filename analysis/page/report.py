@@ -27,7 +27,9 @@ _INDEX = ".written"  # The files of the last report. Only those are ever removed
 def write_report(study: Study, folder: Path) -> Path:
     tests = pairwise(study)
     ranked = ranks(study, tests)
-    contents, claims, warnings = sections(study, tests, ranked), findings(study, tests, ranked), cautions(study)
+    contents = sections(study, tests, ranked)
+    claims = findings(study, tests, ranked)
+    warnings = cautions(study)
     files: dict[str, bytes] = {}
 
     tables = [table for section in contents for table in section.tables]
@@ -77,7 +79,8 @@ def _is_readable(table: Table) -> bool:
 
 
 def _render(figure: Figure) -> tuple[bytes, bytes]:
-    png, pdf = io.BytesIO(), io.BytesIO()
+    png = io.BytesIO()
+    pdf = io.BytesIO()
     figure.savefig(png, format="png", dpi=_DPI)
     figure.set_layout_engine(None)  # Once is enough, and it is half the work.
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})

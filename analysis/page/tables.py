@@ -10,6 +10,7 @@ from ...pipeline.common.formatting import inert
 
 _LONGEST_TABULAR = 40  # Rows. A longer table has to break across pages.
 _WIDE_TEXT = 45  # Characters. A longer value has to wrap.
+_LAST_LATIN_LETTER = "\u017f"  # pdfLaTeX cannot typeset the letters after it.
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     **{mark: f"{{{mark}}}" for mark in "[]*"},  # After a row's \\ these would be read as its options.
@@ -76,13 +77,23 @@ def as_latex(table: Table) -> str:
 
     cells = table.cells()
     wide = [any(len(row[index]) > _WIDE_TEXT for row in cells) for index in range(len(table.headings))]
-    columns = "".join(
-        "r" if numeric else f"p{{{0.45 / sum(wide):.2f}\\linewidth}}" if wraps else "l"
-        for numeric, wraps in zip(table.numeric, wide, strict=True)
-    )
-    long = len(cells) > _LONGEST_TABULAR
-    kind, body = "longtable" if long else "tabular", "".join(map(line, cells))
-    head = "\\toprule\n" + line(table.headings) + "\\midrule\n" + "\\endhead\n" * long
-    needs = "% Needs \\usepackage{booktabs" + ",longtable" * long + "}"
-    needs += ", and XeLaTeX or LuaLaTeX with a font that has these letters" * (max(head + body) > "\u017f")
+    columns = ""
+    for numeric, wraps in zip(table.numeric, wide, strict=True):
+        if numeric:
+            columns += "r"
+        elif wraps:
+            columns += f"p{{{0.45 / sum(wide):.2f}\\linewidth}}"
+        else:
+            columns += "l"
+    head = "\\toprule\n" + line(table.headings) + "\\midrule\n"
+    body = "".join(map(line, cells))
+    if len(cells) > _LONGEST_TABULAR:
+        kind = "longtable"
+        needs = "% Needs \\usepackage{booktabs,longtable}"
+        head += "\\endhead\n"
+    else:
+        kind = "tabular"
+        needs = "% Needs \\usepackage{booktabs}"
+    if max(head + body) > _LAST_LATIN_LETTER:
+        needs += ", and XeLaTeX or LuaLaTeX with a font that has these letters"
     return f"{needs}\n\\begin{{{kind}}}{{{columns}}}\n{head}{body}\\bottomrule\n\\end{{{kind}}}\n"

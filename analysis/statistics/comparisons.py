@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..loading.study import PAIR, Study, approaches_in, samples
+from ..loading.study import PAIR, Pair, Study, approaches_in, samples
 from . import inference
 from .inference import ALPHA
 
@@ -33,7 +33,7 @@ class _Comparison(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Across:
+class FriedmanResult:
     """Friedman's test on the mean scores of several datasets."""
 
     scope: str
@@ -47,19 +47,7 @@ def pairwise(study: Study, column: str = "score") -> pd.DataFrame:
     rows = []
     for pair, results in study.pairs():
         for (name, first), (other, second) in combinations(samples(results, column).items(), 2):
-            test = inference.mann_whitney(first.to_numpy(), second.to_numpy())
-            gaps = (first - second).dropna().to_numpy()
-            low, high = inference.interval(gaps)
-            games, mean = len(first) * len(second), gaps.mean() if len(gaps) else np.nan
-            forward = _Comparison(
-                *pair, name, other, test.u, test.p_two_sided, test.p_greater, np.nan, test.u / games, np.nan,
-                inference.wilcoxon(gaps), mean, low, high, len(gaps),
-            )  # fmt: skip
-            backward = forward._replace(
-                approach=other, versus=name, u=games - test.u, p_greater=test.p_less, a12=(games - test.u) / games,
-                difference=0 - mean, low=0 - high, high=0 - low,
-            )  # fmt: skip
-            rows += [forward, backward]
+            rows += _both_directions(pair, name, first, other, second)
     table = pd.DataFrame(rows, columns=_Comparison._fields)
     if rows:
         once = table[::2]
@@ -68,6 +56,43 @@ def pairwise(study: Study, column: str = "score") -> pd.DataFrame:
     order = study.approaches.index
     places = table.groupby(PAIR, sort=False).ngroup(), table.approach.map(order), table.versus.map(order)
     return table.iloc[np.lexsort(places[::-1])].reset_index(drop=True)
+
+
+def _both_directions(pair: Pair, name: str, first: pd.Series, other: str, second: pd.Series) -> list[_Comparison]:
+    """The corrected p-values are left empty, since they depend on the other comparisons."""
+    application, dataset = pair
+    test = inference.mann_whitney(first.to_numpy(), second.to_numpy())
+    pairs_of_runs = len(first) * len(second)
+    differences = (first - second).dropna().to_numpy()
+    low, high = inference.interval(differences)
+    forward = _Comparison(
+        application=application,
+        dataset=dataset,
+        approach=name,
+        versus=other,
+        u=test.u,
+        p_two_sided=test.p_two_sided,
+        p_greater=test.p_greater,
+        p_holm=np.nan,
+        a12=test.u / pairs_of_runs,
+        p_holm_all=np.nan,
+        p_wilcoxon=inference.wilcoxon(differences),
+        difference=differences.mean() if len(differences) else np.nan,
+        low=low,
+        high=high,
+        paired_runs=len(differences),
+    )
+    backward = forward._replace(
+        approach=other,
+        versus=name,
+        u=pairs_of_runs - test.u,
+        p_greater=test.p_less,
+        a12=(pairs_of_runs - test.u) / pairs_of_runs,
+        difference=0 - forward.difference,  # Negating a zero would write -0.0.
+        low=0 - high,
+        high=0 - low,
+    )
+    return [forward, backward]
 
 
 def beats(tests: pd.DataFrame) -> pd.Series:
@@ -96,13 +121,15 @@ def overall_ranks(per_dataset: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     return average, average.round(9).rank(method="dense")
 
 
-def across_datasets(study: Study) -> list[Across]:
+def across_datasets(study: Study) -> list[FriedmanResult]:
     """For each application, and for all together, wherever three datasets have three approaches in common."""
     means = {application: by_dataset(rows, "score") for application, rows in study.applications()}
-    scopes = [*means.items(), *([("all applications", pd.concat(means.values()))] if len(means) > 1 else [])]
+    scopes = list(means.items())
+    if len(means) > 1:
+        scopes.append(("all applications", pd.concat(means.values())))
     whole = ((scope, table.dropna()) for scope, table in scopes)
     return [
-        Across(scope, len(table), list(table.columns), inference.friedman(table.to_numpy()))
+        FriedmanResult(scope, len(table), list(table.columns), inference.friedman(table.to_numpy()))
         for scope, table in whole
         if len(table) >= _LEAST_DATASETS and table.shape[1] >= 3
     ]

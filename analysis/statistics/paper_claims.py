@@ -42,17 +42,13 @@ def findings(study: Study, tests: pd.DataFrame, ranks: pd.DataFrame) -> list[Fin
         ("OnMAR is faster than the baseline", faster),
         ("OnMAR beats OffMAR", against_offmar),
     )
-    return [
-        *(
-            Finding(claim, application, *_tally(table[table.application == application]))
-            for claim, table in counted
-            for application in applications
-        ),
-        *(
-            Finding("OnMAR with XGBoost ranks first", application, *_first(application, tests, ranks))
-            for application in applications
-        ),
-    ]
+    found = []
+    for claim, table in counted:
+        for application in applications:
+            found.append(Finding(claim, application, *_tally(table[table.application == application])))
+    for application in applications:
+        found.append(Finding("OnMAR with XGBoost ranks first", application, *_first(application, tests, ranks)))
+    return found
 
 
 def _decided(tests: pd.DataFrame) -> pd.DataFrame:
@@ -63,7 +59,8 @@ def _decided(tests: pd.DataFrame) -> pd.DataFrame:
 def _tally(tests: pd.DataFrame) -> tuple[Verdict, str]:
     if tests.empty:
         return "undecided", "these results lack what it compares"
-    agree, disagree = int(tests.above.sum()), int(tests.below.sum())
+    agree = int(tests.above.sum())
+    disagree = int(tests.below.sum())
     evidence = f"{agree} for, {disagree} against, of {count(len(tests), 'comparison')}"
     if 2 * agree > len(tests) and not disagree:
         return "supported", evidence
@@ -75,11 +72,11 @@ def _first(application: str, tests: pd.DataFrame, ranks: pd.DataFrame) -> tuple[
     if pd.isna(normalised.get("onmar-xgb")) or len(normalised) < 2:
         return "undecided", "these results lack what it compares"
     own = _decided(tests[tests.approach == "onmar-xgb"])
-    own, rank = own[own.application == application], int(normalised["onmar-xgb"])
+    own = own[own.application == application]
+    rank = int(normalised["onmar-xgb"])
     shared = int((normalised == rank).sum()) - 1
-    evidence = (
-        f"rank {rank}" + f", shared with {shared}" * bool(shared) + f"; wins {own.above.sum()}, loses {own.below.sum()}"
-    )
+    place = f"rank {rank}, shared with {shared}" if shared else f"rank {rank}"
+    evidence = f"{place}; wins {own.above.sum()}, loses {own.below.sum()}"
     if rank == 1 and own.above.any() and not own.below.any():
         return "supported", evidence
     return "contradicted" if rank > 1 and own.below.any() else "undecided", evidence

@@ -29,12 +29,13 @@ def gain_per_second(rows: pd.DataFrame) -> pd.DataFrame:
     """
     start = rows.chance if "chance" in rows and rows.chance.notna().all() else 0
     gains = by_dataset(rows.assign(gain=(rows.score - start) / rows.seconds.where(rows.seconds > 0)), "gain")
-    low, high = gains.min(axis=None), gains.max(axis=None)
+    low = gains.min(axis=None)
+    high = gains.max(axis=None)
     return (gains - low) / ((high - low) or 1)
 
 
 def stage_seconds(study: Study) -> pd.DataFrame:
-    return _stacked({pair: course.stages.reset_index() for pair, course in study.courses.items()})
+    return _stacked({pair: traced.stages.reset_index() for pair, traced in study.trace_summaries.items()})
 
 
 def gates(study: Study) -> pd.DataFrame:
@@ -45,14 +46,14 @@ def gates(study: Study) -> pd.DataFrame:
     asked = study.results[study.results.gate_asked > 0]
     table = asked.groupby(cells, sort=False).agg(asked=("gate_asked", "sum"), reused=("gate_reused", "sum"))
     table = table.astype(int).reset_index()
-    errors = _stacked({pair: course.errors.reset_index() for pair, course in study.courses.items()})
+    errors = _stacked({pair: traced.errors.reset_index() for pair, traced in study.trace_summaries.items()})
     return table.merge(errors.drop(columns="predictions"), "left", cells) if len(errors) else table
 
 
 def chosen_genes(study: Study) -> pd.DataFrame:
     """Among the winners of all searches; without traces, among the final designs."""
-    if study.courses or not study.has("design"):
-        return _stacked({pair: course.genes for pair, course in study.courses.items()})
+    if study.trace_summaries or not study.has("design"):
+        return _stacked({pair: traced.genes for pair, traced in study.trace_summaries.items()})
     return _stacked({pair: gene_counts(rows.design) for pair, rows in study.pairs()})
 
 
