@@ -47,8 +47,11 @@ def confusion(targets: np.ndarray, probabilities: np.ndarray, multi_label: bool)
 def of_predictions(targets: np.ndarray, probabilities: np.ndarray, multi_label: bool) -> dict[str, float]:
     """Rates are means over the classes. The rest compare each probability with its 0 or 1."""
     tp, tn, fp, fn = confusion(targets, probabilities, multi_label)
-    truth, said = targets.astype(np.float64), probabilities.astype(np.float64).clip(_TINY, 1 - _TINY)
-    errors, logs, varied = said - truth, np.log(said), targets.any(axis=0) & ~targets.all(axis=0)
+    truth = targets.astype(np.float64)
+    said = probabilities.astype(np.float64).clip(_TINY, 1 - _TINY)
+    errors = said - truth
+    logs = np.log(said)
+    varied = targets.any(axis=0) & ~targets.all(axis=0)
     shares, said_shares = (each / each.sum(axis=1, keepdims=True) for each in (truth, said))
 
     def rate(hits: np.ndarray, misses: np.ndarray) -> float:
@@ -78,7 +81,8 @@ def of_predictions(targets: np.ndarray, probabilities: np.ndarray, multi_label: 
 
 def weight_distances(before: np.ndarray, after: np.ndarray) -> dict[str, float]:
     """Hamming is the share of weights that changed sign, and Minkowski is of order 3."""
-    before, after = before.astype(np.float64), after.astype(np.float64)
+    before = before.astype(np.float64)
+    after = after.astype(np.float64)
     gaps = np.abs(after - before)
     values = (
         1 - before @ after / np.sqrt((before @ before) * (after @ after)),

@@ -26,11 +26,11 @@ from . import ensembles
 from .grammar import Role
 from .polynomials import LocalPolynomial, Polynomial
 from .text import parse
-from .tree import Node, Wildcard
+from .tree import Node, Template, Wildcard
 from .units import CURVES, Unit
 
 INNER_FOLDS = 3  # From which a judge learns.
-MANY_TARGETS = frozenset({"Linear", "Polynomial", "LocalPolynomial"})
+_MANY_TARGETS = frozenset({"Linear", "Polynomial", "LocalPolynomial"})
 _deadline = ContextVar("deadline", default=math.inf)
 
 
@@ -55,7 +55,11 @@ def fitting(deadline: float = math.inf) -> Iterator[None]:
         _deadline.reset(token)
 
 
-def _mind_the_time() -> None:
+def fits_all_classes_at_once(regressor: Template) -> bool:
+    return isinstance(regressor, Node) and regressor.kind in _MANY_TARGETS
+
+
+def _check_deadline() -> None:
     if time.monotonic() > _deadline.get():
         raise OutOfTime
 
@@ -64,18 +68,21 @@ class _Member(BaseEstimator):
     role: ClassVar[Role]
 
     def __init__(self, template: str, random_state: int | None = None) -> None:
-        self.template, self.random_state = template, random_state
+        self.template = template
+        self.random_state = random_state
 
     def _fit(self, inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray | None) -> tuple[Any, ...]:
         """The node that the wildcards give, the generator, and the rows drawn by their weights: few models take any."""
-        _mind_the_time()
-        node, rng = parse(self.template, self.role), np.random.default_rng(self.random_state)
+        _check_deadline()
+        node = parse(self.template, self.role)
+        rng = np.random.default_rng(self.random_state)
         while isinstance(node, Wildcard):
             node = node.options[rng.integers(len(node.options))]
         if weights is not None and np.ptp(weights) > 0:
             counted = weights.sum() == len(weights) and np.all(weights % 1 == 0)  # A bootstrap, drawn already.
             counts = weights.astype(int) if counted else rng.multinomial(len(weights), weights / weights.sum())
-            inputs, targets = inputs.repeat(counts, axis=0), targets.repeat(counts, axis=0)
+            inputs = inputs.repeat(counts, axis=0)
+            targets = targets.repeat(counts, axis=0)
         return node, rng, inputs, targets
 
 
@@ -86,7 +93,8 @@ class Classifier(ClassifierMixin, _Member):
         self.classes_ = np.unique(labels)
         node, rng, inputs, labels = self._fit(inputs, labels, sample_weight)
         seen, labels = np.unique(labels, return_inverse=True)
-        self.columns_, self.model_ = np.searchsorted(self.classes_, seen), DummyClassifier()
+        self.columns_ = np.searchsorted(self.classes_, seen)
+        self.model_ = DummyClassifier()
         if len(seen) > 1 and np.ptp(inputs, axis=0).any():
             self.model_ = _model(node, rng, inputs)
         try:
@@ -98,7 +106,7 @@ class Classifier(ClassifierMixin, _Member):
         return self
 
     def predict_proba(self, inputs: np.ndarray) -> np.ndarray:
-        _mind_the_time()
+        _check_deadline()
         found = np.zeros((len(inputs), len(self.classes_)))
         found[:, self.columns_] = _probabilities(self.model_, inputs)
         return found
@@ -116,7 +124,7 @@ class Regressor(RegressorMixin, _Member):
         return self
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
-        _mind_the_time()
+        _check_deadline()
         return self.model_.predict(inputs)
 
 
@@ -135,16 +143,20 @@ def _probabilities(model: Any, inputs: np.ndarray) -> np.ndarray:
     if not isinstance(model, SVC | ensemble.AdaBoostClassifier):
         return model.predict_proba(inputs)
     margins = model.decision_function(inputs)
-    return softmax(3 * (np.column_stack([0 * margins, margins]) if margins.ndim == 1 else margins), axis=1)
+    if margins.ndim == 1:  # Two classes.
+        margins = np.column_stack([0 * margins, margins])
+    return softmax(3 * margins, axis=1)
 
 
 def _model(node: Node, rng: np.random.Generator, inputs: np.ndarray) -> Any:
     """Unfitted. The inputs only bound the parameters that depend on their number and spread."""
     p: dict[str, Any] = node.parameters
-    seed, rows = seed_from(rng), len(inputs)
+    seed = seed_from(rng)
+    rows = len(inputs)
 
     def made(template: Any) -> Any:
-        return (Classifier if template.role == "classifier" else Regressor)(str(template), seed_from(rng))
+        member = Classifier if template.role == "classifier" else Regressor
+        return member(str(template), seed_from(rng))
 
     def members() -> list[Any]:
         return [made(node.children[index % len(node.children)]) for index in range(node.members)]
@@ -153,8 +165,8 @@ def _model(node: Node, rng: np.random.Generator, inputs: np.ndarray) -> Any:
         return [(str(index), member) for index, member in enumerate(members())]
 
     def folds() -> list[tuple[np.ndarray, np.ndarray]]:
-        hands = rng.permutation(rows) % INNER_FOLDS
-        return [(np.flatnonzero(hands != hand), np.flatnonzero(hands == hand)) for hand in np.unique(hands)]
+        fold_of = rng.permutation(rows) % INNER_FOLDS
+        return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in np.unique(fold_of)]
 
     builders: dict[str, Callable[[], Any]] = {
         "KNN": lambda: KNeighborsClassifier(
@@ -173,7 +185,7 @@ def _model(node: Node, rng: np.random.Generator, inputs: np.ndarray) -> Any:
             (p["units"],), "tanh", solver="lbfgs", alpha=p["decay"], max_iter=p["iterations"], random_state=seed
         ),
         "ClassifierModel": lambda: ensembles.ClassifierModel(
-            made(node.children[0]), getattr(node.children[0], "kind", None) in MANY_TARGETS, seed
+            made(node.children[0]), fits_all_classes_at_once(node.children[0]), seed
         ),
         "Bagging": lambda: ensemble.BaggingClassifier(made(node.children[0]), node.members, random_state=seed),
         "Boosting": lambda: ensemble.AdaBoostClassifier(

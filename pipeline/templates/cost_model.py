@@ -7,7 +7,7 @@ them by what it measures, unless it has to be repeatable.
 import math
 from typing import Any, NamedTuple
 
-from .building import INNER_FOLDS, MANY_TARGETS
+from .building import INNER_FOLDS, fits_all_classes_at_once
 from .polynomials import MOST_LOCAL_TERMS, MOST_TERMS, monomials
 from .tree import Template, Wildcard
 
@@ -18,65 +18,69 @@ class Size(NamedTuple):
     classes: int
 
 
-class Effort(NamedTuple):
+class Cost(NamedTuple):
     fit: float
     predict: float  # For each row.
 
 
 def seconds(template: Template, size: Size, predicted_rows: int = 0) -> float:
-    found = _effort(template, size)
+    found = _cost(template, size)
     return found.fit + predicted_rows * found.predict
 
 
-def _effort(template: Template, size: Size) -> Effort:
+def _cost(template: Template, size: Size) -> Cost:
     if isinstance(template, Wildcard):
-        return _mean([_effort(option, size) for option in template.options])
+        return _mean([_cost(option, size) for option in template.options])
     if not template.children:
         return _of_a_base_model(template.kind, template.parameters, size)
-    kind, count = template.kind, template.members
+    kind = template.kind
+    count = template.members
     if kind == "ClassifierModel":
-        count = 1 if getattr(template.children[0], "kind", None) in MANY_TARGETS else size.classes
+        count = 1 if fits_all_classes_at_once(template.children[0]) else size.classes
     if kind.startswith("CascadeGen"):
         size = size._replace(columns=size.columns + count * size.classes // 2)
-    member = _mean([_effort(child, size) for child in template.children])
+    member = _mean([_cost(child, size) for child in template.children])
     on_train = 0 if kind in ("ClassifierModel", "Voting", "Bagging", "BaggingRegressor") else size.rows
-    judge, judges = Effort(0, 0), 0
+    judge = Cost(0, 0)
+    judges = 0
     if template.judge and kind == "Arbitrating":
-        judge, judges = _effort(template.judge, size._replace(classes=2)), count
+        judge = _cost(template.judge, size._replace(classes=2))
+        judges = count
     elif template.judge:
-        judge, judges = _effort(template.judge, size._replace(columns=count * size.classes)), 1
+        judge = _cost(template.judge, size._replace(columns=count * size.classes))
+        judges = 1
     fit = (1.5e-3 + member.fit) * (INNER_FOLDS + 1 if judges else 1) + on_train * member.predict
-    return Effort(count * fit + judges * judge.fit, count * member.predict + judges * judge.predict)
+    return Cost(count * fit + judges * judge.fit, count * member.predict + judges * judge.predict)
 
 
-def _mean(efforts: list[Effort]) -> Effort:
-    return Effort(*(sum(each) / len(efforts) for each in zip(*efforts, strict=True)))
+def _mean(costs: list[Cost]) -> Cost:
+    return Cost(*(sum(each) / len(costs) for each in zip(*costs, strict=True)))
 
 
-def _of_a_base_model(kind: str, p: dict[str, Any], size: Size) -> Effort:
+def _of_a_base_model(kind: str, p: dict[str, Any], size: Size) -> Cost:
     rows, columns, classes = size
     cells = rows * columns
     match kind:
         case "KNN":
-            return Effort(3e-3, 5e-6 + rows * (4e-9 + columns * (1.5e-9 if p["metric"] == "manhattan" else 2e-10)))
+            return Cost(3e-3, 5e-6 + rows * (4e-9 + columns * (1.5e-9 if p["metric"] == "manhattan" else 2e-10)))
         case "Tree":
             sorting = 1.2e-7 if p["splitter"] == "best" else 3e-8
-            return Effort(1.5e-3 + cells * p["features"] * min(p["depth"], math.log2(rows + 1)) * sorting, 1e-6)
+            return Cost(1.5e-3 + cells * p["features"] * min(p["depth"], math.log2(rows + 1)) * sorting, 1e-6)
         case "NaiveBayes":
-            return Effort(3e-3 + 5e-8 * cells, 2e-6 + 2e-8 * columns * classes)
+            return Cost(3e-3 + 5e-8 * cells, 2e-6 + 2e-8 * columns * classes)
         case "SVM":
             kernel = 1.5e-8 + 1.2e-9 * columns
-            return Effort(3e-3 + rows * rows * kernel * (1 + p["c"] / 300) ** 0.5, 5e-6 + rows * kernel)
+            return Cost(3e-3 + rows * rows * kernel * (1 + p["c"] / 300) ** 0.5, 5e-6 + rows * kernel)
         case "NeuralNetwork":
-            an_iteration = 5e-4 + rows * (p["units"] + classes) * (3e-8 + 3e-10 * (columns + classes))
-            return Effort(3e-3 + p["iterations"] * an_iteration, 2e-6)
+            per_iteration = 5e-4 + rows * (p["units"] + classes) * (3e-8 + 3e-10 * (columns + classes))
+            return Cost(3e-3 + p["iterations"] * per_iteration, 2e-6)
         case "Linear" | "Polynomial":
             terms = sum(map(len, monomials(columns, p.get("degree", 1), MOST_TERMS)))
-            return Effort(1e-3 + rows * terms * (2e-8 + 1e-10 * terms) + 5e-11 * terms**3, 1e-6 + 2e-8 * terms)
+            return Cost(1e-3 + rows * terms * (2e-8 + 1e-10 * terms) + 5e-11 * terms**3, 1e-6 + 2e-8 * terms)
         case "LocalPolynomial":
             terms = sum(map(len, monomials(columns, p["degree"], MOST_LOCAL_TERMS)))
             solving = terms * p["neighbours"] * (2e-8 + 5e-10 * terms) + 3e-10 * terms**3
-            return Effort(1e-3, 1e-5 + rows * (1e-8 + 1e-9 * columns) + solving)
+            return Cost(1e-3, 1e-5 + rows * (1e-8 + 1e-9 * columns) + solving)
         case _:
-            an_iteration = 1.2e-4 + rows * 4e-8 + cells * (8e-9 if kind == "Gaussian" else 2e-9)
-            return Effort(1e-3 + p["iterations"] * an_iteration, 1e-6)
+            per_iteration = 1.2e-4 + rows * 4e-8 + cells * (8e-9 if kind == "Gaussian" else 2e-9)
+            return Cost(1e-3 + p["iterations"] * per_iteration, 1e-6)

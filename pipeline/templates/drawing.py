@@ -10,7 +10,9 @@ def drawn(template: Template, prefix: str = "") -> Tree:
     label = template.label
     if isinstance(template, Node) and "members" in template.parameters and "members" not in dict(template.given):
         label += f", {template.members} members"
-    tree, judged = Tree(Text(prefix + label)), isinstance(template, Node) and template.judge is not None
-    for index, part in enumerate(template.parts, start=1):
-        tree.children.append(drawn(part, "judge: " * (judged and index == len(template.parts))))
+    tree = Tree(Text(prefix + label))
+    members = template.children if isinstance(template, Node) else template.parts
+    tree.children += [drawn(member) for member in members]
+    if isinstance(template, Node) and template.judge:
+        tree.children.append(drawn(template.judge, "judge: "))
     return tree

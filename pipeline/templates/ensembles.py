@@ -22,10 +22,13 @@ class ClassifierModel(BaseEstimator):
     """A regressor for each class, of whether a row belongs to it. `jointly` fits one to all classes at once."""
 
     def __init__(self, regressor: Any, jointly: bool, seed: int) -> None:
-        self.regressor, self.jointly, self.seed = regressor, jointly, seed
+        self.regressor = regressor
+        self.jointly = jointly
+        self.seed = seed
 
     def fit(self, inputs: np.ndarray, labels: np.ndarray) -> Self:
-        targets, rng = np.eye(labels.max() + 1)[labels], np.random.default_rng(self.seed)
+        targets = np.eye(labels.max() + 1)[labels]
+        rng = np.random.default_rng(self.seed)
         self.regressors_ = [
             clone(self.regressor).set_params(random_state=seed_from(rng)).fit(inputs, each)
             for each in ([targets] if self.jointly else targets.T)
@@ -34,9 +37,8 @@ class ClassifierModel(BaseEstimator):
 
     def predict_proba(self, inputs: np.ndarray) -> np.ndarray:
         outputs = np.column_stack([regressor.predict(inputs) for regressor in self.regressors_])
-        shares = outputs.clip(0, None) + 1e-6 * softmax(
-            outputs, axis=1
-        )  # The highest wins also where all are negative.
+        # The softmax lets the highest output win also where all are negative.
+        shares = outputs.clip(0, None) + 1e-6 * softmax(outputs, axis=1)
         return shares / shares.sum(axis=1, keepdims=True)
 
 
@@ -72,10 +74,12 @@ class _Chain(BaseEstimator):
     """A row goes from member to member until one is sure of it. The last answers for what is left."""
 
     def __init__(self, members: list[Any], confidence: float) -> None:
-        self.members, self.confidence = members, confidence
+        self.members = members
+        self.confidence = confidence
 
     def predict_proba(self, inputs: np.ndarray) -> np.ndarray:
-        found, left = np.zeros((len(inputs), self.count_)), np.arange(len(inputs))
+        found = np.zeros((len(inputs), self.count_))
+        left = np.arange(len(inputs))
         for member in self.chain_:
             if len(left):
                 found[left] = probabilities_of(member, inputs[left], self.count_)
@@ -87,13 +91,15 @@ class Delegating(_Chain):
     """Each member learns only the rows that those before it were unsure of."""
 
     def fit(self, inputs: np.ndarray, labels: np.ndarray) -> Self:
-        self.count_, self.chain_ = labels.max() + 1, []
+        self.count_ = labels.max() + 1
+        self.chain_ = []
         for member in self.members:
             self.chain_.append(member.fit(inputs, labels))
             unsure = member.predict_proba(inputs).max(axis=1) < self.confidence
             if unsure.sum() < _FEWEST_DELEGATED:
                 break
-            inputs, labels = inputs[unsure], labels[unsure]
+            inputs = inputs[unsure]
+            labels = labels[unsure]
         return self
 
 
@@ -101,7 +107,9 @@ class Cascading(_Chain):
     """Each member learns a sample that favours the rows whose true class the one before it doubted."""
 
     def fit(self, inputs: np.ndarray, labels: np.ndarray) -> Self:
-        self.count_, self.chain_, doubt = labels.max() + 1, [], None
+        self.count_ = labels.max() + 1
+        self.chain_ = []
+        doubt = None
         for member in self.members:
             self.chain_.append(member.fit(inputs, labels, sample_weight=doubt))
             doubt = 1 - probabilities_of(member, inputs, self.count_)[np.arange(len(labels)), labels]
@@ -114,7 +122,9 @@ class Arbitrating(BaseEstimator):
     """Each member has a referee, which learns where it is right. The member whose referee is surest answers."""
 
     def __init__(self, members: list[Any], referees: list[Any], folds: Any) -> None:
-        self.members, self.referees, self.folds = members, referees, folds
+        self.members = members
+        self.referees = referees
+        self.folds = folds
 
     def fit(self, inputs: np.ndarray, labels: np.ndarray) -> Self:
         for member, referee in zip(self.members, self.referees, strict=True):
@@ -138,10 +148,12 @@ class BoostingRT(BaseEstimator):
     """
 
     def __init__(self, members: list[Any], threshold: float) -> None:
-        self.members, self.threshold = members, threshold
+        self.members = members
+        self.threshold = threshold
 
     def fit(self, inputs: np.ndarray, targets: np.ndarray) -> Self:
-        weights, self.says_ = np.ones(len(targets)), []
+        weights = np.ones(len(targets))
+        self.says_ = []
         for member in self.members:
             missed = np.abs(member.fit(inputs, targets, sample_weight=weights).predict(inputs) - targets)
             wrong = missed > self.threshold * np.ptp(targets)

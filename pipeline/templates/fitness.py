@@ -14,14 +14,16 @@ from .tree import Template
 
 FOLDS = 5
 MOST_REPEATS = 10
-_ROWS_A_REPEAT = 1500  # Once as many rows have been predicted, a repeat's other folds would add little.
+_ROWS_PER_REPEAT = 1500  # Once as many rows have been predicted, a repeat's other folds would add little.
 # On a few hundred rows accuracy moves in coarse steps. The Brier score orders the ties, and the size orders its ties.
-_BRIER_WEIGHT, _DEPTH_PRICE = 0.05, 0.001
+_BRIER_WEIGHT = 0.05
+_DEPTH_PENALTY = 0.001
 
 
 def stratified_order(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The rows, so that every beginning holds the classes in proportion, and each class has its first row early."""
-    order, position = rng.permutation(len(labels)), np.empty(len(labels))
+    order = rng.permutation(len(labels))
+    position = np.empty(len(labels))
     for label, size in enumerate(np.bincount(labels)):
         position[labels[order] == label] = np.arange(size) / max(size, 1)
     return order[np.argsort(position, kind="stable")]
@@ -45,20 +47,23 @@ class Record:
     def fitness(self) -> float:
         if not self.merits:
             return -math.inf
-        return sum(map(np.sum, self.merits)) / sum(map(len, self.merits)) - _DEPTH_PRICE * self.template.depth
+        return sum(map(np.sum, self.merits)) / sum(map(len, self.merits)) - _DEPTH_PENALTY * self.template.depth
 
 
 class Validation:
     def __init__(self, inputs: np.ndarray, labels: np.ndarray, classes: int, rng: np.random.Generator) -> None:
-        self._inputs, self._labels, self._seed = inputs, labels, seed_from(rng)
-        rows, count = len(labels), min(FOLDS, len(labels))
+        self._inputs = inputs
+        self._labels = labels
+        self._seed = seed_from(rng)
+        rows = len(labels)
+        count = min(FOLDS, len(labels))
         self.size = Size(rows - rows // count, inputs.shape[1], classes)
-        self.folds_a_repeat = min(count, math.ceil(_ROWS_A_REPEAT * count / rows))
+        self.folds_per_repeat = min(count, math.ceil(_ROWS_PER_REPEAT * count / rows))
         self._tests: list[np.ndarray] = []
         for _ in range(MOST_REPEATS):
             shuffled = rng.permutation(rows)
-            dealt = shuffled[np.argsort(labels[shuffled], kind="stable")]
-            self._tests += [dealt[hand::count] for hand in range(count)]
+            by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+            self._tests += [by_class[fold::count] for fold in range(count)]
         self.records: dict[Template, Record] = {}
 
     def estimate(self, template: Template) -> float:
@@ -68,8 +73,10 @@ class Validation:
     def evaluate(self, template: Template, repeats: int, deadline: float, rival: Record | None = None) -> Record:
         """Up to `repeats`. It is given up early if it falls far behind the `rival` on the same rows."""
         record = self.records.setdefault(template, Record(template))
-        while not record.closed and (fold := len(record.merits)) < repeats * self.folds_a_repeat:
-            test, start = self._tests[fold], time.monotonic()
+        while not record.closed and len(record.merits) < repeats * self.folds_per_repeat:
+            fold = len(record.merits)
+            test = self._tests[fold]
+            start = time.monotonic()
             inputs, labels = (np.delete(each, test, axis=0) for each in (self._inputs, self._labels))
             try:
                 with fitting(deadline):
@@ -79,8 +86,9 @@ class Validation:
                 found = np.array(math.nan)
             if not np.isfinite(found).all():
                 record.closed = True
-                if fold < self.folds_a_repeat:
-                    record.merits, record.predictions = [], []
+                if fold < self.folds_per_repeat:
+                    record.merits = []
+                    record.predictions = []
                 break
             record.predictions.append(found.astype(np.float32))
             record.merits.append(merits(found, self._labels[test]))
@@ -93,7 +101,8 @@ class Validation:
     def gap(self, first: list[np.ndarray], second: list[np.ndarray]) -> tuple[float, float]:
         """By how much the first merits are higher on the folds that both have, and the standard error of that."""
         gaps = [ours - theirs for ours, theirs in zip(first, second, strict=False)]
-        rows, values = np.concatenate(self._tests[: len(gaps)]), np.concatenate(gaps)
+        rows = np.concatenate(self._tests[: len(gaps)])
+        values = np.concatenate(gaps)
         counts = np.bincount(rows)  # Repeats of one row are not independent.
         by_row = np.bincount(rows, values)[counts > 0] / counts[counts > 0]
         return float(values.mean()), float(by_row.std() / math.sqrt(len(by_row)))

@@ -37,7 +37,8 @@ class Number:
     def checked(self, value: Value) -> Value:
         whole = isinstance(self.default, int)
         if isinstance(value, str) or not self.low <= value <= self.high or (whole and value != int(value)):
-            raise ValueError(f"should be a {'whole ' * whole}number from {self.low:g} to {self.high:g}")
+            number = "whole number" if whole else "number"
+            raise ValueError(f"should be a {number} from {self.low:g} to {self.high:g}")
         return type(self.default)(value)
 
 
@@ -72,7 +73,8 @@ class Kind:
 
 _UNIT = {"ridge": Number(1e-8, 1e-10, 1), "iterations": Number(60, 10, 500)}
 _RIDGE = {"ridge": Number(1e-3, 1e-10, 10)}
-_MANY, _FEW = {"members": Number(5, 2, 200)}, {"members": Number(5, 2, 12)}
+_MANY = {"members": Number(5, 2, 200)}
+_FEW = {"members": Number(5, 2, 12)}
 _SURE = _FEW | {"confidence": Number(0.8, 0.5, 0.999)}
 
 KINDS: dict[str, Kind] = {

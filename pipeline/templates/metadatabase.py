@@ -87,7 +87,8 @@ class Metadatabase:
         for record, near in zip(records, nearness, strict=True):
             for text, rank in zip(record.template, record["rank"], strict=True):
                 entries[text].append((rank, near))
-        texts, odds = list(entries), np.zeros(len(entries))
+        texts = list(entries)
+        odds = np.zeros(len(entries))
         for index, found in enumerate(entries.values()):
             ranks, near = np.array(found).T
             odds[index] = near.max() / (0.02 + np.average(ranks, weights=near))

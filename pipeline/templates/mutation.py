@@ -10,7 +10,9 @@ import numpy as np
 from .grammar import KINDS, Role, Word, ensembles
 from .tree import Node, Template, Wildcard, base_forms, grafted, walk
 
-CHANGE_RATE, LEAF_RATE, NOISE_RATE = 0.5, 0.1, 0.7
+CHANGE_RATE = 0.5
+LEAF_RATE = 0.1
+NOISE_RATE = 0.7
 _TRIES = 50
 _T = TypeVar("_T")
 
@@ -43,12 +45,13 @@ def wrapped(template: Template, kind: str, rng: np.random.Generator) -> Node:
 
 
 def with_noise(template: Template, spread: float, rng: np.random.Generator) -> Template:
-    """On one parameter of one node, and on each of that node's others by lot."""
+    """Moves one parameter of one node, and each of that node's other parameters with some probability."""
     tunable = [(place, node) for place, node in walk(template) if isinstance(node, Node) and node.parameters]
     if not tunable:
         return template
     place, node = pick(tunable, rng)
-    known, surely = KINDS[node.kind].parameters, pick(list(node.parameters), rng)
+    known = KINDS[node.kind].parameters
+    surely = pick(list(node.parameters), rng)
     moved = {
         name: known[name].moved(value, spread, rng)
         for name, value in node.parameters.items()
@@ -70,7 +73,9 @@ def narrowed(template: Template, merit: dict[str, float]) -> Template:
 def families(template: Template) -> frozenset[str]:
     """The kinds of base model that do its predicting."""
     below = template.children if isinstance(template, Node) else template.parts
-    return frozenset().union(*map(families, below)) or frozenset({getattr(template, "kind", "?")})
+    if below:
+        return frozenset().union(*map(families, below))
+    return frozenset({template.kind if isinstance(template, Node) else "?"})
 
 
 def crossed(first: Template, second: Template, rng: np.random.Generator) -> Template:
@@ -88,7 +93,8 @@ def _leaf(role: Role, rng: np.random.Generator) -> Template:
 def _change_a_node(template: Template, wildcards: float, rng: np.random.Generator) -> Template:
     """A base model becomes another, or an ensemble of itself. An ensemble becomes another, grows, or gives way."""
     place, node = pick(list(walk(template)), rng)
-    kind, draw = pick([name for name in ensembles(node.role) if name != "Voting"], rng), rng.random()
+    kind = pick([name for name in ensembles(node.role) if name != "Voting"], rng)
+    draw = rng.random()
     changed: Template
     if isinstance(node, Wildcard):
         changed = pick(node.options, rng)

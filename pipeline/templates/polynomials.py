@@ -9,7 +9,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, RegressorMixin
 
-MOST_TERMS, MOST_LOCAL_TERMS = 400, 60
+MOST_TERMS = 400
+MOST_LOCAL_TERMS = 60
 _VALUES_AT_ONCE = 2_000_000
 
 
@@ -31,7 +32,8 @@ def _terms(inputs: np.ndarray, degree: int, most: int) -> np.ndarray:
 
 class Polynomial(RegressorMixin, BaseEstimator):
     def __init__(self, degree: int, ridge: float) -> None:
-        self.degree, self.ridge = degree, ridge
+        self.degree = degree
+        self.ridge = ridge
 
     def fit(self, inputs: np.ndarray, targets: np.ndarray) -> Self:
         terms = _terms(inputs, self.degree, MOST_TERMS)
@@ -52,10 +54,13 @@ class LocalPolynomial(RegressorMixin, BaseEstimator):
     """For each row to predict, a polynomial through its neighbours, which a Gaussian of their distance weighs."""
 
     def __init__(self, degree: int, neighbours: int, ridge: float) -> None:
-        self.degree, self.neighbours, self.ridge = degree, neighbours, ridge
+        self.degree = degree
+        self.neighbours = neighbours
+        self.ridge = ridge
 
     def fit(self, inputs: np.ndarray, targets: np.ndarray) -> Self:
-        self.inputs_, self.targets_ = inputs, targets
+        self.inputs_ = inputs
+        self.targets_ = targets
         return self
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
@@ -64,7 +69,8 @@ class LocalPolynomial(RegressorMixin, BaseEstimator):
         return np.concatenate([self._predict(inputs[at : at + size]) for at in range(0, len(inputs), size)])
 
     def _predict(self, inputs: np.ndarray) -> np.ndarray:
-        count, squares = min(self.neighbours, len(self.inputs_)), cdist(inputs, self.inputs_, "sqeuclidean")
+        count = min(self.neighbours, len(self.inputs_))
+        squares = cdist(inputs, self.inputs_, "sqeuclidean")
         near = np.argpartition(squares, count - 1, axis=1)[:, :count]
         squares = np.take_along_axis(squares, near, axis=1)
         reach = squares.max(axis=1, keepdims=True) + 1e-12

@@ -15,15 +15,16 @@ from .cost_model import Size, seconds
 from .fitness import Record, Validation, stratified_order
 from .tree import Node, Template, Wildcard, base_forms
 
-FIRST_ROWS, FIRST_COLUMNS = 500, 200
+FIRST_ROWS = 500
+FIRST_COLUMNS = 200
 CUT_SHORT = "the time limit came before the last generation, so this fit is not repeatable"
 REPEATS = (3, 6, 10)
 _TUNING = 0.75  # From this share of the search on, only parameters change.
 _GROWING = 0.3  # By this share of the search, the sample is whole.
 _REFINED = 3  # Leaders that get all repeats in each generation.
 _NICHE = 2  # Survivors that may have the same base models.
-# Shares of the time limit: for one repeat of a candidate, and for fitting the answer to all rows.
-_A_CANDIDATE, _THE_ANSWER = 1 / 30, 1 / 6
+_CANDIDATE_SHARE = 1 / 30  # Of the time limit, for one repeat of one candidate.
+_FINAL_FIT_SHARE = 1 / 6  # Of the time limit, for fitting the chosen template to all rows.
 
 # Given the base forms' accuracies, gives templates that did well on similar data.
 Seeder = Callable[[dict[str, float]], Sequence[Template]]
@@ -51,9 +52,14 @@ class Search:
     def __init__(
         self, inputs: np.ndarray, labels: np.ndarray, budget: Budget, rng: np.random.Generator, start: float
     ) -> None:
-        self.inputs, self.labels, self._budget, self.rng = inputs, labels, budget, rng
-        self._start, self._whole = start, Size(len(inputs), inputs.shape[1], int(labels.max()) + 1)
-        self._rows, self._columns = stratified_order(labels, rng), rng.permutation(inputs.shape[1])
+        self.inputs = inputs
+        self.labels = labels
+        self._budget = budget
+        self.rng = rng
+        self._start = start
+        self._whole = Size(len(inputs), inputs.shape[1], int(labels.max()) + 1)
+        self._rows = stratified_order(labels, rng)
+        self._columns = rng.permutation(inputs.shape[1])
         self._doublings = int(math.log2(max(1, len(labels) / FIRST_ROWS, inputs.shape[1] / FIRST_COLUMNS)))
         self._stage = self._generation = 0
         self._validation = self._sample(0)
@@ -64,12 +70,14 @@ class Search:
     def run(self, seeder: Seeder) -> Outcome:
         forms = sorted(base_forms("classifier"), key=self._validation.estimate)
         self._select(forms, race=False)
-        judged = [record for form in forms if (record := self._validation.records.get(form)) and record.merits]
+        records = self._validation.records
+        judged = [records[form] for form in forms if form in records and records[form].merits]
         landmarks = {str(each.template): self._validation.accuracy(each.merits[:5]) for each in judged}
         merit = {min(mutation.families(each.template)): each.fitness for each in judged}
         seeds = list(seeder(landmarks))
         self._select([*seeds, *self._general_forms(merit)])
-        ranks, stagnant = self._ranks(seeds), 0
+        ranks = self._ranks(seeds)
+        stagnant = 0
         while self._population and self._progress() < 1:
             self._generation += 1
             before = self._population[0].fitness
@@ -89,8 +97,9 @@ class Search:
 
     def _sample(self, stage: int) -> Validation:
         """Halved from the whole, so that the last doubling is a full one."""
-        rows = self._rows[: max(FIRST_ROWS, len(self._rows) >> self._doublings - stage)]
-        columns = np.sort(self._columns[: max(FIRST_COLUMNS, len(self._columns) >> self._doublings - stage)])
+        divisor = 2 ** (self._doublings - stage)
+        rows = self._rows[: max(FIRST_ROWS, len(self._rows) // divisor)]
+        columns = np.sort(self._columns[: max(FIRST_COLUMNS, len(self._columns) // divisor)])
         return Validation(self.inputs[np.ix_(rows, columns)], self.labels[rows], self._whole.classes, self.rng)
 
     def _general_forms(self, merit: dict[str, float]) -> list[Template]:
@@ -105,7 +114,8 @@ class Search:
 
     def _offspring(self) -> list[Template]:
         """The winners of tournaments of two, mutated. The population is in order, so the lower place wins."""
-        rng, progress = self.rng, self._progress()
+        rng = self.rng
+        progress = self._progress()
         deepest = -1 if progress >= _TUNING else round(math.cbrt(self._generation / 5)) + 1
         return [
             mutation.mutant(
@@ -115,10 +125,10 @@ class Search:
                 wildcards=0.5 ** (self._stage + 1),
                 spread=0.3 - 0.2 * progress,
             )
-            for _ in range(self._room())
+            for _ in range(self._population_size())
         ]
 
-    def _room(self) -> int:
+    def _population_size(self) -> int:
         return round(math.sqrt(self._generation)) + 9
 
     def _repeats(self) -> int:
@@ -129,29 +139,33 @@ class Search:
         records = {record.template: record for record in self._population}
         for template in candidates:
             rival = self._population[0] if race and self._population else None
-            if self._is_affordable(template) and (record := self._evaluate(template, 1, rival)).merits:
+            if not self._is_affordable(template):
+                continue
+            record = self._evaluate(template, 1, rival)
+            if record.merits:
                 records[template] = record
-        folds = self._repeats() * self._validation.folds_a_repeat
+        folds = self._repeats() * self._validation.folds_per_repeat
         while True:
-            ranked = _thinned(sorted(records.values(), key=lambda record: -record.fitness), _NICHE)
+            ranked = _limited_per_family(sorted(records.values(), key=lambda record: -record.fitness), _NICHE)
             owed = [record for record in ranked[:_REFINED] if len(record.merits) < folds and not record.closed]
-            if not owed or self._left() <= 0:
+            if not owed or self._seconds_left() <= 0:
                 break
-            self._evaluate(owed[0].template, len(owed[0].merits) // self._validation.folds_a_repeat + 1)
+            self._evaluate(owed[0].template, len(owed[0].merits) // self._validation.folds_per_repeat + 1)
         # One that leads on too few folds, because the time ran out, yields to those that have proved themselves.
         proven = min(folds, max((len(record.merits) for record in ranked[: 2 * _REFINED]), default=0))
         leader = next((record for record in ranked if len(record.merits) >= proven), None)
-        self._population = sorted(ranked, key=lambda record: record is not leader)[: self._room()]
+        self._population = sorted(ranked, key=lambda record: record is not leader)[: self._population_size()]
         self._reserve = sum(self._final_seconds(record.template) for record in self._finalists())
 
     def _evaluate(self, template: Template, repeats: int, rival: Record | None = None) -> Record:
-        allowed = math.inf if self._budget.generations else 3 * _A_CANDIDATE * self._budget.seconds
-        record = self._validation.evaluate(template, repeats, time.monotonic() + min(allowed, self._left()), rival)
+        allowed = math.inf if self._budget.generations else 3 * _CANDIDATE_SHARE * self._budget.seconds
+        deadline = time.monotonic() + min(allowed, self._seconds_left())
+        record = self._validation.evaluate(template, repeats, deadline, rival)
         if record.merits and not self._budget.generations:
             self._slowness = [*self._slowness[-30:], self._slowness_of(template)]
         return record
 
-    def _left(self) -> float:
+    def _seconds_left(self) -> float:
         return self._start + self._budget.seconds - self._reserve - time.monotonic()
 
     def _slowness_of(self, template: Template) -> float:
@@ -164,19 +178,20 @@ class Search:
         return self._budget.final_fits * self._slowness_of(template) * seconds(template, self._whole)
 
     def _repeat_seconds(self, template: Template, validation: Validation) -> float:
-        return self._slowness_of(template) * validation.estimate(template) * validation.folds_a_repeat
+        return self._slowness_of(template) * validation.estimate(template) * validation.folds_per_repeat
 
     def _is_affordable(self, template: Template) -> bool:
         limit = self._budget.seconds
         return (
-            self._repeat_seconds(template, self._validation) < max(_A_CANDIDATE * limit, min(0.3, limit / 5))
-            and self._final_seconds(template) < _THE_ANSWER * limit
-            and self._left() > 0
+            self._repeat_seconds(template, self._validation) < max(_CANDIDATE_SHARE * limit, min(0.3, limit / 5))
+            and self._final_seconds(template) < _FINAL_FIT_SHARE * limit
+            and self._seconds_left() > 0
         )
 
     def _stage_is_over(self, stagnant: int) -> bool:
         """When it has stagnated, or had its share of the search. A sample's share is in proportion to its size."""
-        stages, repeated = self._doublings + len(REPEATS), self._stage - self._doublings + 1
+        stages = self._doublings + len(REPEATS)
+        repeated = self._stage - self._doublings + 1
         due = _GROWING + (1 - _GROWING) * repeated / len(REPEATS) if repeated > 0 else _GROWING * 2.0**repeated
         patience = 10 + math.cbrt(self._budget.seconds)
         return self._stage < stages - 1 and (stagnant >= patience or due <= self._progress() < 1)
@@ -188,11 +203,13 @@ class Search:
             larger = self._sample(self._stage + 1)
             costs = [self._repeat_seconds(record.template, larger) for record in self._population]
             time_left = (1 - self._progress()) * self._budget.seconds
-            if costs[0] < _A_CANDIDATE * self._budget.seconds and 2 * sum(costs[:_REFINED]) < time_left:
+            if costs[0] < _CANDIDATE_SHARE * self._budget.seconds and 2 * sum(costs[:_REFINED]) < time_left:
                 before = self._validation, self._population
-                self._validation, self._population = larger, []
+                self._validation = larger
+                self._population = []
                 self._select(templates, race=False)
-                self._validation, self._population = (larger, self._population) if self._population else before
+                if not self._population:  # None could be evaluated on the larger sample.
+                    self._validation, self._population = before
                 templates += base_forms("classifier")  # One that lost on few rows may win on many.
             else:
                 self._doublings = self._stage
@@ -201,20 +218,23 @@ class Search:
 
     def _finalists(self) -> list[Record]:
         """The leader, and the best of each other kind that cannot be told from it."""
-        found, spent = self._population[:1], 0.0
-        for record in _thinned(self._population, 1)[1:]:
+        found = self._population[:1]
+        spent = 0.0
+        for record in _limited_per_family(self._population, 1)[1:]:
             gap, error = self._validation.gap(found[0].merits, record.merits)
             spent += self._final_seconds(record.template)
-            if not record.closed and gap <= 1.5 * error and spent < _THE_ANSWER * self._budget.seconds / 2:
+            if not record.closed and gap <= 1.5 * error and spent < _FINAL_FIT_SHARE * self._budget.seconds / 2:
                 found.append(record)
         return found[: self._budget.finalists]
 
     def _answer(self) -> tuple[Template, float]:
         """Among many that score alike, the highest is mostly the luckiest. A vote of them does better on new rows."""
-        if not (finalists := self._finalists()):
+        finalists = self._finalists()
+        if not finalists:
             return Node("NaiveBayes"), math.nan  # The time ran out before any was judged.
         for count in range(len(finalists), 1, -1):
-            gap, error = self._validation.gap(finalists[0].merits, vote := self._validation.vote(finalists[:count]))
+            vote = self._validation.vote(finalists[:count])
+            gap, error = self._validation.gap(finalists[0].merits, vote)
             if gap <= error:
                 with suppress(ValueError):  # Too large together.
                     together = Node("Voting", children=tuple(record.template for record in finalists[:count]))
@@ -231,11 +251,13 @@ class Search:
         }
 
 
-def _thinned(ranked: list[Record], most: int) -> list[Record]:
+def _limited_per_family(ranked: list[Record], most: int) -> list[Record]:
     """With at most so many that have the same base models, or one lucky family would crowd out all others."""
     seen: Counter[frozenset[str]] = Counter()
     kept = []
     for record in ranked:
-        seen[family := mutation.families(record.template)] += 1
-        kept += [record] * (seen[family] <= most)
+        family = mutation.families(record.template)
+        seen[family] += 1
+        if seen[family] <= most:
+            kept.append(record)
     return kept

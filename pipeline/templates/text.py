@@ -63,7 +63,8 @@ class _Reader:
         if (word := self._next()).lower() not in _SPELLINGS:
             raise ValueError(unknown("model", word, KINDS) if word.isalpha() else "expected a model's name")
         name = _SPELLINGS[word.lower()]
-        parameters, below = self._parameters(name), KINDS[name].below or role
+        parameters = self._parameters(name)
+        below = KINDS[name].below or role
         if not self._accept("{"):
             return Node(name, checked(name, parameters))
         children = self._list(",", below, nesting)

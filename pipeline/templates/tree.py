@@ -23,7 +23,8 @@ class Node:
         if not kind.below and self.children:
             raise ValueError(f"{self.kind} is a base model, and takes nothing in braces")
         if kind.below and not (len(self.children) == 1 or (kind.several and self.children)):
-            raise ValueError(f"{self.kind} takes one {kind.below}{' or more' * kind.several} in braces")
+            wanted = f"one {kind.below} or more" if kind.several else f"one {kind.below}"
+            raise ValueError(f"{self.kind} takes {wanted} in braces")
         if kind.judged != (self.judge is not None):
             raise ValueError(f"{self.kind} takes {'a' if kind.judged else 'no'} judge after a semicolon")
         if strangers := [part for part in self.parts if part.role != kind.below]:
@@ -51,7 +52,9 @@ class Node:
     @cached_property
     def depth(self) -> int:
         """In ensembles, as the paper counts: 0 for a base model, and for ClassifierModel over one."""
-        return max((part.depth for part in self.parts), default=0) + (KINDS[self.kind].below == self.role)
+        below = max((part.depth for part in self.parts), default=0)
+        is_ensemble = KINDS[self.kind].below == self.role
+        return below + 1 if is_ensemble else below
 
     @cached_property
     def models(self) -> int:
@@ -66,11 +69,12 @@ class Node:
 
     @property
     def label(self) -> str:
-        return self.kind + f"({', '.join(f'{name}={value}' for name, value in self.given)})" * bool(self.given)
+        given = ", ".join(f"{name}={value}" for name, value in self.given)
+        return f"{self.kind}({given})" if given else self.kind
 
     def __str__(self) -> str:
         below = ", ".join(map(str, self.children)) + (f"; {self.judge}" if self.judge else "")
-        return self.label + f"{{{below}}}" * bool(below)
+        return f"{self.label}{{{below}}}" if below else self.label
 
 
 @dataclass(frozen=True)
@@ -142,7 +146,8 @@ def walk(template: Template, place: Place = ()) -> Iterator[tuple[Place, Templat
 def grafted(template: Template, place: Place, branch: Template) -> Template:
     if not place:
         return branch
-    parts, at = template.parts, place[0]
+    parts = template.parts
+    at = place[0]
     return template.with_parts((*parts[:at], grafted(parts[at], place[1:], branch), *parts[at + 1 :]))
 
 

@@ -26,7 +26,8 @@ def _of_a_sum(activation: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
 
         def back(errors: np.ndarray) -> np.ndarray:
             inner = amplitude * errors * slopes
-            return np.concatenate([inner @ inputs, [inner.sum(), scaled * errors @ values, scaled * errors.sum()]])
+            of_amplitude_and_offset = [errors @ values, errors.sum()] if scaled else [0.0, 0.0]
+            return np.concatenate([inner @ inputs, [inner.sum(), *of_amplitude_and_offset]])
 
         return amplitude * values + offset, back
 
@@ -45,7 +46,8 @@ def _exponential(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _gaussian(coefficients: np.ndarray, inputs: np.ndarray) -> Evaluated:
     """A sharpness and a centre for each input."""
-    (sharpness, centre), (amplitude, offset) = coefficients[:-2].reshape(2, -1), coefficients[-2:]
+    sharpness, centre = coefficients[:-2].reshape(2, -1)
+    amplitude, offset = coefficients[-2:]
     gaps = inputs - centre
     squares = gaps * gaps
     values = np.exp(-squares @ sharpness**2)
@@ -73,7 +75,8 @@ def squared_error(
 ) -> tuple[float, np.ndarray]:
     """Its mean plus a penalty on the inputs' weights, and the gradient of that."""
     outputs, back = CURVES[curve](coefficients, inputs)
-    errors, weights = outputs - targets, coefficients[: inputs.shape[1]]
+    errors = outputs - targets
+    weights = coefficients[: inputs.shape[1]]
     gradient = back(errors * (2 / len(errors)))
     gradient[: len(weights)] += 2 * ridge * weights
     return errors @ errors / len(errors) + ridge * weights @ weights, gradient
@@ -83,10 +86,13 @@ class Unit(RegressorMixin, BaseEstimator):
     """Targets are scaled to run from 0 to 1."""
 
     def __init__(self, curve: str, ridge: float, iterations: int) -> None:
-        self.curve, self.ridge, self.iterations = curve, ridge, iterations
+        self.curve = curve
+        self.ridge = ridge
+        self.iterations = iterations
 
     def fit(self, inputs: np.ndarray, targets: np.ndarray) -> Self:
-        self.low_, self.range_ = targets.min(), np.ptp(targets) or 1.0
+        self.low_ = targets.min()
+        self.range_ = np.ptp(targets) or 1.0
         targets = (targets - self.low_) / self.range_
         self.coefficients_ = minimize(
             squared_error,
@@ -103,9 +109,15 @@ class Unit(RegressorMixin, BaseEstimator):
 
     def _start(self, inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Flat at the targets' mean; or for the Gaussian, a wide bump where they are high."""
-        width, mean = inputs.shape[1], float(np.clip(targets.mean(), 0.01, 0.99))
+        width = inputs.shape[1]
+        mean = float(np.clip(targets.mean(), 0.01, 0.99))
         if self.curve == "Gaussian":
             centre = np.average(inputs, axis=0, weights=targets + 1e-9)
             return np.concatenate([np.full(width, (2 * width) ** -0.5), centre, [1, 0]])
-        rest = {"Sine": (0, 0.5, mean), "Exponential": (0, mean, 0)}.get(self.curve, (np.log(mean / (1 - mean)), 1, 0))
-        return np.concatenate([np.zeros(width), rest])
+        if self.curve == "Sine":
+            bias_amplitude_offset = [0, 0.5, mean]
+        elif self.curve == "Exponential":
+            bias_amplitude_offset = [0, mean, 0]
+        else:
+            bias_amplitude_offset = [np.log(mean / (1 - mean)), 1, 0]
+        return np.concatenate([np.zeros(width), bias_amplitude_offset])

@@ -20,11 +20,15 @@ NAMES = (
 def scores(table: np.ndarray) -> tuple[float, ...]:
     """From the images that each cluster (row) shares with each class (column). Pairs are ordered pairs."""
     table = table[table.any(axis=1)][:, table.any(axis=0)]
-    total, clusters, classes = table.sum(), table.sum(axis=1), table.sum(axis=0)
+    total = table.sum()
+    clusters = table.sum(axis=1)
+    classes = table.sum(axis=0)
     both, in_clusters, in_classes, pairs = (np.sum(n * (n - 1.0)) for n in (table, clusters, classes, total))
     chance = in_clusters * in_classes / pairs
-    of_clusters, of_classes = _entropy(clusters), _entropy(classes)
-    mutual, mean = of_clusters + of_classes - _entropy(table[table > 0]), (of_clusters + of_classes) / 2
+    of_clusters = _entropy(clusters)
+    of_classes = _entropy(classes)
+    mutual = of_clusters + of_classes - _entropy(table[table > 0])
+    mean = (of_clusters + of_classes) / 2
     expected = _expected_mutual_information(clusters, classes)
     return (
         both / np.sqrt(in_clusters * in_classes),
@@ -57,7 +61,8 @@ def _expected_mutual_information(clusters: np.ndarray, classes: np.ndarray) -> f
     for size in clusters:
         counts = np.arange(1, min(size, classes.max()) + 1)
         which, step = np.nonzero((counts <= classes[:, None]) & (counts >= size + classes[:, None] - total))
-        other, shared = classes[which], counts[step]
+        other = classes[which]
+        shared = counts[step]
         chance = np.exp(log_choose(other, shared) + log_choose(total - other, size - shared) - log_choose(total, size))
         expected += chance @ (shared / total * np.log(total * shared / (size * other)))
     return expected

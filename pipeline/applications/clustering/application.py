@@ -53,21 +53,25 @@ class Clustering(Application[State]):
 
     def step(self, state: State, design: Design, rng: np.random.Generator) -> State:
         """One structural operator, then reassigning and updating until the clusters settle."""
-        train, distance = self._spaces("train")[design["features"]], DISTANCES[design["distance"]]
+        train = self._spaces("train")[design["features"]]
+        distance = DISTANCES[design["distance"]]
         membership = state.membership
         if state.design is None:
             labels = INITIALISATIONS[design["initialisation"]](train, self.fold.classes, distance, rng)
             membership = without_empty(from_labels(labels, labels.max() + 1))
         membership = without_empty(self._restructure(Clusters(membership, train, distance, rng), design))
-        add, weigh = ADDITIONS[design["addition"]], MEMBERSHIPS[design["membership"]]
+        add = ADDITIONS[design["addition"]]
+        weigh = MEMBERSHIPS[design["membership"]]
         for left in reversed(range(self._settings.inner_iterations)):
-            before, membership = membership, without_empty(weigh(add(membership, train, train, design["distance"])))
+            before = membership
+            membership = without_empty(weigh(add(before, train, train, design["distance"])))
             if left and before.shape == membership.shape and STOPPING[design["stopping"]](before, membership, train):
                 break
         return State(membership, design)
 
     def _restructure(self, clusters: Clusters, design: Design) -> np.ndarray:
-        count, train = len(clusters.membership), clusters.train
+        count = len(clusters.membership)
+        train = clusters.train
         match design["step"]:
             case "creation":
                 centres = CREATIONS[design["creation"]](train.rows, count, clusters.distance, clusters.rng)
@@ -119,8 +123,10 @@ class Clustering(Application[State]):
     def _assign(self, state: State, part: Part) -> np.ndarray:
         if state.design is None:
             return np.zeros(len(self._labels[part]), int)
-        space, add = state.design["features"], ADDITIONS[state.design["addition"]]
-        train, points = self._spaces("train")[space], self._spaces(part)[space]
+        space = state.design["features"]
+        add = ADDITIONS[state.design["addition"]]
+        train = self._spaces("train")[space]
+        points = self._spaces(part)[space]
         return best_rows(add(state.membership, train, points, state.design["distance"]))
 
     def _spaces(self, part: Part) -> dict[str, Points]:

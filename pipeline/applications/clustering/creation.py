@@ -37,14 +37,17 @@ def mini_batch_kmeans(rows: np.ndarray, clusters: int, distance: Distance, rng: 
 
 def mean_shift_modes(sample: np.ndarray, bandwidth: float) -> np.ndarray:
     """Moves every point to the mean of those within `bandwidth`, then keeps the densest of each group of modes."""
-    modes, within = sample, np.zeros(0)
+    modes = sample
+    within = np.zeros(0)
     for _ in range(20):
-        before, within = within, (squared_euclidean(modes, sample.T) <= bandwidth**2).astype(np.float32)
+        before = within
+        within = (squared_euclidean(modes, sample.T) <= bandwidth**2).astype(np.float32)
         if np.array_equal(before, within):
             break
         modes = within @ sample / np.maximum(within.sum(axis=1, keepdims=True), 1)
     apart = squared_euclidean(modes, modes.T) > bandwidth**2
-    free, kept = np.ones(len(modes), bool), []
+    free = np.ones(len(modes), bool)
+    kept = []
     for mode in np.argsort(-within.sum(axis=1), kind="stable"):
         if free[mode]:
             kept.append(mode)
@@ -80,7 +83,8 @@ def dbscan(rows: np.ndarray, clusters: int, distance: Distance, rng: np.random.G
 def exemplars(similarity: np.ndarray, iterations: int = 30) -> np.ndarray:
     """Affinity propagation (Frey and Dueck 2007). The diagonal holds each point's preference."""
     each = np.arange(len(similarity))
-    responsibility, availability = np.zeros_like(similarity), np.zeros_like(similarity)
+    responsibility = np.zeros_like(similarity)
+    availability = np.zeros_like(similarity)
     for _ in range(iterations):
         offers = availability + similarity
         favourite = offers.argmax(axis=1)
@@ -114,7 +118,8 @@ def k_medoids(rows: np.ndarray, clusters: int, distance: Distance, rng: np.rando
     for _ in range(10):
         groups = from_labels(distances[medoids].argmin(axis=0), len(medoids))
         groups = groups[groups.any(axis=1)]
-        before, medoids = medoids, np.where(groups > 0, groups @ distances, np.inf).argmin(axis=1)
+        before = medoids
+        medoids = np.where(groups > 0, groups @ distances, np.inf).argmin(axis=1)
         if np.array_equal(before, medoids):
             break
     return sample[medoids]
@@ -123,7 +128,8 @@ def k_medoids(rows: np.ndarray, clusters: int, distance: Distance, rng: np.rando
 def spectral(rows: np.ndarray, clusters: int, distance: Distance, rng: np.random.Generator) -> np.ndarray:
     """k-means on the leading eigenvectors of a nearest-neighbour graph (Ng, Jordan and Weiss 2001)."""
     sample = bounded_sample(rows, clusters, rng)
-    distances, count = pairwise(distance, sample), len(sample)
+    distances = pairwise(distance, sample)
+    count = len(sample)
     reach = min(8, count // 2)
     linked = (distances <= np.partition(distances, reach)[:, reach, None]).astype(np.float32)
     affinity = linked + linked.T

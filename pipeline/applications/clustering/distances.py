@@ -30,7 +30,8 @@ def cosine(centres: np.ndarray, columns: np.ndarray) -> np.ndarray:
 
 def hamming(centres: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """The share of coordinates on opposite sides of zero, which is every feature's mean."""
-    high, points = (centres > 0).astype(columns.dtype), (columns > 0).astype(columns.dtype)
+    high = (centres > 0).astype(columns.dtype)
+    points = (columns > 0).astype(columns.dtype)
     return (high.sum(axis=1, keepdims=True) + (1 - 2 * high) @ points) / len(columns)
 
 

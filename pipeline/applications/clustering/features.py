@@ -75,10 +75,13 @@ def fit_projections(fold: Fold, dimensions: int, rng: np.random.Generator) -> li
         rows = np.concatenate([describe(chunk) for chunk in _chunks(source, sample)])
         mean = rows.mean(axis=0)
         rows -= mean
-        matrices, mapped = maps(rows), {}
+        matrices = maps(rows)
+        mapped = {}
         for name, matrix in matrices.items():
-            spread = np.std(unscaled := rows @ matrix) + 1e-12
-            matrices[name], mapped[name] = matrix / spread, unscaled / spread
+            unscaled = rows @ matrix
+            spread = np.std(unscaled) + 1e-12
+            matrices[name] = matrix / spread
+            mapped[name] = unscaled / spread
         return Projection(source, describe, mean, matrices, mapped if len(rows) == len(fold.rows["train"]) else None)
 
     def of_pixels(rows: np.ndarray) -> dict[str, np.ndarray]:

@@ -40,13 +40,17 @@ def optics_labels(distances: np.ndarray) -> np.ndarray:
     """scikit-learn's OPTICS, whose own ordering validates its input anew for every point and takes 30 times as long."""
     count = len(distances)
     steps = np.maximum(distances, np.partition(distances, _CORE_SIZE - 1)[:, _CORE_SIZE - 1, None]).astype(np.float64)
-    reach, reached_from, waiting, order = np.full(count, np.inf), np.full(count, -1), np.ones(count, bool), []
+    reach = np.full(count, np.inf)
+    reached_from = np.full(count, -1)
+    waiting = np.ones(count, bool)
+    order = []
     for _ in range(count):
         point = int(np.where(waiting, reach, np.inf).argmin())
         order.append(point)
         waiting[point] = False
         closer = waiting & (steps[point] < reach)
-        reach[closer], reached_from[closer] = steps[point, closer], point
+        reach[closer] = steps[point, closer]
+        reached_from[closer] = point
     with np.errstate(divide="ignore", invalid="ignore"):  # Equal images are at a distance of zero.
         return cluster_optics_xi(
             reachability=reach, predecessor=reached_from, ordering=np.array(order), min_samples=_CORE_SIZE, xi=0.02
@@ -61,7 +65,8 @@ def optics(train: Points, clusters: int, distance: Distance, rng: np.random.Gene
 
 def bisecting_kmeans(train: Points, clusters: int, distance: Distance, rng: np.random.Generator) -> np.ndarray:
     """Halves the cluster with the largest squared error, until there are enough."""
-    labels, errors = np.zeros(len(train.rows), int), [1.0]
+    labels = np.zeros(len(train.rows), int)
+    errors = [1.0]
     for new in range(1, clusters):
         worst = int(np.argmax(errors))
         members = np.flatnonzero(labels == worst)

@@ -86,7 +86,8 @@ def separation(rows: np.ndarray, assigned: np.ndarray) -> dict[str, float]:
     centres = groups @ rows / sizes[:, None]
     errors = np.sum((rows - centres[labels]) ** 2, axis=1)
     between = sizes @ np.sum((centres - rows.mean(axis=0)) ** 2, axis=1)
-    widths, gaps = groups @ np.sqrt(errors) / sizes, pairwise(euclidean, centres)
+    widths = groups @ np.sqrt(errors) / sizes
+    gaps = pairwise(euclidean, centres)
     return {
         "calinski_harabasz": between / (len(sizes) - 1) / (errors.sum() / (len(rows) - len(sizes))),
         "davies_bouldin": np.max((widths[:, None] + widths) / np.where(gaps > 0, gaps, np.inf), axis=1).mean(),
@@ -97,7 +98,8 @@ def silhouette(rows: np.ndarray, assigned: np.ndarray) -> float:
     labels, groups, sizes = _groups(assigned)
     if not 1 < len(sizes) < len(rows):
         return np.nan
-    totals, each = groups @ euclidean(rows, rows.T), np.arange(len(rows))
+    totals = groups @ euclidean(rows, rows.T)
+    each = np.arange(len(rows))
     own = totals[labels, each] / np.maximum(sizes[labels] - 1, 1)
     totals[labels, each] = np.inf
     other = np.min(totals / sizes[:, None], axis=0)
@@ -109,18 +111,19 @@ def landscape(
 ) -> Landscape:
     """Each coordinate moves one block of the centroids' values along a random line, within the data's range."""
     sample = rng.permutation(len(labels))[: max(_SAMPLE, 5 * len(centres))]
-    columns, truth = train.columns.take(sample, axis=1), labels[sample]
+    columns = train.columns.take(sample, axis=1)
+    truth = labels[sample]
     block = (np.arange(centres.size) * dimensions // centres.size).reshape(centres.shape)
     reach = rng.choice([-1, 1], centres.shape) * columns.std(axis=1)
-    low, high = train.columns.min(axis=1), train.columns.max(axis=1)
+    low = train.columns.min(axis=1)
+    high = train.columns.max(axis=1)
 
     def accuracy(moved: np.ndarray) -> float:
         nearest = best_rows(moved @ columns - 0.5 * np.sum(moved * moved, axis=1, keepdims=True))
         return float(np.mean(match(contingency(nearest, truth, len(moved), labels.max() + 1))[nearest] == truth))
 
-    return lambda points: np.array(
-        [
-            accuracy(moved)
-            for moved in np.clip(centres + (2 * points[:, block] - 1) * reach, low, high).astype(np.float32)
-        ]
-    )
+    def accuracies(points: np.ndarray) -> np.ndarray:
+        moved = np.clip(centres + (2 * points[:, block] - 1) * reach, low, high).astype(np.float32)
+        return np.array([accuracy(each) for each in moved])
+
+    return accuracies

@@ -116,5 +116,6 @@ def split(clusters: Clusters, option: str) -> np.ndarray:
         return clusters.membership
     leaving = members[divide(clusters.train.rows[members], clusters.rng)]
     grown = np.vstack([clusters.membership, np.zeros_like(clusters.membership[:1])])
-    grown[-1, leaving], grown[which, leaving] = clusters.membership[which, leaving], 0
+    grown[-1, leaving] = clusters.membership[which, leaving]
+    grown[which, leaving] = 0
     return grown

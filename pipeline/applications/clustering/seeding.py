@@ -28,7 +28,8 @@ def nearest(centres: np.ndarray, columns: np.ndarray, distance: Distance = squar
 def spread_out(rows: np.ndarray, count: int, rng: np.random.Generator, distance: Distance) -> list[int]:
     """k-means++: each next row is drawn in proportion to its squared distance from those already drawn."""
     columns = np.ascontiguousarray(rows.T)
-    chosen, gaps = [int(rng.integers(len(rows)))], np.full(len(rows), np.inf)
+    chosen = [int(rng.integers(len(rows)))]
+    gaps = np.full(len(rows), np.inf)
     while len(chosen) < count:
         gaps = np.minimum(gaps, distance(rows[chosen[-1:]], columns)[0] ** 2)
         gaps[chosen[-1]] = 0

@@ -45,18 +45,18 @@ class Cnn(Application[State]):
 
     def __init__(self, settings: CnnSettings, fold: Fold, rng: np.random.Generator) -> None:
         super().__init__(settings, fold, rng)
-        height, width, _ = image = fold.dataset.inputs.shape[1:]
+        image = fold.dataset.inputs.shape[1:]
+        height, width, channels = image
         self.space = CnnSpace(image, fold.classes, settings.multiply_adds_per_pixel * height * width)
         self.feature_names = classification.names(fold.classes)
-        self._settings, self._device = settings, device_named(settings.device)
+        self._settings = settings
+        self._device = device_named(settings.device)
         self._order = {part: rng.permutation(len(rows)) for part, rows in fold.rows.items()}  # For taking samples.
         self._labels = torch.tensor(fold.labels("train"), device=self._device)
         self._resident: dict[Part, Tensor] = {}
-        sample = fold.inputs("train", self._order["train"][:1000]).reshape(-1, image[2])
-        self._mean, self._spread = (
-            torch.tensor(values, dtype=torch.float32, device=self._device)
-            for values in (sample.mean(0), sample.std(0) + 1)
-        )
+        sample = fold.inputs("train", self._order["train"][:1000]).reshape(-1, channels)
+        self._mean = torch.tensor(sample.mean(0), dtype=torch.float32, device=self._device)
+        self._spread = torch.tensor(sample.std(0) + 1, dtype=torch.float32, device=self._device)
         # Left to itself, a network scored by balanced accuracy would learn never to say a rare class.
         sizes = torch.bincount(self._labels, minlength=fold.classes).clamp(min=1)
         self._class_weights = sizes.sum() / (fold.classes * sizes) if settings.metric == "balanced_accuracy" else None
@@ -98,12 +98,12 @@ class Cnn(Application[State]):
         neural.check_finite(*weights.values())
         trained = {name: tensor.detach() for name, tensor in weights.items()}
         return State(
-            design,
-            trained,
-            neural.remember(optimiser, weights),
-            earlier,
-            most is not None,
-            _size(trained) < _size(state.weights),
+            design=design,
+            weights=trained,
+            memory=neural.remember(optimiser, weights),
+            earlier=earlier,
+            is_trial=most is not None,
+            shrank=_size(trained) < _size(state.weights),
         )
 
     def predict(self, state: State, part: Part) -> np.ndarray:
@@ -113,7 +113,7 @@ class Cnn(Application[State]):
         labels = self.fold.labels(part)[self._scored(state, part)]
         score = Score.of(labels, self._predictions(state, part).argmax(axis=1))
         if state.is_trial and state.shrank:
-            # Losing weights cannot be undone, so it must win by a standard error. On noise alone a network wastes away.
+            # Lost weights never come back, so a smaller network must win by a standard error, and not by noise.
             return Score(*(value - math.sqrt(value * (1 - value) / len(labels)) for value in score[:2]))
         return score
 
@@ -125,10 +125,8 @@ class Cnn(Application[State]):
             "train": (self.fold.targets("train")[sample], self._probabilities(state, "train", sample)),
             "held_out": (self.fold.targets(held_out)[self._order[held_out]], self._predictions(state, held_out)),
         }
-        before, after = (
-            neural.flat({name: tensor for name, tensor in weights.items() if is_learned(name)}).cpu().numpy()
-            for weights in (state.earlier, state.weights)
-        )
+        before = _learned_values(state.earlier)
+        after = _learned_values(state.weights)
         return classification.describe(predictions, before, after, multi_label=False)
 
     def landscape(self, state: State, dimensions: int, rng: np.random.Generator) -> Landscape | None:
@@ -137,7 +135,9 @@ class Cnn(Application[State]):
             return None
         count = min(256, max(8, len(self._labels) // self._settings.landscape_points))
         sample = rng.permutation(len(self._labels))[:count]
-        network, images, labels = stages(state.design), self.images("train", sample), self._labels[sample]
+        network = stages(state.design)
+        images = self.images("train", sample)
+        labels = self._labels[sample]
 
         def accuracy(weights: Tensors) -> float:
             # The expected accuracy of drawing from the softmax. Plain accuracy on so few would mostly be flat.
@@ -150,10 +150,12 @@ class Cnn(Application[State]):
         return arrays | {"design": np.array(design_text(state.design or {}))}
 
     def load(self, arrays: Mapping[str, np.ndarray]) -> State:
-        weights, memory, earlier = (
-            neural.from_arrays(arrays, group, self._device) for group in ("weights", "memory", "earlier")
+        return State(
+            design=json.loads(arrays["design"].item()) or None,
+            weights=neural.from_arrays(arrays, "weights", self._device),
+            memory=neural.from_arrays(arrays, "memory", self._device),
+            earlier=neural.from_arrays(arrays, "earlier", self._device),
         )
-        return State(json.loads(arrays["design"].item()) or None, weights, memory, earlier)
 
     def images(self, part: Part, which: np.ndarray) -> Tensor:
         """Standardised, with channels last in memory. A CPU reads the node's one mapped copy; a GPU holds its own."""
@@ -178,13 +180,18 @@ class Cnn(Application[State]):
     def _probabilities(self, state: State, part: Part, which: np.ndarray) -> np.ndarray:
         if state.design is None:  # The first timestep diverged.
             return np.full((len(which), self.fold.classes), 1 / self.fold.classes)
-        network, size = stages(state.design), max(1, _PIXELS_AT_ONCE // (self.space.image[0] * self.space.image[1]))
+        network = stages(state.design)
+        size = max(1, _PIXELS_AT_ONCE // (self.space.image[0] * self.space.image[1]))
         with torch.inference_mode():
             logits = [
                 forward(network, state.weights, self.images(part, which[at : at + size]))
                 for at in range(0, len(which), size)
             ]
             return torch.cat(logits).softmax(1).nan_to_num().cpu().numpy()
+
+
+def _learned_values(weights: Tensors) -> np.ndarray:
+    return neural.flat({name: tensor for name, tensor in weights.items() if is_learned(name)}).cpu().numpy()
 
 
 def _size(weights: Tensors) -> int:

@@ -95,12 +95,14 @@ class CnnSpace:
     def crossover(self, first: Design, second: Design, rng: np.random.Generator) -> tuple[Design, Design]:
         """One point, at the same share of both parents' layers, so that children can have new depths."""
         genes = [*LAYER_GENES, *TRAINING_GENES]
-        at, share = int(rng.integers(len(genes))), rng.random()
+        at = int(rng.integers(len(genes)))
+        share = rng.random()
 
         def child(head: Design, tail: Design) -> Design:
             made = {gene: (head if index < at else tail)[gene] for index, gene in enumerate(genes)}
             if (stack := genes[at]) in LAYER_GENES:
-                front, back = head[stack], tail[stack]
+                front = head[stack]
+                back = tail[stack]
                 layers = front[: round(share * len(front))] + back[round(share * len(back)) :]
                 made[stack] = layers[:MAX_LAYERS] or front[:1]
             return self.repaired(made)
@@ -119,21 +121,21 @@ class CnnSpace:
         return self.repaired(mutant)
 
     def encode(self, design: Design) -> list[float]:
-        slots = (
-            (genes, design[stack][depth] if depth < len(design[stack]) else {})
-            for stack, genes in LAYER_GENES.items()
-            for depth in range(MAX_LAYERS)
-        )
-        return [value for genes, values in (*slots, (TRAINING_GENES, design)) for value in _encoded(genes, values)]
+        encoded: list[float] = []
+        for stack, genes in LAYER_GENES.items():
+            for depth in range(MAX_LAYERS):
+                layer = design[stack][depth] if depth < len(design[stack]) else {}
+                encoded += _encoded(genes, layer)
+        return [*encoded, *_encoded(TRAINING_GENES, design)]
 
     def costs(self, design: Design) -> list[int]:
         """Multiply-adds of each layer for one image: convolutions, dense layers, and the output."""
         areas = [math.prod(side) for side in sides(design, self.image)]
         channels = [self.image[2], *(layer["width"] for layer in design["convolutions"])]
         units = [areas[-1] * channels[-1], *(layer["width"] for layer in design["dense"]), self.classes]
-        return [9 * area * a * b for area, a, b in zip(areas, channels, channels[1:], strict=False)] + [
-            a * b for a, b in pairwise(units)
-        ]
+        convolutions = [9 * area * a * b for area, a, b in zip(areas, channels, channels[1:], strict=False)]
+        dense = [a * b for a, b in pairwise(units)]
+        return convolutions + dense
 
     def repaired(self, design: Design) -> Design:
         """Pools no image to nothing, and keeps within the budget."""
@@ -160,25 +162,34 @@ class CnnSpace:
             for stack, depth, layer in places
             if layer["width"] > LAYER_GENES[stack]["width"][0]
         ]
-        room = min(sides(design, self.image)[-1]) > 1
-        return halved or [
-            *(
-                edit(stack, depth, layer | {"pooling": "max"})
-                for stack, depth, layer in places
-                if room and layer.get("pooling") == "none"
-            ),
-            *(edit(stack, depth) for stack, depth, _ in places if len(design[stack]) > 1),
+        if halved:
+            return halved
+        can_pool = min(sides(design, self.image)[-1]) > 1
+        pooled = [
+            edit(stack, depth, layer | {"pooling": "max"})
+            for stack, depth, layer in places
+            if can_pool and layer.get("pooling") == "none"
         ]
+        shortened = [edit(stack, depth) for stack, depth, _ in places if len(design[stack]) > 1]
+        return pooled + shortened
 
 
 def _edited(stack: str, layers: Sequence[Layer], rng: np.random.Generator) -> list[Layer]:
-    genes, depth, edited = LAYER_GENES[stack], int(rng.integers(len(layers))), list(layers)
-    edits = [*genes, "width", *["insert"] * (len(layers) < MAX_LAYERS), *["remove"] * (len(layers) > 1)]
-    match edit := edits[rng.integers(len(edits))]:
+    genes = LAYER_GENES[stack]
+    depth = int(rng.integers(len(layers)))
+    edited = list(layers)
+    edits = [*genes, "width"]  # Listed twice, the width changes twice as often as any other gene.
+    if len(layers) < MAX_LAYERS:
+        edits.append("insert")
+    if len(layers) > 1:
+        edits.append("remove")
+    edit = edits[rng.integers(len(edits))]
+    match edit:
         case "insert":  # As wide as the layer before it, so that it can start as the identity.
-            edited.insert(
-                depth + 1, {**layers[depth], "dropout": 0.0} | ({"pooling": "none"} if "pooling" in genes else {})
-            )
+            inserted = {**layers[depth], "dropout": 0.0}
+            if "pooling" in genes:
+                inserted["pooling"] = "none"
+            edited.insert(depth + 1, inserted)
         case "remove":
             del edited[depth]
         case _:

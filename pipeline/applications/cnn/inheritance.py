@@ -21,7 +21,7 @@ _EPSILON = 1e-5  # Batch norm's.
 _NEW = -1
 
 
-class _Was(NamedTuple):
+class _OldStage(NamedTuple):
     """A stage of the old network, and what went in and came out on the batch."""
 
     stage: Stage
@@ -32,24 +32,30 @@ class _Was(NamedTuple):
 
 def inherit(old: Design | None, weights: Tensors, new: Design, images: Tensor, classes: int) -> Tensors:
     """Draws from torch's generator. With no old design, every weight is new."""
-    before, flowing = {}, images
+    before = {}
+    flowing = images
     for stage in stages(old) if old else ():
         outputs = combine(stage, weights, flowing)
-        before[stage.name] = _Was(stage, flowing, outputs, flowing := activate(stage, outputs))
+        activations = activate(stage, outputs)
+        before[stage.name] = _OldStage(stage, flowing, outputs, activations)
+        flowing = activations
     parents = _parents(old, new) if old else {}
     made: Tensors = {}
     origins = torch.arange(images.shape[1])  # For each channel or unit that flows in: which of the old ones it is.
     for stage in stages(new):
-        width, was = stage.layer.get("width", classes), before.get(parents.get(stage.name, ""))
+        width = stage.layer.get("width", classes)
+        was = before.get(parents.get(stage.name, ""))
         if was and was.inputs is images and was.stage == stage:  # Nothing has changed so far.
             made |= {name: tensor for name, tensor in weights.items() if name.startswith(f"{stage.name}.")}
-            images, origins = was.activations, torch.arange(width)
+            images = was.activations
+            origins = torch.arange(width)
             continue
         own = _fresh(stage, width, images)
         if was:
             kept = _most_used(was, before, weights, width)
             _copy(own, stage, was, weights, kept, origins, images)
-            target, origins = was.outputs[:, kept], functional.pad(kept, (0, width - len(kept)), value=_NEW)
+            target = was.outputs[:, kept]
+            origins = functional.pad(kept, (0, width - len(kept)), value=_NEW)
         elif old:
             target = _pass_through(own, stage, images)
             origins = functional.pad(origins[:width], (0, width - target.shape[1]), value=_NEW)
@@ -100,7 +106,7 @@ def _as_kernel(weight: Tensor, inputs: Tensor) -> Tensor:
     return weight.view(len(weight), *side, inputs.shape[1]).permute(0, 3, 1, 2)
 
 
-def _most_used(was: _Was, before: dict[str, _Was], weights: Tensors, width: int) -> Tensor:
+def _most_used(was: _OldStage, before: dict[str, _OldStage], weights: Tensors, width: int) -> Tensor:
     """The old units to keep, in their order: those that the next layer's sums vary most with."""
     count = was.outputs.shape[1]
     if width >= count:
@@ -111,7 +117,7 @@ def _most_used(was: _Was, before: dict[str, _Was], weights: Tensors, width: int)
 
 
 def _copy(
-    own: Tensors, stage: Stage, was: _Was, weights: Tensors, kept: Tensor, origins: Tensor, inputs: Tensor
+    own: Tensors, stage: Stage, was: _OldStage, weights: Tensors, kept: Tensor, origins: Tensor, inputs: Tensor
 ) -> None:
     kernel = _as_kernel(own["weight"], inputs)
     theirs = _as_kernel(weights[f"{was.stage.name}.weight"], was.inputs)[kept]
@@ -130,7 +136,8 @@ def _copy(
 def _pass_through(own: Tensors, stage: Stage, inputs: Tensor) -> Tensor:
     """Makes a new layer hand on as many of its inputs as it has room for, and gives those."""
     count = min(len(own["bias"]), inputs.shape[1])
-    kernel, each = _as_kernel(own["weight"], inputs), torch.arange(count)
+    kernel = _as_kernel(own["weight"], inputs)
+    each = torch.arange(count)
     kernel[:count] = 0
     if stage.convolves:
         kernel[each, each, 1, 1] = 1
@@ -144,14 +151,16 @@ def _pass_through(own: Tensors, stage: Stage, inputs: Tensor) -> Tensor:
 
 
 def _rescale(stage: Stage, weights: Tensors, inputs: Tensor, target: Tensor) -> None:
-    count, bare = target.shape[1], Stage(stage.name, {**stage.layer, "batch_norm": False})
+    count = target.shape[1]
+    bare = Stage(stage.name, {**stage.layer, "batch_norm": False})
     mean, variance = _moments(combine(bare, weights, inputs)[:, :count])
     wanted_mean, wanted_variance = _moments(target)
     if stage.layer.get("batch_norm"):
         for part, values in zip(NORM, (wanted_variance.sqrt(), wanted_mean, mean, variance), strict=True):
             weights[f"{stage.name}.{part}"][:count] = values
     else:
-        weight, bias = weights[f"{stage.name}.weight"], weights[f"{stage.name}.bias"]
+        weight = weights[f"{stage.name}.weight"]
+        bias = weights[f"{stage.name}.bias"]
         factor = (wanted_variance / (variance + _EPSILON)).sqrt()
         weight[:count] *= factor.view(-1, *[1] * (weight.ndim - 1))
         bias[:count] = wanted_mean + factor * (bias[:count] - mean)

@@ -10,9 +10,18 @@ from torch.nn import functional
 
 from ...engine.space import Design
 from ..neural import Tensors
-from .genes import ACTIVATIONS, Layer
+from .genes import Layer
 
-_ACTIVATIONS = {name: getattr(torch if name in ("sigmoid", "tanh") else functional, name) for name in ACTIVATIONS}
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "gelu": functional.gelu,
+    "elu": functional.elu,
+    "selu": functional.selu,
+    "relu": functional.relu,
+    "sigmoid": torch.sigmoid,
+    "softplus": functional.softplus,
+    "hardswish": functional.hardswish,
+    "tanh": torch.tanh,
+}
 _POOLINGS: dict[str, Callable[..., Tensor]] = {"max": functional.max_pool2d, "average": functional.avg_pool2d}
 
 
@@ -61,7 +70,8 @@ def is_learned(name: str) -> bool:
 
 def combine(stage: Stage, weights: Tensors, inputs: Tensor, batch: int | None = None) -> Tensor:
     """What goes into the stage's activation. In training, `batch` counts the batches since the step began."""
-    weight, bias = weights[f"{stage.name}.weight"], weights[f"{stage.name}.bias"]
+    weight = weights[f"{stage.name}.weight"]
+    bias = weights[f"{stage.name}.bias"]
     if stage.convolves:
         outputs = functional.conv2d(inputs, weight, bias, padding=1)
     else:  # Channels vary fastest, as they do in memory.
@@ -81,7 +91,8 @@ def activate(stage: Stage, outputs: Tensor, training: bool = False) -> Tensor:
     if pool := _POOLINGS.get(stage.layer.get("pooling", "none")):
         outputs = pool(outputs, 2)
     if training and stage.layer["dropout"]:  # Of a convolution, whole channels.
-        outputs = (functional.dropout2d if stage.convolves else functional.dropout)(outputs, stage.layer["dropout"])
+        dropout = functional.dropout2d if stage.convolves else functional.dropout
+        outputs = dropout(outputs, stage.layer["dropout"])
     return outputs
 
 

@@ -21,7 +21,9 @@ from ...templates.fitness import stratified_order
 from .settings import TemplatesSettings
 from .space import TemplateSpace
 
-_FIRST_SHARE, _FIRST_ROWS_A_CLASS = 1 / 16, 5
+# The first timestep learns from this share of the training rows, and from at least this many rows for each class.
+_FIRST_SHARE = 1 / 16
+_FIRST_ROWS_PER_CLASS = 5
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,15 @@ class Templates(Application[State]):
 
     def __init__(self, settings: TemplatesSettings, fold: Fold, rng: np.random.Generator) -> None:
         super().__init__(settings, fold, rng)
-        order, table = stratified_order(fold.labels("train"), rng), fold.table("train")
-        self._encoding, self._held_out = Encoding.of(table), settings.select_on
-        self._train, self._labels = self._encoding(table)[order], fold.labels("train")[order]
+        order = stratified_order(fold.labels("train"), rng)
+        table = fold.table("train")
+        self._encoding = Encoding.of(table)
+        self._held_out = settings.select_on
+        self._train = self._encoding(table)[order]
+        self._labels = fold.labels("train")[order]
         self._inputs: dict[Part, np.ndarray] = {}
         rows, columns = self._train.shape
-        first = min(rows, max(_FIRST_SHARE * rows, _FIRST_ROWS_A_CLASS * fold.classes))
+        first = min(rows, max(_FIRST_SHARE * rows, _FIRST_ROWS_PER_CLASS * fold.classes))
         self._sizes = np.geomspace(rows, first, settings.timesteps)[::-1].round().astype(int)
         self.space = TemplateSpace(Size(rows, columns, fold.classes), settings.depth, settings.fit_seconds)
 

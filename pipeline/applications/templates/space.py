@@ -30,7 +30,8 @@ class TemplateSpace:
 
     def crossover(self, first: Design, second: Design, rng: np.random.Generator) -> tuple[Design, Design]:
         """Each child takes a branch of the other parent."""
-        one, other = parse(first["template"]), parse(second["template"])
+        one = parse(first["template"])
+        other = parse(second["template"])
         return (
             self._first_allowed([mutation.crossed(one, other, rng)], first),
             self._first_allowed([mutation.crossed(other, one, rng)], second),

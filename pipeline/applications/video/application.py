@@ -61,8 +61,10 @@ class Video(Application[State]):
         super().__init__(settings, fold, rng)
         self.space = chromosome(settings.backbones)
         self.feature_names = classification.names(fold.classes)
-        self._settings, self._device = settings, device_named(settings.device)
-        self._pools, self._multi_label = Pools(fold, rng), fold.dataset.targets is not None
+        self._settings = settings
+        self._device = device_named(settings.device)
+        self._pools = Pools(fold, rng)
+        self._multi_label = fold.dataset.targets is not None
         self._targets = torch.tensor(fold.targets("train"), dtype=torch.float32, device=self._device)
         self._sample = rng.permutation(len(self._targets))
         self._backbones: dict[str, Backbone] = {}
@@ -77,7 +79,8 @@ class Video(Application[State]):
         return self._train(state, design, rng, self._settings.trial_epochs)
 
     def _train(self, state: State, design: Design, rng: np.random.Generator, epochs: int) -> State:
-        backbone, rate = design["backbone"], design["learning_rate"]
+        backbone = design["backbone"]
+        rate = design["learning_rate"]
         with neural.seeded(rng, self._device):
             start = state.weights.get(backbone) or self._fresh(backbone)
             weights = {name: neural.copy_of(tensor).requires_grad_() for name, tensor in start.items()}
@@ -90,7 +93,8 @@ class Video(Application[State]):
                     optimiser.zero_grad()
                     for clips in self._chunks(batch, design):
                         features = dropout(self._features(design, weights, "train", clips), design["dropout"], rng)
-                        (self._loss(_scores(design, weights, features), self._targets[clips]) / len(batch)).backward()
+                        loss = self._loss(_scores(design, weights, features), self._targets[clips])
+                        (loss / len(batch)).backward()
                     torch.nn.utils.clip_grad_norm_(weights.values(), design["gradient_clipping"])
                     optimiser.step()
         neural.check_finite(*weights.values())
@@ -105,7 +109,8 @@ class Video(Application[State]):
         """With several true genres, the top one is right if it is among them."""
         if not self._multi_label:
             return super().score(state, part)
-        targets, probabilities = self.fold.targets(part), self._predictions(state, part)
+        targets = self.fold.targets(part)
+        probabilities = self._predictions(state, part)
         right = targets[np.arange(len(targets)), probabilities.argmax(axis=1)]
         by_genre = [right[genre].mean() for genre in targets.T if genre.any()]
         precision = average_precision_score(targets, probabilities, average="micro")
@@ -119,16 +124,16 @@ class Video(Application[State]):
             "train": (self.fold.targets("train")[sample], self._probabilities(state, "train", sample)),
             "held_out": (self.fold.targets(held_out), self._predictions(state, held_out)),
         }
-        before, after = (
-            neural.flat(head).cpu().numpy() for head in (state.earlier, _head(state.weights[state.design["backbone"]]))
-        )
+        before = neural.flat(state.earlier).cpu().numpy()
+        after = neural.flat(_head(state.weights[state.design["backbone"]])).cpu().numpy()
         return classification.describe(predictions, before, after, self._multi_label)
 
     def landscape(self, state: State, dimensions: int, rng: np.random.Generator) -> Landscape | None:
         """Of the head alone, also when the backbone is fine-tuned."""
         if (design := state.design) is None:
             return None
-        clips, weights = rng.permutation(len(self._targets))[:64], state.weights[design["backbone"]]
+        clips = rng.permutation(len(self._targets))[:64]
+        weights = state.weights[design["backbone"]]
         with torch.no_grad():
             features = torch.cat(
                 [self._features(design, weights, "train", chunk) for chunk in self._chunks(clips, design)]
@@ -141,27 +146,23 @@ class Video(Application[State]):
         return neural.between(state.earlier, _head(weights), dimensions, accuracy)
 
     def save(self, state: State) -> dict[str, np.ndarray]:
-        groups = {
-            f"{kind}-{name}": tensors
-            for kind in ("weights", "memory")
-            for name, tensors in getattr(state, kind).items()
-        }
+        groups = {f"weights-{name}": tensors for name, tensors in state.weights.items()}
+        groups |= {f"memory-{name}": tensors for name, tensors in state.memory.items()}
         return neural.to_arrays(earlier=state.earlier, **groups) | {"design": np.array(design_text(state.design or {}))}
 
     def load(self, arrays: Mapping[str, np.ndarray]) -> State:
-        weights, memory = (
-            {
-                name: found
-                for name in self._settings.backbones
-                if (found := neural.from_arrays(arrays, f"{kind}-{name}", self._device))
-            }
-            for kind in ("weights", "memory")
-        )
+        def by_backbone(kind: str) -> dict[str, Tensors]:
+            names = self._settings.backbones
+            groups = {name: neural.from_arrays(arrays, f"{kind}-{name}", self._device) for name in names}
+            return {name: tensors for name, tensors in groups.items() if tensors}
+
+        design = json.loads(arrays["design"].item()) or None
         earlier = neural.from_arrays(arrays, "earlier", self._device)
-        return State(json.loads(arrays["design"].item()) or None, weights, memory, earlier)
+        return State(design, by_backbone("weights"), by_backbone("memory"), earlier)
 
     def _fresh(self, backbone: str) -> Tensors:
-        classes, width = self.fold.classes, self.fold.dataset.extracted[backbone].shape[2]
+        classes = self.fold.classes
+        width = self.fold.dataset.extracted[backbone].shape[2]
         head = 0.001 * torch.randn(classes, width), torch.zeros(classes), torch.zeros(WEIGHTS)
         body = dict(self._backbone(backbone).named_parameters()) if self._settings.finetune else {}
         return {name: tensor.to(self._device) for name, tensor in zip(_HEAD, head, strict=True)} | body
@@ -179,14 +180,14 @@ class Video(Application[State]):
 
     def _features(self, design: Design, weights: Tensors, part: Part, clips: np.ndarray) -> Tensor:
         """Clip, segment, value. Batch norm keeps its statistics in fine-tuning, since batches are small."""
-        backbone, finetune = design["backbone"], self._settings.finetune
+        backbone = design["backbone"]
+        finetune = self._settings.finetune
         found = self._pools.at_keyframes("frames" if finetune else backbone, design, part, clips)
         features = torch.from_numpy(found).to(self._device)
         if finetune:
             body = {name: tensor for name, tensor in weights.items() if name not in _HEAD}
-            features = functional_call(self._backbone(backbone), body, features.flatten(0, 1)).unflatten(
-                0, found.shape[:2]
-            )
+            by_frame = functional_call(self._backbone(backbone), body, features.flatten(0, 1))
+            features = by_frame.unflatten(0, found.shape[:2])
         mean, spread = self._pools.scale(backbone)
         return (features.float() - torch.from_numpy(mean).to(self._device)) / spread
 

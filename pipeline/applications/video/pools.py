@@ -15,7 +15,8 @@ _LEARNED_FROM = 500
 
 class Pools:
     def __init__(self, fold: Fold, rng: np.random.Generator) -> None:
-        self._fold, self._seed = fold, seed_from(rng)
+        self._fold = fold
+        self._seed = seed_from(rng)
         self._sample = np.sort(rng.permutation(len(fold.rows["train"]))[:_LEARNED_FROM])
         self._smart: dict[str, Method] = {}
         self._scales: dict[str, tuple[np.ndarray, float]] = {}
@@ -27,7 +28,8 @@ class Pools:
         name = design["keyframes"]
         method = METHODS.get(name) or self._learned(design["backbone"])
         source = design["backbone"] if method.reads == "features" else method.reads
-        key, rows = (name, source, part), self._fold.rows[part]
+        key = (name, source, part)
+        rows = self._fold.rows[part]
         if key not in self._measured:
             chunks = (self._whole(source, rows[start : start + _CHUNK]) for start in range(0, len(rows), _CHUNK))
             self._measured[key] = np.concatenate([method.measure(chunk) for chunk in chunks])

@@ -32,7 +32,8 @@ class _Scorers(nn.Module):
         return pairs, self.attention(pairs).softmax(1)
 
     def loss(self, frames: Tensor, targets: Tensor, shift: int) -> Tensor:
-        shares, log_odds = targets / targets.sum(1, keepdim=True), self.of_frame(frames).log_softmax(2)
+        shares = targets / targets.sum(1, keepdim=True)
+        log_odds = self.of_frame(frames).log_softmax(2)
         sureness = (log_odds.detach().exp() * targets[:, None]).sum(2, keepdim=True)
         pairs, attention = self.attend(frames, shift)
         return (
@@ -58,7 +59,8 @@ def learn_scorer(
         rows = torch.from_numpy(features).flatten(0, 1) - mean
         axes = torch.svd_lowrank(rows[torch.randperm(len(rows))[:2000]], min(_DIMENSIONS, *rows.shape))[2]
         axes = axes / ((rows @ axes).std() + 1e-12)
-        frames, truth = (rows @ axes).unflatten(0, features.shape[:2]), torch.tensor(targets, dtype=torch.float32)
+        frames = (rows @ axes).unflatten(0, features.shape[:2])
+        truth = torch.tensor(targets, dtype=torch.float32)
         scorers = _Scorers(axes.shape[1], targets.shape[1])
         optimiser = torch.optim.Adam(scorers.parameters(), 1e-2, weight_decay=1e-3)
         for _ in range(_STEPS):

@@ -17,8 +17,10 @@ def features(distances: np.ndarray, values: np.ndarray) -> tuple[float, ...]:
     flattened = np.searchsorted(np.sort(np.abs(slopes)), _EPSILONS)
     _, examples, row_of = np.unique(flattened, return_index=True, return_inverse=True)
     symbols = np.where(np.abs(slopes) < _EPSILONS[examples, None], 0, np.sign(slopes)).astype(np.int8)
-    entropy, partial = _entropy(symbols)[row_of], _partial_information(symbols)[row_of]
-    settled, informative = _EPSILONS[entropy < _SETTLED], _EPSILONS[partial > partial[0] / 2]
+    entropy = _entropy(symbols)[row_of]
+    partial = _partial_information(symbols)[row_of]
+    settled = _EPSILONS[entropy < _SETTLED]
+    informative = _EPSILONS[partial > partial[0] / 2]
     return (
         entropy.max(),
         np.log10(settled[0]) if len(settled) else np.nan,
@@ -30,7 +32,8 @@ def features(distances: np.ndarray, values: np.ndarray) -> tuple[float, ...]:
 
 def _nearest_neighbour_tour(distances: np.ndarray) -> np.ndarray:
     """From the first point, which in a Latin hypercube is a random one."""
-    remaining, tour = distances.copy(), [0]
+    remaining = distances.copy()
+    tour = [0]
     for _ in range(len(distances) - 1):
         remaining[:, tour[-1]] = np.inf
         tour.append(int(remaining[tour[-1]].argmin()))

@@ -23,7 +23,8 @@ def features(points: np.ndarray, values: np.ndarray) -> tuple[float, ...]:
     with_squares = np.hstack([points, points**2])
     linear_fit, slopes = _fit(points, values)
     quadratic_fit, terms = _fit(with_squares, values)
-    sizes, curvatures = np.abs(slopes), np.abs(terms[points.shape[1] :])
+    sizes = np.abs(slopes)
+    curvatures = np.abs(terms[points.shape[1] :])
     return (
         linear_fit,
         values.mean() - points.mean(axis=0) @ slopes,
@@ -45,7 +46,8 @@ def _with_products(columns: np.ndarray) -> np.ndarray:
 def _fit(columns: np.ndarray, values: np.ndarray) -> tuple[float, np.ndarray]:
     """Adjusted R squared, and the coefficients, of a least-squares fit with an intercept."""
     rows, terms = columns.shape
-    columns, values = columns - columns.mean(axis=0), values - values.mean()
+    columns = columns - columns.mean(axis=0)
+    values = values - values.mean()
     coefficients = lstsq(columns, values, cond=1e-10, lapack_driver="gelsy", check_finite=False)[0]
     unexplained = np.sum((values - columns @ coefficients) ** 2) / np.sum(values**2)
     return 1 - unexplained * (rows - 1) / (rows - terms - 1), coefficients
