@@ -26,10 +26,12 @@ applications.clustering = { datasets = ["fashion-mnist"], timesteps = 40, popula
 
 def measure(scratch: Path) -> str:
     file = experiment(scratch, EXPERIMENT)
-    ours, theirs = results_of(file), []
+    ours = results_of(file)
+    theirs = []
     for problem in problems_of(file):
         fold = problem.folds[2]
-        train, start = pixels(fold.inputs("train")), time.process_time()
+        train = pixels(fold.inputs("train"))
+        start = time.process_time()
         model = KMeans(10, n_init=10, random_state=problem.run).fit(train)
         seconds = time.process_time() - start
         classes = match(contingency(model.labels_, fold.labels("train"), 10, 10))

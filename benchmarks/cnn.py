@@ -18,7 +18,8 @@ import pandas as pd
 from . import fixed_network
 from .harness import experiment, problems_of, results_of, shared_data, table
 
-EPOCHS, RUNS = 12, 5
+EPOCHS = 12
+RUNS = 5
 
 
 def _fixed(file: Path, index: int) -> tuple[str, float, float]:

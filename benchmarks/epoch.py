@@ -27,8 +27,11 @@ DESIGN = {
 
 def measure(scratch: Path) -> str:
     (problem,) = problems_of(experiment(scratch, EXPERIMENT))
-    cnn, fold, rng = problem.application(2), problem.folds[2], np.random.default_rng(0)
-    state, model = cnn.step(cnn.start(), DESIGN, rng), fixed_network.network((28, 28, 1), 10)
+    cnn = problem.application(2)
+    fold = problem.folds[2]
+    rng = np.random.default_rng(0)
+    state = cnn.step(cnn.start(), DESIGN, rng)
+    model = fixed_network.network((28, 28, 1), 10)
     cnn.score(state, "validation")  # Every approach pays for this.
     works = (
         partial(

@@ -31,10 +31,8 @@ def measure(scratch: Path) -> str:
         hours = json.loads(onmar("plan", file, "--estimate", "--json").output)["estimate"]["core_hours"]
         low, high = (3600 * end for end in hours)
         results = results_of(file)
-        spent, reused = (
-            (results.cpu_seconds - results.shared_cpu_seconds).sum(),
-            results.gate_reused.sum() / results.gate_asked.sum(),
-        )
+        spent = (results.cpu_seconds - results.shared_cpu_seconds).sum()
+        reused = results.gate_reused.sum() / results.gate_asked.sum()
         error = (high - reused * (high - low)) / spent - 1
         rows.append([name, f"{low:.0f} to {high:.0f} s", f"{spent:.0f} s", f"{reused:.0%}", f"{error:+.0%}"])
     return table(["experiment", "estimate", "measured", "reuses", "error"], rows)

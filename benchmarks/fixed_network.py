@@ -37,9 +37,12 @@ def train(fold: Fold, epochs: int, seed: int) -> tuple[float, float]:
     """Test accuracy and CPU seconds."""
     torch.manual_seed(seed)
     model = network(fold.dataset.inputs.shape[1:], fold.classes)
-    optimiser, data, start = torch.optim.Adam(model.parameters()), tensors(fold, "train"), time.process_time()
+    optimiser = torch.optim.Adam(model.parameters())
+    data = tensors(fold, "train")
+    start = time.process_time()
     for _ in range(epochs):
         epoch(model, optimiser, *data)
-    seconds, (images, labels) = time.process_time() - start, tensors(fold, "test")
+    seconds = time.process_time() - start
+    images, labels = tensors(fold, "test")
     with torch.no_grad():
         return float(np.mean((model(images).argmax(1) == labels).numpy())), seconds

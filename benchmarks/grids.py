@@ -22,8 +22,10 @@ from .harness import experiment
 def made_up(scratch: Path, runs: int, *, traces: bool) -> tuple[Path, Folder]:
     """The experiment's file, and its folder with every cell done."""
     text = (resources.files("onmar.experiments") / "paper.toml").read_text()
-    file, folder = experiment(scratch, re.sub(r"(?m)^runs = \d+", f"runs = {runs}", text)), Folder(scratch / "out")
-    grid, rng = load_experiment(str(file)), np.random.default_rng(0)
+    file = experiment(scratch, re.sub(r"(?m)^runs = \d+", f"runs = {runs}", text))
+    folder = Folder(scratch / "out")
+    grid = load_experiment(str(file))
+    rng = np.random.default_rng(0)
     write_manifest(folder, Manifest(grid, grid.setups, dict.fromkeys(grid.setups, Prepared("", ""))))
     designs = [design_text({f"gene{gene}": int(rng.integers(6)) for gene in range(11)}) for _ in range(50_000)]
     levels = {pair: (rng.uniform(0.4, 0.9), 10 ** rng.uniform(1, 2)) for pair in grid.setups}
@@ -33,10 +35,11 @@ def made_up(scratch: Path, runs: int, *, traces: bool) -> tuple[Path, Folder]:
         )
         if traces:
             tables.write_trace(folder, cell, trace)
-        last, asked = trace[-1], [row for row in trace if row.predicted_accuracy is not None]
+        last = trace[-1]
+        asked = [row for row in trace if row.predicted_accuracy is not None]
         blank = Result(**dict.fromkeys(Result._fields))
         result = blank._replace(
-            **{name: getattr(last, name) for name in Result._fields if name in Timestep._fields},
+            **{name: value for name, value in last._asdict().items() if name in Result._fields},
             seconds=last.elapsed_seconds,
             cpu_seconds=last.elapsed_seconds,
             gate_asked=len(asked),
@@ -51,20 +54,26 @@ def made_up(scratch: Path, runs: int, *, traces: bool) -> tuple[Path, Folder]:
 def _trace(
     cell: Cell, timesteps: int, level: float, cost: float, designs: list[str], rng: np.random.Generator
 ) -> list[Timestep]:
-    rows, elapsed, blank = [], 0.0, Timestep(**dict.fromkeys(Timestep._fields))
-    level, cost = level + 0.015 * rng.standard_normal(), cost * rng.uniform(0.8, 1.2)
+    rows = []
+    elapsed = 0.0
+    blank = Timestep(**dict.fromkeys(Timestep._fields))
+    level = level + 0.015 * rng.standard_normal()
+    cost = cost * rng.uniform(0.8, 1.2)
     for phase in APPROACHES[cell.approach].phases:
         for t, (noise, draw) in enumerate(rng.random((timesteps, 2)).tolist()):
             asked = cell.approach.startswith("onmar") and t > timesteps // 2
             searched = phase.adds_knowledge and not (asked and draw < 0.8)
-            score = (level - (0 if phase.adds_knowledge else 0.04)) * (1 - 0.5 ** (t / 4 + 1)) + 0.01 * noise
-            elapsed += cost * (searched + 0.1)
+            final_score = level if phase.adds_knowledge else level - 0.04
+            score = final_score * (1 - 0.5 ** (t / 4 + 1)) + 0.01 * noise
+            search_seconds = cost if searched else 0.0
+            elapsed += search_seconds + 0.1 * cost
             rows.append(
                 blank._replace(
-                    phase=phase.fold, timestep=t, searched=searched, evaluations=100 * searched, theta_p=0.97 * level,
+                    phase=phase.fold, timestep=t, searched=searched, evaluations=100 if searched else 0,
+                    theta_p=0.97 * level,
                     predicted_accuracy=level + 0.02 * draw if asked else None, elapsed_seconds=elapsed,
                     validation_accuracy=score, validation_balanced_accuracy=score, test_accuracy=score,
-                    test_balanced_accuracy=score, search_seconds=cost * searched, step_seconds=0.1 * cost,
+                    test_balanced_accuracy=score, search_seconds=search_seconds, step_seconds=0.1 * cost,
                     design=designs[int(noise * len(designs))],
                 )
             )  # fmt: skip

@@ -56,10 +56,8 @@ def difference(first: pd.Series, second: pd.Series) -> str:
 def measure(scratch: Path) -> str:
     rows = []
     for pair, cells in pd.concat(map(results_of, files(scratch))).groupby(["application", "dataset"], sort=False):
-        scores, totals = (
-            cells.pivot_table("test_accuracy", "run", "approach"),
-            cells.groupby("approach").sum(numeric_only=True),
-        )
+        scores = cells.pivot_table("test_accuracy", "run", "approach")
+        totals = cells.groupby("approach").sum(numeric_only=True)
         shares = totals / totals.loc["baseline"]
         rows.append(
             [

@@ -25,7 +25,8 @@ class Ran(NamedTuple):
 
 def python(*arguments: object, prefix: Sequence[str] = ()) -> Ran:
     """Memory is watched from outside, since a child's own count starts at the size of whoever forked it."""
-    start, peak = time.perf_counter(), 0
+    start = time.perf_counter()
+    peak = 0
     with tempfile.TemporaryFile("w+") as output:
         process = subprocess.Popen([*prefix, sys.executable, *map(str, arguments)], stdout=output)
         while process.poll() is None:

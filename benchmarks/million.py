@@ -21,7 +21,8 @@ _AT_ONCE = 50_000
 def _write(path: Path, rows: int) -> Path:
     rng = np.random.default_rng(0)
     for start in range(0, rows, _AT_ONCE):
-        numbers, words = rng.standard_normal((_AT_ONCE, 12)), rng.integers(8, size=(_AT_ONCE, 2))
+        numbers = rng.standard_normal((_AT_ONCE, 12))
+        words = rng.integers(8, size=(_AT_ONCE, 2))
         signal = numbers[:, 0] * numbers[:, 1] + np.sin(2 * numbers[:, 2]) + (words[:, 0] > 3) - 0.5
         part = pd.DataFrame(np.where(rng.random(numbers.shape) < 0.01, np.nan, numbers)).add_prefix("x")
         part[["colour", "town"]] = np.char.add("w", words.astype(str))
@@ -33,11 +34,14 @@ def _write(path: Path, rows: int) -> Path:
 def measure(scratch: Path) -> str:
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     scratch.mkdir(parents=True, exist_ok=True)
-    (site := scratch / "site.toml").write_text('cores = 1\nmemory = "8G"\nmax_tasks = 2\nmin_task_minutes = 0\n')
-    found, files = [], {rows: _write(scratch / f"{rows}.csv", rows) for rows in (200_000, 1_000_000)}
+    site = scratch / "site.toml"
+    site.write_text('cores = 1\nmemory = "8G"\nmax_tasks = 2\nmin_task_minutes = 0\n')
+    found = []
+    files = {rows: _write(scratch / f"{rows}.csv", rows) for rows in (200_000, 1_000_000)}
     with import_module("slurm_cluster").cluster() as slurm:
         for rows, shard in ((200_000, 50_000), (1_000_000, 50_000), (1_000_000, 250_000)):
-            file, out = files[rows], scratch / f"{rows}-{shard}"
+            file = files[rows]
+            out = scratch / f"{rows}-{shard}"
             options = [
                 "--target",
                 "answer",
@@ -52,7 +56,8 @@ def measure(scratch: Path) -> str:
             ]
             ran = python("-m", "onmar.jobs", "templates", "fit", file, *options, prefix=slurm.prefix)
             slurm.drain(3600)
-            members, shown = pd.read_parquet(out / "results"), onmar("templates", "show", out).output
+            members = pd.read_parquet(out / "results")
+            shown = onmar("templates", "show", out).output
             memory = (f"{peak / 2**20:.0f} MB" for peak in (ran.peak_bytes, members.peak_bytes.max()))
             found.append([f"{rows:,}", f"{shard:,}", len(members), *memory, *re.findall(r"accuracy (\S+)", shown)])
     headings = ["rows", "a shard", "members", "the command", "a worker", "accuracy on 3,000 rows", "the vote's"]

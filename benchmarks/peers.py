@@ -26,7 +26,7 @@ from syne_tune.optimizer.schedulers.pbt import PopulationBasedTraining
 from onmar.jobs.execution.processes import available_cores
 from onmar.pipeline.applications.cnn.genes import LAYER_GENES, MAX_LAYERS, TRAINING_GENES
 from onmar.pipeline.common.errors import Diverged
-from onmar.pipeline.engine.space import Design
+from onmar.pipeline.engine.space import Chromosome, Design
 from onmar.pipeline.experiment.problem import Problem
 
 from . import guarded
@@ -40,12 +40,15 @@ class _OutOfTime(Exception):
     pass
 
 
-class _Arena:
+class _BudgetedRun:
     """Steps the application, and keeps the best state within each budget."""
 
     def __init__(self, problem: Problem, budgets: list[float]) -> None:
-        self._start, self._budgets, self.rng = time.process_time(), budgets, problem.rng("peer")
-        self.application, self.timesteps = problem.application(2), problem.setup.settings.timesteps
+        self._start = time.process_time()
+        self._budgets = budgets
+        self.rng = problem.rng("peer")
+        self.application = problem.application(2)
+        self.timesteps = problem.setup.settings.timesteps
         self._best = [(-1.0, self.application.start())] * len(budgets)
 
     def step(self, state: Any, design: Design) -> tuple[Any, float]:
@@ -67,7 +70,7 @@ class _Arena:
 
 def _design(space: Any, pick: Callable[[str, Any, Callable[[Design], Any]], Any]) -> Design:
     """`pick` is given a parameter's name, its options, and how to read it off a design."""
-    if hasattr(space, "genes"):
+    if isinstance(space, Chromosome):
         return {
             gene: pick(gene, options, lambda design, gene=gene: design[gene]) for gene, options in space.genes.items()
         }
@@ -92,26 +95,30 @@ def _design(space: Any, pick: Callable[[str, Any, Callable[[Design], Any]], Any]
 
 def _optuna(problem: Problem, budgets: list[float]) -> list[float]:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    arena = _Arena(problem, budgets)
-    space, sampler = arena.application.space, optuna.samplers.TPESampler(seed=problem.run, n_startup_trials=5)
+    run = _BudgetedRun(problem, budgets)
+    space = run.application.space
+    sampler = optuna.samplers.TPESampler(seed=problem.run, n_startup_trials=5)
     study = optuna.create_study(direction="maximize", sampler=sampler, pruner=optuna.pruners.MedianPruner(1, 1))
-    for drawn in (space.sample(arena.rng) for _ in range(5)):
+    for drawn in (space.sample(run.rng) for _ in range(5)):
         given: dict[str, Any] = {}
         _design(space, lambda name, _, read, drawn=drawn, given=given: given.setdefault(name, read(drawn)))
         study.enqueue_trial(given)
     with suppress(_OutOfTime):
         while True:
-            trial, state, best = study.ask(), arena.application.start(), 0.0
+            trial = study.ask()
+            state = run.application.start()
+            best = 0.0
             design = _design(space, lambda name, options, _, trial=trial: trial.suggest_categorical(name, options))
-            for t in range(arena.timesteps):
-                state, score = arena.step(state, design)
-                trial.report(best := max(best, score), t)
+            for t in range(run.timesteps):
+                state, score = run.step(state, design)
+                best = max(best, score)
+                trial.report(best, t)
                 if trial.should_prune():
                     study.tell(trial, state=optuna.trial.TrialState.PRUNED)
                     break
             else:
                 study.tell(trial, best)
-    return arena.test_scores()
+    return run.test_scores()
 
 
 def _tuned(config: dict[str, Any]) -> Design:
@@ -124,13 +131,15 @@ def _tuned(config: dict[str, Any]) -> Design:
 
 def _pbt(problem: Problem, budget: float) -> float:
     genes = {**TRAINING_GENES, "dropout": LAYER_GENES["dense"]["dropout"]}
-    probe = _Arena(problem, [np.inf])
+    probe = _BudgetedRun(problem, [np.inf])
     design = _tuned({gene: options[0] for gene, options in genes.items()})
-    state, start = probe.step(probe.application.start(), design)[0], time.process_time()
+    state = probe.step(probe.application.start(), design)[0]
+    start = time.process_time()
     probe.step(state, design)
-    size, arena = max(2, int(budget / (time.process_time() - start) / probe.timesteps)), _Arena(problem, [budget])
+    size = max(2, int(budget / (time.process_time() - start) / probe.timesteps))
+    run = _BudgetedRun(problem, [budget])
     scheduler = PopulationBasedTraining(
-        {gene: choice(list(options)) for gene, options in genes.items()}, "score", "epoch", max_t=10 * arena.timesteps,
+        {gene: choice(list(options)) for gene, options in genes.items()}, "score", "epoch", max_t=10 * run.timesteps,
         do_minimize=False, random_seed=problem.run, population_size=size, perturbation_interval=2,
     )  # fmt: skip
     states: list[tuple[Any, int]] = []
@@ -138,8 +147,9 @@ def _pbt(problem: Problem, budget: float) -> float:
     def member() -> Trial:
         suggestion = scheduler.suggest()
         parent = suggestion.checkpoint_trial_id
-        states.append((arena.application.start(), 0) if parent is None else states[parent])
-        scheduler.on_trial_add(trial := Trial(len(states) - 1, suggestion.config, datetime.datetime.now()))
+        states.append((run.application.start(), 0) if parent is None else states[parent])
+        trial = Trial(len(states) - 1, suggestion.config, datetime.datetime.now())
+        scheduler.on_trial_add(trial)
         return trial
 
     members = [member() for _ in range(size)]
@@ -147,11 +157,11 @@ def _pbt(problem: Problem, budget: float) -> float:
         while True:
             for place, trial in enumerate(members):
                 state, epoch = states[trial.trial_id]
-                state, score = arena.step(state, _tuned(trial.config))
+                state, score = run.step(state, _tuned(trial.config))
                 states[trial.trial_id] = state, epoch + 1
                 if scheduler.on_trial_result(trial, {"score": score, "epoch": epoch + 1}) != "CONTINUE":
                     members[place] = member()
-    return arena.test_scores()[0]
+    return run.test_scores()[0]
 
 
 def _peers(problem: Problem, budgets: list[float]) -> list[float]:

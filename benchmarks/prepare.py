@@ -16,11 +16,12 @@ EXPERIMENT = 'datasets.own.path = "images"\napplications.cnn.datasets = ["own"]'
 
 
 def measure(scratch: Path) -> str:
-    photograph, runs = io.BytesIO(), {}
-    Image.fromarray(np.random.default_rng(0).integers(256, size=(58, 58, 3), dtype=np.uint8)).resize((348, 348)).save(
-        photograph, "JPEG"
-    )
-    os.environ["ONMAR_CACHE"], cache = str(scratch / "cache"), os.environ.get("ONMAR_CACHE", "")
+    photograph = io.BytesIO()
+    runs = {}
+    pixels = np.random.default_rng(0).integers(256, size=(58, 58, 3), dtype=np.uint8)
+    Image.fromarray(pixels).resize((348, 348)).save(photograph, "JPEG")
+    cache = os.environ.get("ONMAR_CACHE", "")
+    os.environ["ONMAR_CACHE"] = str(scratch / "cache")
     for count in (3000, 30_000):
         for number in range(count):
             path = scratch / str(count) / "images" / f"class{number % 10}" / f"{number}.jpg"

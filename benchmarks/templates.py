@@ -49,7 +49,8 @@ def scored(model: str, name: str, fold: int, folds: int = FOLDS) -> tuple[float,
         fitted = AutoML(task="classification", metric="accuracy", time_budget=SECONDS, n_jobs=1, seed=fold, verbose=0)
         fitted.fit(inputs, pd.Series(labels, dtype=object))
     else:
-        inputs, unseen = inputs.select_dtypes("number"), unseen.select_dtypes("number")
+        inputs = inputs.select_dtypes("number")
+        unseen = unseen.select_dtypes("number")
         fitted = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), DEFAULTS[model]).fit(inputs, labels)
     seconds = time.monotonic() - start
     return float((fitted.predict(unseen) == truth).mean()), seconds

@@ -24,8 +24,13 @@ from onmar.pipeline.storage.preparation import prepare_experiment
 from .harness import cpu_seconds, experiment, results_of, shared_data, table
 
 DESIGN = {
-    **{"keyframes": "uniform", "segments": 4, "backbone": "resnet50", "consensus": "mean"},
-    **{"learning_rate": 0.005, "dropout": 0.5, "gradient_clipping": 10.0},
+    "keyframes": "uniform",
+    "segments": 4,
+    "backbone": "resnet50",
+    "consensus": "mean",
+    "learning_rate": 0.005,
+    "dropout": 0.5,
+    "gradient_clipping": 10.0,
 }
 
 
@@ -58,10 +63,13 @@ def measure(scratch: Path) -> str:
     file = experiment(scratch, text)
     means = results_of(file).groupby("approach").mean(numeric_only=True)
     manifest = prepare_experiment(load_experiment(str(file)))
-    setup, prepared = manifest.setups["video/ucf101"], manifest.prepared["video/ucf101"]
-    problem, rng = open_problem(setup, prepared, 0), np.random.default_rng(0)
+    setup = manifest.setups["video/ucf101"]
+    prepared = manifest.prepared["video/ucf101"]
+    problem = open_problem(setup, prepared, 0)
+    rng = np.random.default_rng(0)
     files = [clip[0][1] for clip in json.loads(Path(prepared.folder, "clips.json").read_text())]
-    video, rows = problem.application(2), problem.folds[2].rows
+    video = problem.application(2)
+    rows = problem.folds[2].rows
     cached = cpu_seconds(lambda: video.score(video.trial(video.start(), DESIGN, rng), "validation"), 10)
     uncached = _bare([files[row] for row in (*rows["train"], *rows["validation"])], DESIGN["segments"])
     with Extractor(extraction_of(setup, prepared)) as extractor:
