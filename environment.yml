@@ -3,6 +3,7 @@ name: onmar
 channels: [conda-forge, nodefaults]
 dependencies:
   - python>=3.11,<3.13
+  - av>=14.2
   - filelock>=3.25
   - huggingface_hub>=0.25
   - jinja2>=3.1
@@ -28,5 +29,4 @@ dependencies:
   - urllib3>=2
   - pip
   - pip:
-      - decord>=0.6
       - submitit>=1.5.4,<1.6

@@ -2,7 +2,7 @@
 
 90 clips of three UCF-101 classes, split by group (27 to train on, 9 to test), with `timm/resnet50.a1_in1k`; 20 epochs,
 a GA of 8 by 2, `theta_p_relative = 0.95` and means of 10 runs. A cached evaluation is one candidate's trial and score,
-against decoding its clips and running the backbone on its keyframes. Extraction is held against decord reading every
+against decoding its clips and running the backbone on its keyframes. Extraction is held against PyAV reading every
 frame and torchvision's ResNet-50 on 16 of them, over 4 clips.
 """
 
@@ -10,7 +10,7 @@ import json
 import time
 from pathlib import Path
 
-import decord
+import av
 import numpy as np
 import torch
 import torchvision
@@ -38,9 +38,11 @@ def _bare(files: list[str], frames: int) -> float:
     network = torchvision.models.resnet50().eval().to(memory_format=torch.channels_last)
     start = time.perf_counter()
     for file in files:
-        reader = decord.VideoReader(file, width=224, height=224, num_threads=1)
-        decoded = [reader.next() for _ in range(len(reader))]
-        chosen = np.stack([decoded[index].asnumpy() for index in np.linspace(0, len(decoded) - 1, frames).astype(int)])
+        with av.open(file) as container:
+            container.streams.video[0].thread_count = 1
+            decoded = list(container.decode(video=0))
+        indices = np.linspace(0, len(decoded) - 1, frames).astype(int)
+        chosen = np.stack([decoded[index].to_ndarray(width=224, height=224, format="rgb24") for index in indices])
         with torch.inference_mode():
             for chunk in torch.from_numpy(chosen).permute(0, 3, 1, 2).float().split(8):
                 network(chunk / 255)

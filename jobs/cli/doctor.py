@@ -31,7 +31,7 @@ from ..schedulers.base import Job
 from ..schedulers.sites import load_site
 from ..state.ledger import Claim, Ledger
 
-_LIBRARIES = ("sklearn", "xgboost", "torch", "torchvision", "decord", "pyarrow", "matplotlib", "submitit")
+_LIBRARIES = ("sklearn", "xgboost", "torch", "torchvision", "av", "pyarrow", "matplotlib", "submitit")
 _LITTLE_ROOM = 2 * 2**30
 
 

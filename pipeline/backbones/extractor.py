@@ -13,6 +13,7 @@ from ..common.devices import device_named
 from ..datasets import pictures
 from ..datasets.decoder import Clip, Decoder
 from ..datasets.entries import Entry
+from ..datasets.integrity import read_cached
 from .extraction import PROBLEM_BYTES, THUMBNAIL, Extraction
 from .networks import Backbone, load_backbone
 
@@ -40,7 +41,8 @@ class Extractor:
     """Keeps its backbones and its decoder from shard to shard."""
 
     def __init__(self, extraction: Extraction) -> None:
-        self._extraction, self._decoder = extraction, Decoder()
+        self._extraction = extraction
+        self.decoder = Decoder(extraction.dataset.pixel_range)
         self._device = device_named(extraction.settings.device_name())
         self._backbones: dict[str, Backbone] = {}
 
@@ -48,7 +50,7 @@ class Extractor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._decoder.close()
+        self.decoder.close()
 
     def run(self, shard: int) -> None:
         extraction = self._extraction
@@ -83,13 +85,13 @@ class Extractor:
 
     @cached_property
     def _clips(self) -> list[list[list[object]]]:
-        return json.loads((self._extraction.dataset.folder / "clips.json").read_text())
+        return read_cached(self._extraction.dataset.folder / "clips.json", lambda path: json.loads(path.read_bytes()))
 
     def pool_of(self, example: np.ndarray | Clip) -> np.ndarray:
         """Of a clip's files; or of an image or a made-up clip, which the cache holds whole."""
         size, count = self._extraction.settings.input_size, self._extraction.frames or 1
         if not isinstance(example, np.ndarray):
-            return self._decoder.frames(example, count, size)
+            return self.decoder.frames(example, count, size)
         frames = example[None] if example.ndim == 3 else example[np.linspace(0, len(example) - 1, count).astype(int)]
         return np.stack([pictures.fitted(Image.fromarray(frame.squeeze()), (size, size, 3)) for frame in frames])
 

@@ -1,12 +1,10 @@
 """Decoding clips in a process of its own, so that one which hangs or crashes the decoder costs only itself."""
 
 import ctypes
-import io
 import os
 import pickle
 import select
 import signal
-import struct
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -14,24 +12,26 @@ from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
-from PIL import Image
 
 from . import pictures
 from .entries import IMAGE_SUFFIXES, READ_ERRORS, Entry
+from .frame_pool import check_length, pool_indices
 from .pictures import Unreadable
+from .source import FULL_RANGE, PixelRange
 
-MIN_FRAMES = 10  # As many as a design can have segments.
-_PATIENCE = 60  # Seconds for a clip, and ten more for each megabyte.
+_PATIENCE = 60  # Seconds for a clip.
+_PATIENCE_PER_MEGABYTE = 10
+_START_SECONDS = 600
 Clip = Sequence[Entry]  # One video file, or its frames as images.
 
 
-def pool_indices(frames: int, pool: int) -> np.ndarray:
-    """The middle of each of `pool` equal stretches."""
-    return (2 * np.arange(pool) + 1) * frames // (2 * pool)
+class _NoAnswer(Exception):
+    pass
 
 
 class Decoder:
-    def __init__(self) -> None:
+    def __init__(self, pixel_range: PixelRange = FULL_RANGE) -> None:
+        self._pixel_range = pixel_range
         self._process: subprocess.Popen[bytes] | None = None
 
     def close(self) -> None:
@@ -40,48 +40,64 @@ class Decoder:
             self._process.communicate()
             self._process = None
 
-    def check(self, clip: Clip) -> None:
-        """Raises Unreadable for what shows without decoding more than one frame."""
-        self._ask(clip, 0, 0)
+    def check(self, clip: Clip) -> bool:
+        """Raises Unreadable for what shows at a glance. Returns whether the first release gave it other frames."""
+        return self._ask(clip, 0, 0)
 
     def frames(self, clip: Clip, pool: int, size: int) -> np.ndarray:
         """The pool of frames, each scaled and cropped to a square: frame, row, column, channel."""
         return self._ask(clip, pool, size)
 
     def _ask(self, clip: Clip, pool: int, size: int) -> Any:
-        if self._process is None:
-            # In a session of its own, or a scheduler's warning to the task would look like a crash.
-            command = [sys.executable, "-P", "-m", __name__]
-            self._process = subprocess.Popen(
-                command, stdin=-1, stdout=-1, stderr=subprocess.DEVNULL, start_new_session=True
-            )
-            self._receive(self._process, 600, "the video decoder", OSError)
-        assert self._process.stdin is not None
+        process = self._process or self._start()
+        assert process.stdin is not None
         with suppress(BrokenPipeError):  # It has died, which the answer shows.
-            _send(self._process.stdin, (clip, pool, size))
-        answer = self._receive(
-            self._process, _PATIENCE + sum(entry.size for entry in clip) / 1e5, name_of(clip), Unreadable
-        )
+            _send(process.stdin, (clip, pool, size, self._pixel_range))
+        megabytes = sum(entry.size for entry in clip) / 1e6
+        try:
+            answer = self._receive(process, _PATIENCE + _PATIENCE_PER_MEGABYTE * megabytes)
+        except _NoAnswer as cause:
+            raise Unreadable(f"{name_of(clip)}: {cause}") from None
         if isinstance(answer, str):
             raise Unreadable(answer)
         return answer
 
-    def _receive(self, process: "subprocess.Popen[bytes]", seconds: float, what: str, failure: type[Exception]) -> Any:
-        assert process.stdout is not None
-        cause = "it crashed the decoder"
+    def _start(self) -> "subprocess.Popen[bytes]":
+        self._process = process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # Otherwise a scheduler's warning to the task would look like a crash.
+        )
         try:
-            if select.select([process.stdout], [], [], seconds)[0]:
-                return pickle.load(process.stdout)
-            cause = f"the decoder was still at it after {seconds:.0f} s"
+            self._receive(process, _START_SECONDS)
+        except _NoAnswer:
+            raise OSError("the video decoder did not start; `onmar doctor` checks that PyAV is installed") from None
+        return process
+
+    def _receive(self, process: "subprocess.Popen[bytes]", seconds: float) -> Any:
+        assert process.stdout is not None
+        is_ready, _, _ = select.select([process.stdout], [], [], seconds)
+        if not is_ready:
+            self.close()
+            raise _NoAnswer(f"the decoder was still at it after {seconds:.0f} s")
+        try:
+            return pickle.load(process.stdout)
         except (EOFError, pickle.UnpicklingError):
-            if process.wait() == -signal.SIGKILL:  # Not the clip's doing, so it must not be dropped for it.
-                failure, cause = OSError, "the decoder was killed, most often for lack of memory"
-        self.close()
-        raise failure(f"{what}: {cause}")
+            status = process.wait()
+            self.close()
+        if status == -signal.SIGKILL:  # Not the clip's doing, so it must not be dropped for it.
+            raise OSError("the video decoder was killed, most often for lack of memory")
+        raise _NoAnswer("it crashed the decoder")
+
+
+def is_frame_folder(clip: Clip) -> bool:
+    return clip[0].suffix in IMAGE_SUFFIXES
 
 
 def name_of(clip: Clip) -> str:
-    return str(clip[0]) if clip[0].suffix not in IMAGE_SUFFIXES else f"the frames beside {clip[0]}"
+    return f"the frames beside {clip[0]}" if is_frame_folder(clip) else str(clip[0])
 
 
 def _send(pipe: IO[bytes], message: object) -> None:
@@ -89,73 +105,39 @@ def _send(pipe: IO[bytes], message: object) -> None:
     pipe.flush()
 
 
-def _decode(clip: Clip, pool: int, size: int) -> np.ndarray | None:
-    shape, entry = (size, size, 3), clip[0]
-    if entry.suffix in IMAGE_SUFFIXES:
-        _check_length(len(clip))
-        if not pool:
-            pictures.decode(entry, (8, 8, 3))
-            return None
-        return np.stack([pictures.decode(clip[index], shape) for index in pool_indices(len(clip), pool)])
-    import decord
-
-    with open(entry.file, "rb") if entry.member is None else io.BytesIO(entry.read()) as file:  # noqa: PTH123
-        _check_whole(file, entry.size)
-        file.seek(0)
-        reader = decord.VideoReader(entry.file if entry.member is None else file, num_threads=1)
-    _check_length(len(reader))
+def _read_frame_folder(clip: Clip, pool: int, size: int, pixel_range: PixelRange) -> np.ndarray | bool:
+    check_length(len(clip))
     if not pool:
-        reader.next()
-        return None
-    # In sequence: on many clips, decord's seeking silently gives other frames than those asked for.
-    wanted, frames = pool_indices(len(reader), pool).tolist(), []
-    for index in range(wanted[-1] + 1):
-        frame = reader.next()
-        if index in wanted:
-            frames += [pictures.fitted(Image.fromarray(frame.asnumpy()), shape)] * wanted.count(index)
-    return np.stack(frames)
-
-
-def _check_length(frames: int) -> None:
-    if frames < MIN_FRAMES:
-        raise ValueError(f"it is too short, with {frames} of the {MIN_FRAMES} frames needed")
-
-
-def _check_whole(file: IO[bytes], size: int) -> None:
-    """A truncated AVI decodes short with no error. AVI and MP4 are chains of blocks that each state their length."""
-    head, end = file.read(8), 0
-    avi = head.startswith(b"RIFF")
-    while (avi or head[4:] == b"ftyp") and end + 16 <= size:
-        file.seek(end)
-        block = file.read(16)
-        length = struct.unpack("<I", block[4:8])[0] + 8 if avi else struct.unpack(">I", block[:4])[0]
-        length = struct.unpack(">Q", block[8:])[0] if length == 1 else length
-        if length < 8 or not (block.startswith(b"RIFF") if avi else block[4:8].isalnum()):
-            return
-        end += length
-    if end > size:
-        raise ValueError(f"it is cut short, with {size:,} of its {end:,} bytes")
+        pictures.decode(clip[0], (8, 8, 3))
+        return pixel_range != FULL_RANGE
+    return np.stack([pictures.decode(clip[at], (size, size, 3), pixel_range) for at in pool_indices(len(clip), pool)])
 
 
 def _serve() -> None:
+    """Answers each request with frames, with the result of a check if it asks for none, or with a message."""
     for number in (signal.SIGTERM, signal.SIGUSR2):  # It ends with its parent, which may first want to finish a clip.
         signal.signal(number, signal.SIG_IGN)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG, for a decoder that hangs.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever the decoder prints must not get into the answers.
-    import decord
+    from . import video_files  # Only this process loads FFmpeg.
 
     _send(answers, None)
     while True:
-        clip, pool, size = pickle.load(sys.stdin.buffer)
+        clip, pool, size, pixel_range = pickle.load(sys.stdin.buffer)
         try:
-            _send(answers, _decode(clip, pool, size))
+            if is_frame_folder(clip):
+                _send(answers, _read_frame_folder(clip, pool, size, pixel_range))
+            elif pool:
+                _send(answers, video_files.read_pool(clip[0], pool, size))
+            else:
+                _send(answers, video_files.check(clip[0]))
         except Unreadable as problem:
             _send(answers, str(problem))
         except ValueError as error:
             _send(answers, f"{name_of(clip)}: {error}")
-        except (*READ_ERRORS, StopIteration, decord.DECORDError):
+        except (*READ_ERRORS, video_files.NotAVideo):
             _send(answers, f"{name_of(clip)}: it is damaged, or is not a video")
 
 

@@ -4,18 +4,17 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from itertools import chain
 
 import numpy as np
 
 from ..common.errors import InputError
 from ..config.settings import DatasetSettings
-from . import pictures
+from . import bit_depth, pictures
 from .entries import IMAGE_SUFFIXES, Entry
 from .label_files import by_label_files
-from .labelling import by_folder, groups_by_name, joined
-from .source import Batch, Source
+from .labelling import Labelled, by_folder, groups_by_name, joined
+from .left_out import left_out_warnings
+from .source import Batch, PixelRange, Source
 
 DEFAULT_SIZE = 64
 _BATCH = 128
@@ -29,42 +28,71 @@ def find(entries: Sequence[Entry], settings: DatasetSettings) -> Source | None:
         return None
     listed = by_label_files(images, entries, settings)
     labelled = listed or by_folder(images, settings)
+    left_out = left_out_warnings(entries, labelled.entries, IMAGE_SUFFIXES)
     if not listed and len(set(labelled.labels)) < 2:
-        raise InputError(
+        message = (
             "its images lie in no class folders, and no CSV file labels them. If one does, name it with `labels`, "
             "and its columns with image_column and label_column"
         )
+        raise InputError("\n  ".join([message, *left_out]))
     groups = labelled.groups
     if any(re.search(_COPY, entry.path.stem) for entry in labelled.entries):
         groups = joined(groups, groups_by_name(labelled.entries, _COPY))
     if settings.group_pattern and labelled.entries:
         groups = joined(groups, groups_by_name(labelled.entries, settings.group_pattern))
 
-    def batches() -> Iterator[Batch]:
-        chunks = [slice(start, start + _BATCH) for start in range(0, len(labelled.entries), _BATCH)]
-        with ThreadPoolExecutor(THREADS) as pool:
-            shapes = chain.from_iterable(pool.map(pictures.shape_of, labelled.entries[chunk]) for chunk in chunks)
-            shape = _common_shape(set(filter(None, shapes)), settings.image_size)
-            for chunk in chunks:
-                decoded, problems = zip(*pool.map(partial(_decode, shape=shape), labelled.entries[chunk]), strict=True)
-                labels = [
-                    () if problem else label for label, problem in zip(labelled.labels[chunk], problems, strict=True)
-                ]
-                yield Batch(np.stack(decoded), labels, list(filter(None, problems)))
+    shapes, deep_images = _read_headers(labelled.entries)
+    shape = _common_shape(shapes, settings.image_size)
+    depth = bit_depth.measure(deep_images, THREADS)
+    return Source(
+        size=len(labelled.entries),
+        batches=lambda: _batches(labelled, shape, depth.pixel_range),
+        groups=groups,
+        problems=labelled.problems,
+        warnings=[*labelled.warnings, *depth.warnings, *left_out],
+        pixel_range=depth.pixel_range,
+    )
 
-    return Source(len(labelled.entries), batches, groups, labelled.problems)
+
+def _read_headers(images: Sequence[Entry]) -> tuple[set[tuple[int, int, int]], list[Entry]]:
+    """The shapes that occur, and the images that have more than 8 bits."""
+    shapes = set()
+    deep_images = []
+    with ThreadPoolExecutor(THREADS) as pool:
+        for start in range(0, len(images), _BATCH):
+            batch = images[start : start + _BATCH]
+            for image, header in zip(batch, pool.map(pictures.read_header, batch), strict=True):
+                if header:
+                    shapes.add(header.shape)
+                if header and header.is_deep:
+                    deep_images.append(image)
+    return shapes, deep_images
 
 
 def _common_shape(shapes: set[tuple[int, int, int]], size: int | None) -> tuple[int, int, int]:
     """Small images of one size keep it. Images stay grey only if all are."""
-    sides, channels = {shape[:2] for shape in shapes}, max((shape[2] for shape in shapes), default=3)
-    if size is None and len(sides) == 1 and max(*sides) <= DEFAULT_SIZE:
-        return (*sides.pop(), channels)
-    return size or DEFAULT_SIZE, size or DEFAULT_SIZE, channels
+    sides = {shape[:2] for shape in shapes}
+    channels = max((shape[2] for shape in shapes), default=3)
+    if size is None and len(sides) == 1:
+        height, width = sides.pop()
+        if max(height, width) <= DEFAULT_SIZE:
+            return height, width, channels
+    side = size or DEFAULT_SIZE
+    return side, side, channels
 
 
-def _decode(entry: Entry, shape: tuple[int, int, int]) -> tuple[np.ndarray, str | None]:
-    try:
-        return pictures.decode(entry, shape), None
-    except pictures.Unreadable as problem:
-        return np.zeros(shape, np.uint8), str(problem)
+def _batches(labelled: Labelled, shape: tuple[int, int, int], pixel_range: PixelRange) -> Iterator[Batch]:
+    with ThreadPoolExecutor(THREADS) as pool:
+        for start in range(0, len(labelled.entries), _BATCH):
+            batch = labelled.entries[start : start + _BATCH]
+            futures = [pool.submit(pictures.decode, image, shape, pixel_range) for image in batch]
+            pixels = np.zeros((len(batch), *shape), np.uint8)
+            labels = labelled.labels[start : start + _BATCH]
+            problems = []
+            for row, future in enumerate(futures):
+                try:
+                    pixels[row] = future.result()
+                except pictures.Unreadable as problem:
+                    labels[row] = ()
+                    problems.append(str(problem))
+            yield Batch(pixels, labels, problems)

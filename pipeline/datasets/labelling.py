@@ -1,6 +1,7 @@
 """Which class and group each file belongs to, by the folder that holds it and by its name."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from ..common.formatting import name_key, some
 from ..config.settings import DatasetSettings
 from .entries import Entry
 
+FolderPath = tuple[str, ...]
 _SPLIT = re.compile(
     r"(seg_)?(train|training|test|testing|val|valid|validation)([ _-]?(set|data|images))?", re.IGNORECASE
 )
@@ -21,6 +23,7 @@ class Labelled:
     labels: list[tuple[str, ...]]
     groups: list[str] | None = None
     problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def one_spelling(names: Iterable[str]) -> dict[str, str]:
@@ -32,41 +35,71 @@ def one_spelling(names: Iterable[str]) -> dict[str, str]:
 def by_folder(entries: Sequence[Entry], settings: DatasetSettings) -> Labelled:
     """The class is the folder that holds a file. Levels such as train/ and test/ do not count: onmar splits anew."""
     homes = {entry: entry.path.parts[:-1] for entry in entries}
-    meaningful = _without_splits(set(homes.values()))
-    placed = {entry: meaningful[home] for entry, home in homes.items()}
-    depth, folders = settings.class_depth or 1, {tuple(parts) for parts in placed.values()}
+    paths = _without_splits(set(homes.values()))
+    keys = _folder_keys(set(homes.values()))
     # A folder that holds classes is not one itself, and what lies in it has no label.
-    upper = {parts[:end] for parts in folders for end in range(len(parts))} | {()}
-    names = {entry: "/".join(parts[-depth:]) for entry, parts in placed.items() if tuple(parts) not in upper}
+    upper_paths = {path[:end] for path in paths.values() for end in range(len(path))} | {()}
+    class_paths = {home: path for home, path in paths.items() if path not in upper_paths}
     if settings.class_depth is None:
-        _check_unambiguous(folders - upper)
-    spelling = one_spelling(names.values())
+        _check_unambiguous(set(class_paths.values()), keys)
+
+    depth = settings.class_depth or 1
+    class_keys = {home: tuple(keys[part] for part in path[-depth:]) for home, path in class_paths.items()}
+    spellings = defaultdict(set)
+    for home, path in class_paths.items():
+        spellings[class_keys[home]].add("/".join(path[-depth:]))
+    labelled = [entry for entry in entries if homes[entry] in class_paths]
     return Labelled(
-        list(names),
-        [(spelling[name],) for name in names.values()],
-        problems=[f"{entry} lies in no class's folder" for entry in entries if entry not in names],
+        labelled,
+        [(min(spellings[class_keys[homes[entry]]]),) for entry in labelled],
+        problems=[f"{entry} lies in no class's folder" for entry in entries if homes[entry] not in class_paths],
+        warnings=[
+            f"the folders {some(sorted(names))} are taken for one class, since they differ only in letter case "
+            "and do not lie side by side"
+            for _, names in sorted(spellings.items())
+            if len({unicodedata.normalize("NFC", name) for name in names}) > 1
+        ],
     )
 
 
-def _without_splits(homes: set[tuple[str, ...]]) -> dict[tuple[str, ...], list[str]]:
-    """Beside other classes, "train" is the vehicle, as in CIFAR-100."""
-    of_classes = {home[:-1] for home in homes if home and not _SPLIT.fullmatch(home[-1])}
-    found = {home: [part for part in home if not _SPLIT.fullmatch(part)] for home in homes}
+def _folder_keys(homes: set[FolderPath]) -> dict[str, str]:
+    """By folder name. Names with one key mean the same.
+
+    train/Cat and test/cat do. But where AA and Aa lie side by side, someone made two folders on purpose.
+    """
+    siblings = defaultdict(set)
     for home in homes:
-        if home and home[-1].lower() == "train" and home[:-1] in of_classes:
-            found[home].append(home[-1])
-    return found
+        for level, name in enumerate(home):
+            siblings[home[:level], name_key(name)].add(unicodedata.normalize("NFC", name))
+    case_matters = {key for (_, key), names in siblings.items() if len(names) > 1}
+    return {
+        name: unicodedata.normalize("NFC", name) if name_key(name) in case_matters else name_key(name)
+        for home in homes
+        for name in home
+    }
 
 
-def _check_unambiguous(folders: set[tuple[str, ...]]) -> None:
-    homes = defaultdict(set)
-    for parts in folders:
-        homes[parts[-1].casefold()].add("/".join(parts).casefold())
-    if twice := next((sorted(paths) for _, paths in sorted(homes.items()) if len(paths) > 1), None):
-        raise InputError(
-            f"{some(twice)} may be one class or several. Set class_depth = 1 if they are one, "
-            "or class_depth = 2 if the folder above is part of the class"
-        )
+def _without_splits(homes: set[FolderPath]) -> dict[FolderPath, FolderPath]:
+    """Beside other classes, "train" is the vehicle, as in CIFAR-100."""
+    parents_of_classes = {home[:-1] for home in homes if home and not _SPLIT.fullmatch(home[-1])}
+    paths = {}
+    for home in homes:
+        paths[home] = tuple(name for name in home if not _SPLIT.fullmatch(name))
+        if home and home[-1].lower() == "train" and home[:-1] in parents_of_classes:
+            paths[home] += (home[-1],)
+    return paths
+
+
+def _check_unambiguous(paths: set[FolderPath], keys: dict[str, str]) -> None:
+    places = defaultdict(set)
+    for path in paths:
+        places[keys[path[-1]]].add("/".join(keys[name] for name in path))
+    for _, namesakes in sorted(places.items()):
+        if len(namesakes) > 1:
+            raise InputError(
+                f"{some(sorted(namesakes))} may be one class or several. Set class_depth = 1 if they are one, "
+                "or class_depth = 2 if the folder above is part of the class"
+            )
 
 
 def groups_by_name(entries: Sequence[Entry], pattern: str) -> list[str]:
@@ -75,10 +108,11 @@ def groups_by_name(entries: Sequence[Entry], pattern: str) -> list[str]:
     matches = [re.search(pattern, stem) for stem in stems]
     if not any(matches):
         raise InputError(f"group_pattern {pattern!r} matches no file's name, such as {some(stems, 2)}")
-    return [
-        ((match[min(1, match.re.groups)] if match else None) or stem).casefold()
-        for match, stem in zip(matches, stems, strict=True)
-    ]
+    groups = []
+    for match, stem in zip(matches, stems, strict=True):
+        found = match[1 if match.re.groups else 0] if match else None
+        groups.append((found or stem).casefold())
+    return groups
 
 
 def joined(first: list[str] | None, second: list[str] | None) -> list[str] | None:
@@ -93,6 +127,7 @@ def joined(first: list[str] | None, second: list[str] | None) -> list[str] | Non
         return key
 
     for one, other in zip(first, second, strict=True):
-        if (kept := find((0, one))) != (gone := find((1, other))):
-            leader[max(kept, gone)] = min(kept, gone)
+        roots = find((0, one)), find((1, other))
+        if roots[0] != roots[1]:
+            leader[max(roots)] = min(roots)
     return [find((0, one))[1] for one in first]

@@ -2,11 +2,13 @@
 
 import io
 import warnings
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from .entries import READ_ERRORS, Entry
+from .source import FULL_RANGE, PixelRange
 
 MAX_PIXELS = 100_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
@@ -20,7 +22,12 @@ class Unreadable(Exception):
     pass
 
 
-def _open(entry: Entry) -> Image.Image:
+class Header(NamedTuple):
+    shape: tuple[int, int, int]  # Height, width and channels.
+    is_deep: bool  # Whether it has more than 8 bits a channel.
+
+
+def _open(entry: Entry) -> ImageFile.ImageFile:
     image = Image.open(entry.file if entry.member is None else io.BytesIO(entry.read()), formats=_FORMATS)
     if image.width * image.height > MAX_PIXELS:
         image.close()
@@ -28,32 +35,83 @@ def _open(entry: Entry) -> Image.Image:
     return image
 
 
-def shape_of(entry: Entry) -> tuple[int, int, int] | None:
-    """Height, width and channels, from the header alone."""
+def read_header(entry: Entry) -> Header | None:
+    """None if it cannot be read, which `decode` then explains."""
     try:
         with _open(entry) as image:
-            return image.height, image.width, 1 if image.mode in _GREY else 3
+            channels = 1 if image.mode in _GREY else 3
+            return Header((image.height, image.width, channels), _is_deep_grey(image) or _is_deep_colour(image))
     except _ERRORS:
         return None
 
 
-def decode(entry: Entry, shape: tuple[int, int, int]) -> np.ndarray:
+def deep_extremes(entry: Entry) -> PixelRange | None:
+    """The lowest and the highest value, if the image has more than 8 bits and can be read."""
+    try:
+        with _open(entry) as image:
+            if _is_deep_grey(image):
+                values = np.asarray(image)
+                return PixelRange(int(values.min()), int(values.max()))
+            if _is_deep_colour(image):  # Pillow gives the upper byte alone, which is enough to tell the bit depth.
+                return PixelRange(0, int(np.asarray(image)[..., :3].max()) * 256 + 255)
+    except _ERRORS:
+        pass
+    return None
+
+
+def decode(entry: Entry, shape: tuple[int, int, int], pixel_range: PixelRange = FULL_RANGE) -> np.ndarray:
     try:
         with _open(entry) as opened:
-            opened.draft(
-                None, (2 * max(shape[:2]),) * 2
-            )  # A JPEG decodes several times faster at a fraction of its size.
-            image = ImageOps.exif_transpose(opened)
-            if image.mode.startswith("I"):  # Pillow's own conversion would clip 16 bits to 8, and whiten the image.
-                image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
-            elif image.mode == "F":
+            if opened.mode == "F":
                 raise ValueError("its pixels are real numbers, whose range is not known; save it with 8 or 16 bits")
+            least_side = 2 * max(shape[:2])
+            opened.draft(None, (least_side, least_side))  # A JPEG decodes several times faster at a smaller size.
+            if pixel_range != FULL_RANGE and _is_deep_colour(opened):
+                image = ImageOps.exif_transpose(_read_deep_colour(entry, opened, pixel_range))
+            else:
+                image = ImageOps.exif_transpose(opened)
+            if _is_deep_grey(image):  # Pillow's own conversion would clip 16 bits to 8, and whiten the image.
+                image = Image.fromarray(_to_bytes(np.asarray(image), pixel_range))
             if image.has_transparency_data:
                 image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
             return fitted(image, shape)
     except _ERRORS as error:
         cause = "it is not an image in a known format" if isinstance(error, Image.UnidentifiedImageError) else error
         raise Unreadable(f"{entry}: {cause}") from None
+
+
+def _is_deep_grey(image: Image.Image) -> bool:
+    return image.mode.startswith("I")
+
+
+def _is_deep_colour(image: ImageFile.ImageFile) -> bool:
+    """Pillow opens these as if they had 8 bits. Only the arguments for its decoder tell, until the image is loaded."""
+    if image.mode not in ("RGB", "RGBA") or image.format not in ("PNG", "TIFF", "PPM") or not image.tile:
+        return False
+    arguments = str(image.tile[0][3])
+    return ";16" in arguments or (image.format == "PPM" and "65535" in arguments)
+
+
+def _read_deep_colour(entry: Entry, opened: Image.Image, pixel_range: PixelRange) -> Image.Image:
+    import av  # Few datasets need it here.
+
+    try:
+        with av.open(io.BytesIO(entry.read()), "r", format=f"{opened.format}_pipe".lower()) as container:
+            frame = next(container.decode(video=0))
+            has_alpha = opened.mode == "RGBA"
+            values = frame.to_ndarray(format="rgba64le" if has_alpha else "rgb48le")
+    except (av.FFmpegError, StopIteration):
+        raise ValueError("its 16-bit colours cannot be decoded; save it as a PNG file") from None
+    image = Image.fromarray(_to_bytes(values[..., :3], pixel_range))
+    if has_alpha:
+        image.putalpha(Image.fromarray(_to_bytes(values[..., 3], FULL_RANGE)))
+    image.getexif()[ExifTags.Base.Orientation] = opened.getexif().get(ExifTags.Base.Orientation, 1)
+    return image
+
+
+def _to_bytes(values: np.ndarray, pixel_range: PixelRange) -> np.ndarray:
+    step = (pixel_range.white - pixel_range.black) / 255
+    return ((values.astype(float) - pixel_range.black) / step).round().clip(0, 255).astype(np.uint8)
 
 
 def fitted(image: Image.Image, shape: tuple[int, int, int]) -> np.ndarray:

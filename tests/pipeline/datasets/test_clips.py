@@ -13,6 +13,7 @@ from onmar.pipeline.common.errors import InputError
 from onmar.pipeline.config.settings import DatasetSettings
 from onmar.pipeline.datasets import clips, decoder, locate, pictures
 from onmar.pipeline.datasets.entries import list_entries
+from onmar.pipeline.datasets.frame_pool import pool_indices
 from onmar.pipeline.datasets.lmtd import GENRES
 
 from clip_files import class_folders, tinted, write_clip
@@ -34,7 +35,7 @@ def test_our_frames_are_pyavs_at_the_same_indices(real_data, every):
             with av.open(entry.file, metadata_errors="ignore") as container:
                 container.streams.video[0].thread_count = 1
                 stated, theirs = container.streams.video[0].frames, list(container.decode(video=0))
-            for frame, index in zip(ours.frames([entry], 16, 64), decoder.pool_indices(stated, 16), strict=True):
+            for frame, index in zip(ours.frames([entry], 16, 64), pool_indices(stated, 16), strict=True):
                 near = [
                     pictures.fitted(theirs[at].to_image(), (64, 64, 3))
                     for at in (index, index - 1, (index + 1) % len(theirs))
