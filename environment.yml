@@ -16,6 +16,7 @@ dependencies:
   - pyarrow>=17
   - pydantic>=2.12
   - py-xgboost >=3.0 cpu*
+  - python-calamine>=0.3
   - pytorch-cpu>=2.6
   - requests>=2.31
   - rich>=13.7

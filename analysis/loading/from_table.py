@@ -1,7 +1,7 @@
-"""A study of anyone's table of results, as CSV or Parquet."""
+"""A study of anyone's table of results, as a CSV, Parquet or Excel file."""
 
 import json
-import math
+import numbers
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -13,57 +13,56 @@ from ...pipeline.applications import APPLICATIONS
 from ...pipeline.approaches import APPROACHES
 from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import count, name_key, some
+from ...pipeline.config.settings import DEFAULT_ENCODING
 from ...pipeline.datasets.named import NAMED
 from ...pipeline.experiment.file import MAX_CELLS
-from ...pipeline.tabular.delimited import Sheet, column_name, read_sheet
+from ...pipeline.tabular import PARQUET_SUFFIXES
+from ...pipeline.tabular.categories import case_variants, merge_warning
+from ...pipeline.tabular.cells import StoredNumber
+from ...pipeline.tabular.header import check_header, column_name
+from ...pipeline.tabular.sheet import Sheet, read_sheet
 from .study import CELL, PAIR, Study, tidy
+from .table_margins import split_heading, without_margins
+from .table_numbers import BLANK, read_numbers
 
 MAX_APPROACHES = 30
 MAX_PAIRS = 200
 MAX_NAME = 100
 _KNOWN: dict[str, Collection[str]] = {"application": APPLICATIONS, "dataset": NAMED, "approach": APPROACHES}
-_SHARES = ("test_accuracy", "validation_accuracy", "test_balanced_accuracy", "majority_accuracy")
-_AMOUNTS = ("seconds", "cpu_seconds", "searches", "evaluations", "gate_asked", "gate_reused", "classes")
 _FLAGS = ("pruning_fallback", "random_weights")
-_BLANK = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "<na>"}
+_KEYWORDS = ("metric", "select_on")
+_FREE_TEXT = ("code", "cpu_model", "design")
 
 
-def study_of_table(path: Path) -> Study:
-    sheet = _read_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else read_sheet(path, _lacking)
-    if len(sheet.lines) > MAX_CELLS:
-        raise InputError(f"{path}: the table has {len(sheet.lines):,} rows, and the limit is {MAX_CELLS:,}")
-    text = pd.DataFrame(sheet.columns, index=sheet.lines, dtype=object)
-    results = pd.DataFrame({column: _names(path, text[column], known) for column, known in _KNOWN.items()})
-    # An accuracy has no thousands, so it shows which mark this file puts before decimals.
-    marks = set(",.") & set("".join(text.test_accuracy))
-    for column in (column for column in ("run", *_SHARES, *_AMOUNTS) if column in text):
-        results[column] = [
-            _number(f"{path}, line {line}", column, value, marks) for line, value in text[column].items()
-        ]
-    for column in text.columns.intersection(_FLAGS):
-        results[column] = text[column].str.lower().isin(["true", "yes", "1", "1.0"])
-    for column in text.columns.intersection(["metric", "select_on", "code", "cpu_model", "design"]):
-        given = text[column].mask(text[column].str.lower().isin(_BLANK))
-        results[column] = given.map(column_name, na_action="ignore") if column in ("metric", "select_on") else given
-    if "design" in results and not results.design.map(_is_design).all():
-        del results["design"]  # Somebody's own column of that name.
+def study_of_table(path: Path, encoding: str = DEFAULT_ENCODING) -> Study:
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        sheet = _read_parquet(path)
+    else:
+        with path.open("rb") as file:
+            sheet = read_sheet(file, str(path), _lacking, encoding, MAX_CELLS)
+    body = without_margins(pd.DataFrame(sheet.columns, index=sheet.lines, dtype=object))
+    text = body.text
+    gaps = [*sheet.warnings, *body.notes]
+    names = {column: _names(path, text[column], column in sheet.declared, gaps) for column in _KNOWN}
+    results = pd.concat(
+        [pd.DataFrame(names), read_numbers(path, text, body.units), _descriptions(text)], axis="columns"
+    )
     results["run"] = results.run.astype(int)
-    _check_grid(path, results)
 
     blank = results.test_accuracy.isna()
     if blank.all():
         raise InputError(f"{path}: no row has a test_accuracy")
-    gaps = []
+    _check_grid(path, results)
     if blank.any():
-        gaps.append(
-            f"{count(blank.sum(), 'row')} without a test_accuracy left out: line {some(list(blank.index[blank]))}."
-        )
+        lines = some(list(blank.index[blank]))
+        gaps.append(f"{count(blank.sum(), 'row')} without a test_accuracy left out: line {lines}.")
     results = results[~blank]
-    return Study(path.stem, tidy(results), gaps=gaps + _absent(results))
+    return Study(Path(path.name.removesuffix(".gz")).stem, tidy(results), gaps=gaps + _absent(results))
 
 
 def _lacking(header: Collection[str]) -> list[str]:
-    return [column for column in (*CELL, "test_accuracy") if column not in header]
+    present = {split_heading(heading)[0] for heading in header}
+    return [column for column in (*CELL, "test_accuracy") if column not in present]
 
 
 def _read_parquet(path: Path) -> Sheet:
@@ -71,49 +70,59 @@ def _read_parquet(path: Path) -> Sheet:
         table = pd.read_parquet(path)
     except (OSError, ValueError, pa.ArrowException) as error:
         raise InputError(f"{path}: this is not a whole Parquet file ({error})") from None
+    if len(table) > MAX_CELLS:
+        raise InputError(f"{path}: the table has {len(table):,} rows, and the limit is {MAX_CELLS:,}")
     table = table.reset_index(drop=not any(table.index.names))
-    header = [column_name(str(name)) for name in table.columns]
-    if missing := _lacking(header):
-        raise InputError(f"{path}: the table lacks {some(missing, 5)}")
-    if len(set(header)) < len(header) or table.empty:
-        raise InputError(f"{path}: " + ("the table is empty" if table.empty else "two columns have the same name"))
-    values = (table[name].astype(object).where(table[name].notna(), "") for name in table.columns)
-    columns = {name: [str(value).strip() for value in column] for name, column in zip(header, values, strict=True)}
-    return Sheet(columns, list(range(1, len(table) + 1)))
+    table.columns = [column_name(str(name)) for name in table.columns]
+    check_header(str(path), list(table.columns), _lacking)
+    if table.empty:
+        raise InputError(f"{path}: the table is empty")
+    cells = table.astype(object).where(table.notna(), "")
+    columns = {name: [_as_text(value) for value in column] for name, column in cells.items()}
+    declared = frozenset(table.select_dtypes("category").columns)
+    return Sheet(columns, list(range(1, len(table) + 1)), [], declared)
 
 
-def _names(path: Path, column: pd.Series, known: Collection[str]) -> pd.Series:
-    """Spellings that differ only in letter case are one name. Ours may differ in their hyphens too."""
-    ours, first, spelling = {re.sub(r"[\W_]", "", name): name for name in known}, dict[str, str](), {}
+def _as_text(value: object) -> str:
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        return StoredNumber(value)
+    return str(value).strip()
+
+
+def _names(path: Path, column: pd.Series, declared: bool, warnings: list[str]) -> pd.Series:
+    """Typed spellings that differ only in letter case are one name. Our own names may differ in their hyphens too."""
+    plain = {}
     for line, name in column.drop_duplicates().items():
         if not 0 < len(name) <= MAX_NAME:
             cause = f"is longer than {MAX_NAME} characters" if name else "is empty"
             raise InputError(f"{path}, line {line}: the {column.name} {cause}")
-        plain = " ".join(re.sub(r"^'(?=[=+@-])", "", name).split())  # Our own CSV files guard formulas with a '.
-        spelling[name] = ours.get(re.sub(r"[\s_-]", "", name_key(plain))) or first.setdefault(name_key(plain), plain)
-    return column.map(spelling)
+        plain[name] = " ".join(re.sub(r"^'(?=[=+@-])", "", name).split())  # Our own CSV files guard formulas with a '.
+    variants = case_variants(plain.values())
+    if variants and declared:
+        return column.map(plain)
+    if variants:
+        warnings.append(merge_warning(path.name, str(column.name), variants, "give them different names"))
+
+    ours = {re.sub(r"[\W_]", "", name): name for name in _KNOWN[str(column.name)]}
+    first_spellings: dict[str, str] = {}
+    spellings = {}
+    for name, text in plain.items():
+        key = name_key(text)
+        spellings[name] = ours.get(re.sub(r"[\s_-]", "", key)) or first_spellings.setdefault(key, text)
+    return column.map(spellings)
 
 
-def _number(where: str, column: str, text: str, marks: set[str]) -> float:
-    if text.lower() in _BLANK and column != "run":
-        return math.nan
-    digits = re.sub(r"[\s']", "", text)
-    percent = column in _SHARES and digits.endswith("%")
-    digits = digits.removesuffix("%") if percent else digits
-    grouped = re.fullmatch(r"[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*([.,]\d+)?", digits) if column in _AMOUNTS else None
-    if grouped and not (grouped[2] or grouped[3]) and len(marks) != 1:
-        raise InputError(f"{where}: {column} is {text!r}, whose {grouped[1]!r} may mark decimals or thousands")
-    if grouped and (grouped[2] or grouped[3] or grouped[1] not in marks):
-        digits = digits.replace(grouped[1], "")
-    if not re.fullmatch(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", digits):
-        raise InputError(f"{where}: {column} is {text!r}, which is not a number of zero or more")
-    number = float(digits.replace(",", "."))
-    number = round(number / 100, 14) if percent else number
-    if column in _SHARES and number > 1:
-        raise InputError(f"{where}: {column} is {text!r}; write it between 0 and 1, or with a % sign")
-    if column == "run" and not (number.is_integer() and number < 2**53):
-        raise InputError(f"{where}: run is {text!r}, which is not a whole number")
-    return number
+def _descriptions(text: pd.DataFrame) -> pd.DataFrame:
+    """The columns that say how a cell was run."""
+    found = pd.DataFrame(index=text.index)
+    for column in text.columns.intersection(_FLAGS):
+        found[column] = text[column].str.lower().isin(["true", "yes", "1", "1.0"])
+    for column in text.columns.intersection([*_KEYWORDS, *_FREE_TEXT]):
+        given = text[column].mask(text[column].str.lower().isin(BLANK))
+        found[column] = given.map(column_name, na_action="ignore") if column in _KEYWORDS else given
+    if "design" in found and not found.design.map(_is_design).all():
+        del found["design"]  # Somebody's own column of that name.
+    return found
 
 
 def _is_design(text: object) -> bool:
@@ -149,6 +158,6 @@ def _absent(results: pd.DataFrame) -> list[str]:
                 for approach, size in sizes.items()
                 if size < sizes.max()
             ]
-    return [f"Cells seem to be missing, since some approaches have fewer runs than others: {some(short)}."] * bool(
-        short
-    )
+    if not short:
+        return []
+    return [f"Cells seem to be missing, since some approaches have fewer runs than others: {some(short)}."]

@@ -10,6 +10,7 @@ import typer
 from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import count
 from ...pipeline.common.terminal import MESSAGES, OUTPUT
+from ...pipeline.config.settings import DEFAULT_ENCODING
 from ...pipeline.experiment.file import load_experiment
 from ...pipeline.storage.folder import Folder
 from ...pipeline.storage.manifest import read_manifest
@@ -23,7 +24,18 @@ from ..schedulers.sites import Site, load_site
 from ..state.reconcile import adopt
 from ..work.shard import due_shards
 from . import templates, tools
-from .options import AsJson, ChainReport, Directory, DryRun, ExperimentName, Out, SiteName, Workers, ledger_of
+from .options import (
+    AsJson,
+    ChainReport,
+    Directory,
+    DryRun,
+    ExperimentName,
+    Out,
+    SiteName,
+    TextEncoding,
+    Workers,
+    ledger_of,
+)
 from .status import print_failures, print_status, summarise
 
 app = typer.Typer(
@@ -139,9 +151,10 @@ def cancel(directory: Directory) -> None:
 @app.command()
 def report(
     source: Annotated[
-        Path, typer.Argument(metavar="DIR_OR_TABLE", help="An experiment's folder, or a CSV or Parquet file.")
+        Path, typer.Argument(metavar="DIR_OR_TABLE", help="An experiment's folder, or a CSV, Parquet or Excel file.")
     ],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write DIR/report. A table needs this.")] = None,
+    encoding: TextEncoding = DEFAULT_ENCODING,
 ) -> None:
     """Write the report: one page, with its tables and figures."""
     from ...analysis.loading.from_folder import study_of_folder
@@ -153,7 +166,7 @@ def report(
         raise InputError(f"{source}: no such folder or file")
     if out is None and source.is_file():
         raise InputError("a report on a table needs --out DIR")
-    study = study_of_table(source) if source.is_file() else study_of_folder(Folder(source))
+    study = study_of_table(source, encoding) if source.is_file() else study_of_folder(Folder(source))
     OUTPUT.print(str(write_report(study, ledger_of(out or source).folder.root / "report")))
 
 

@@ -14,6 +14,7 @@ import typer
 from ...pipeline.common import atomic
 from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import inert
+from ...pipeline.config.settings import text_encoding
 from ...pipeline.storage.folder import Folder
 from ..state.ledger import Ledger
 
@@ -28,6 +29,18 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the scripts and s
 ChainReport = Annotated[bool, typer.Option("--report", help="Also submit a job that writes the report afterwards.")]
 Workers = Annotated[int | None, typer.Option(min=1, max=1024, help="Cells at once; by default, one a core.")]
 CsvOut = Annotated[Path | None, typer.Option(metavar="FILE", help="A new CSV file; by default, standard output.")]
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        return text_encoding(name)
+    except ValueError as error:
+        raise InputError(f"--encoding: {error}") from None
+
+
+TextEncoding = Annotated[
+    str, typer.Option(metavar="NAME", callback=_known_encoding, help="The table's text encoding, such as cp1252.")
+]
 
 
 def ledger_of(directory: Path) -> Ledger:

@@ -9,19 +9,20 @@ import typer
 
 from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import count
-from ...pipeline.common.terminal import OUTPUT
+from ...pipeline.common.terminal import OUTPUT, print_warnings
+from ...pipeline.config.settings import DEFAULT_ENCODING
 from ...pipeline.storage.manifest import read_manifest
 from ...pipeline.table_model.record import Model, read_model
 from ..execution.local import run_here
 from ..execution.processes import available_cores, peak_memory, use_one_thread
 from ..planning.submission import Submission, check_site
 from ..schedulers.sites import load_site
-from .options import CsvOut, Workers, check_new, ledger_of, write_csv
+from .options import CsvOut, TextEncoding, Workers, check_new, ledger_of, write_csv
 from .status import print_failures, summarise
 
 app = typer.Typer(help="Evolve a hierarchical ensemble for a table, and use it.", no_args_is_help=True)
 
-TableFile = Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV, ARFF or Parquet file.")]
+TableFile = Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV, ARFF, Parquet or Excel file.")]
 ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="The folder that `fit` wrote.")]
 
 
@@ -35,8 +36,10 @@ def fit(
     template: Annotated[str | None, typer.Option(help="Train this template, with no search.")] = None,
     ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave it out. May be repeated.")] = None,
     text: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Its numbers are names, as in postcodes.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="It holds names, such as postcodes, and their letter case matters."),
     ] = None,
+    encoding: TextEncoding = DEFAULT_ENCODING,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     metadatabase: Annotated[str | None, typer.Option(metavar="DIR", help="Seed from it, and add to it.")] = None,
     shard_rows: Annotated[int, typer.Option(min=100, help="A larger table gets a member for each shard.")] = 50_000,
@@ -55,7 +58,7 @@ def fit(
     from ...pipeline.table_model.voting import members_done
 
     request = Request(
-        target, time_limit, generations, template, ignore or [], text or [], seed, shard_rows, metadatabase
+        target, time_limit, generations, template, ignore or [], text or [], seed, shard_rows, metadatabase, encoding
     )
     root = ledger.folder.root
     model, manifest = evolve_model(table.expanduser(), request, root, start), read_manifest(ledger.folder)
@@ -74,18 +77,22 @@ def fit(
 @app.command()
 def show(model: ModelFolder) -> None:
     """Print a model's template and scores."""
-    _print_template(found := read_model(model.expanduser()))
+    found = read_model(model.expanduser())
+    print_warnings(found.warnings)
+    _print_template(found)
     _print_members(model.expanduser(), found)
 
 
 @app.command()
-def predict(model: ModelFolder, table: TableFile, out: CsvOut = None) -> None:
+def predict(
+    model: ModelFolder, table: TableFile, out: CsvOut = None, encoding: TextEncoding = DEFAULT_ENCODING
+) -> None:
     """Write a class for each row, as CSV."""
     found = read_model(model.expanduser())
     check_new(out)
     from ...pipeline.table_model.voting import predictions
 
-    rows = predictions(model.expanduser(), found, table.expanduser())
+    rows = predictions(model.expanduser(), found, table.expanduser(), encoding)
     write_csv(out, ["line", "prediction", "confidence"], ((line, name, f"{sure:.4f}") for line, name, sure in rows))
 
 

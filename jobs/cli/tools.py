@@ -13,6 +13,7 @@ from ...pipeline.common.errors import InputError, unknown
 from ...pipeline.common.formatting import in_words
 from ...pipeline.common.terminal import MESSAGES, OUTPUT, print_table
 from ...pipeline.config import tomlfile
+from ...pipeline.config.settings import DEFAULT_ENCODING
 from ...pipeline.experiment.cell import Cell
 from ...pipeline.experiment.file import load_experiment
 from ...pipeline.experiment.problem import extracted_here
@@ -21,7 +22,7 @@ from ...pipeline.storage.manifest import Manifest, read_manifest
 from ...pipeline.storage.preparation import prepare_experiment
 from ..execution.processes import use_one_thread
 from .doctor import examine
-from .options import CsvOut, Directory, ExperimentName, check_new, ledger_of, write_csv
+from .options import CsvOut, Directory, ExperimentName, TextEncoding, check_new, ledger_of, write_csv
 
 app = typer.Typer()
 
@@ -105,6 +106,7 @@ def apply(
         list[Path], typer.Argument(metavar="PATH...", help="Images, clips or tables, or folders of them.")
     ],
     out: CsvOut = None,
+    encoding: TextEncoding = DEFAULT_ENCODING,
 ) -> None:
     """Classify new examples with a cell's kept model, as CSV."""
     folder, manifest, found = _finished(directory, cell)
@@ -115,7 +117,8 @@ def apply(
     from ...pipeline.api.predict import open_kept
 
     unreadable: list[str] = []
-    rows = list(open_kept(folder, manifest, found).apply([path.expanduser() for path in paths], unreadable.append))
+    kept = open_kept(folder, manifest, found)
+    rows = list(kept.apply([path.expanduser() for path in paths], unreadable.append, encoding))
     write_csv(out, ["example", "prediction"], rows)
     if unreadable:
         MESSAGES.print("\n  ".join(["onmar: left out, since they cannot be read:", *unreadable]))

@@ -14,19 +14,19 @@ from typing import Any
 import numpy as np
 
 from ..common.errors import InputError
-from ..common.terminal import MESSAGES
+from ..common.terminal import MESSAGES, print_warnings
 from ..datasets import pictures
 from ..datasets.clips import clips_among
 from ..datasets.entries import IMAGE_SUFFIXES, Entry, list_entries
 from ..datasets.splits import Fold
-from ..datasets.tables import numbered, words_of
+from ..datasets.tables import numbered, schema_of, words_of
 from ..experiment.cell import Cell
 from ..experiment.problem import Prepared, Problem, extracted_here, extraction_of
 from ..storage.checkpoint import DamagedCheckpoint, read_checkpoint
 from ..storage.folder import Folder
 from ..storage.manifest import Manifest
 from ..storage.preparation import prepare_pair
-from ..tabular.table import Columns, table_to_predict
+from ..tabular.table import table_to_predict
 
 _AT_ONCE = 2000
 INPUTS = ""  # Beside the names of the extracted arrays.
@@ -53,13 +53,14 @@ class Kept:
             predicted = application.predict(application.load(self.arrays), "test")
             yield from (dataset.class_names[number] for number in np.asarray(predicted, int))
 
-    def apply(self, paths: Sequence[Path], complain: Callable[[str], None]) -> Iterator[tuple[str, str]]:
+    def apply(self, paths: Sequence[Path], complain: Callable[[str], None], encoding: str) -> Iterator[tuple[str, str]]:
         """Each example's name and class. One that cannot be read is complained of, and left out."""
         names: list[str] = []
 
         def examples() -> Iterator[Example]:
             for path in paths:
-                for name, example in (self._rows if self.problem.setup.medium == "tables" else self._files)(path):
+                is_table = self.problem.setup.medium == "tables"
+                for name, example in self._rows(path, encoding) if is_table else self._files(path):
                     if isinstance(example, str):
                         complain(example)
                     else:
@@ -68,11 +69,12 @@ class Kept:
 
         return ((names[index], found) for index, found in enumerate(self.classify(examples())))
 
-    def _rows(self, path: Path) -> Iterator[tuple[str, Example | str]]:
+    def _rows(self, path: Path, encoding: str) -> Iterator[tuple[str, Example | str]]:
         words = words_of(self.problem.dataset) or {}
-        columns: Columns = {name: "number" if own is None else "text" for name, own in words.items()}
-        for table, _ in table_to_predict(path, columns).batches():
-            for line, row in zip(table.index, numbered(table, words), strict=True):
+        table = table_to_predict(path, schema_of(self.problem.dataset), encoding)
+        print_warnings(table.warnings)
+        for inputs in table.inputs():
+            for line, row in zip(inputs.index, numbered(inputs, words), strict=True):
                 yield f"{path}:{line}", {INPUTS: row}
 
     def _files(self, path: Path) -> Iterator[tuple[str, Example | str]]:

@@ -3,6 +3,9 @@
 import difflib
 from collections.abc import Iterable
 
+_CLOSE = 0.75  # One wrong letter in four. At difflib's default, "split" is close to "limit".
+_MOST_OPTIONS = 40
+
 
 class InputError(Exception):
     """Something the user can put right. The command line prints the message and exits with status 2."""
@@ -13,8 +16,12 @@ class Diverged(Exception):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
-    """A message for a name that is not among `known`, with the nearest one where there is one."""
+    """A message for a name that is not among `known`. It suggests one of them only if that looks like a misspelling."""
     options = sorted(known)
-    nearest = difflib.get_close_matches(name.lower(), options, n=1)
-    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(options)}"
-    return f"unknown {kind} {name!r}; {hint}"
+    by_lower_case = {option.lower(): option for option in options}
+    nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=_CLOSE)
+    if nearest:
+        return f"unknown {kind} {name!r}; did you mean {by_lower_case[nearest[0]]!r}?"
+    if len(options) > _MOST_OPTIONS:
+        options[_MOST_OPTIONS:] = [f"and {len(options) - _MOST_OPTIONS:,} more"]
+    return f"unknown {kind} {name!r}; choose from {', '.join(options)}"

@@ -4,6 +4,9 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+_SIGNS_ALONE = re.compile(r"[-+=@/\s]*")
+_SIGNED_NUMBER = re.compile(r"[+-][$€£¥]?[.,]?\d[\d.,]*([eE][+-]?\d+)?%?")
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
@@ -11,8 +14,12 @@ def count(number: int, noun: str) -> str:
 
 def some(items: Sequence[object], most: int = 4) -> str:
     """As "a, b and c", or "a, b, c, d and 12 more"."""
-    words = [str(item) for item in items[:most]] + ([f"{len(items) - most:,} more"] if len(items) > most else [])
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    words = [str(item) for item in items[:most]]
+    if len(items) > most:
+        words.append(f"{len(items) - most:,} more")
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} and {words[-1]}"
 
 
 def duration(seconds: float) -> str:
@@ -32,9 +39,13 @@ def name_key(name: str) -> str:
 
 
 def inert(value: object) -> object:
-    """For a CSV file, where a spreadsheet would run some text as a formula. A class called -1 is safe as it is."""
-    formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if formula and not re.fullmatch(r"[+-]\d+(\.\d+)?", str(value)) else value
+    """For a CSV file: text that a spreadsheet would run as a formula gets a ' before it. Neither + nor -1 would run."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip()
+    if not text.startswith(("=", "+", "-", "@")) or _SIGNS_ALONE.fullmatch(text) or _SIGNED_NUMBER.fullmatch(text):
+        return value
+    return f"'{value}"
 
 
 def in_words(value: object) -> str:

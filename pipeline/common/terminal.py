@@ -13,6 +13,11 @@ OUTPUT = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 MESSAGES = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        MESSAGES.print(f"warning: {warning}", style="yellow")
+
+
 @contextmanager
 def progress_bar(what: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Gives the function that advances it. A log file shows no bar."""

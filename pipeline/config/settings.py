@@ -1,5 +1,6 @@
 """The settings that every application and dataset has."""
 
+import codecs
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -10,6 +11,7 @@ from .tomlfile import Name, Table, distinct, one_of
 
 Part = Literal["train", "validation", "test"]
 Medium = Literal["images", "clips", "tables"]
+DEFAULT_ENCODING = "utf-8"
 
 
 class Method(Table):
@@ -86,9 +88,18 @@ def _pattern(text: str) -> str:
     return text
 
 
-def _left_out_if_empty() -> Any:
-    """The other keys name the folders of the cache, which an unused key must not rename."""
-    return Field(default_factory=list, exclude_if=lambda value: not value)
+def text_encoding(name: str) -> str:
+    """Python's own name for it, so that two spellings are one setting."""
+    try:
+        "a".encode(name)  # Unlike the look-up, this refuses codecs such as base64.
+    except (LookupError, ValueError):
+        raise ValueError(f"{name!r} is not a text encoding; usual ones are utf-8, cp1252 and utf-16") from None
+    return codecs.lookup(name).name
+
+
+def _left_out_at(default: object) -> Any:
+    """The stored keys name the folders of the cache, which a key that is not used must not rename."""
+    return Field(default, exclude_if=lambda value: value == default)
 
 
 class DatasetSettings(Method):
@@ -100,8 +111,9 @@ class DatasetSettings(Method):
     label_column: str | None = None
     group_column: str | None = None
     group_pattern: Annotated[str, AfterValidator(_pattern)] | None = None
-    ignore_columns: list[str] = _left_out_if_empty()
-    text_columns: list[str] = _left_out_if_empty()
+    ignore_columns: list[str] = _left_out_at([])
+    text_columns: list[str] = _left_out_at([])
+    encoding: Annotated[str, AfterValidator(text_encoding)] = _left_out_at(DEFAULT_ENCODING)
     class_depth: int | None = Field(None, ge=1, le=5)
     skip_bad: bool = False
 

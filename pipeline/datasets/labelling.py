@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..common.errors import InputError
@@ -24,12 +24,6 @@ class Labelled:
     groups: list[str] | None = None
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-
-
-def one_spelling(names: Iterable[str]) -> dict[str, str]:
-    """Names that differ only in letter case are one name, spelled as the first of them in the alphabet."""
-    first: dict[str, str] = {}
-    return {name: first.setdefault(name_key(name), name) for name in sorted(set(names))}
 
 
 def by_folder(entries: Sequence[Entry], settings: DatasetSettings) -> Labelled:

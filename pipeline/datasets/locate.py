@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from ..common.errors import InputError
-from ..common.terminal import MESSAGES
+from ..common.terminal import MESSAGES, print_warnings
 from ..config.settings import DatasetSettings, Medium, Method
 from .availability import fetch_files, is_built_in
 from .cache import FORMAT, READER_VERSION, Dataset, cache_folder, open_verified, refuse_problems
@@ -22,7 +22,7 @@ from .source import Source
 LAYOUTS: dict[Medium, dict[str, str]] = {
     "images": {"idx": "IDX files", "cifar": "CIFAR batches", "images": "image files"},
     "clips": {"clips": "video files or folders of frames"},
-    "tables": {"tables": "CSV, ARFF or Parquet file"},
+    "tables": {"tables": "single CSV, ARFF, Parquet or Excel file"},
 }
 _ARCHIVES_TO_UNPACK = (".rar", ".7z", ".tar", ".gz", ".tgz")
 
@@ -111,6 +111,8 @@ def prepare(name: str, settings: DatasetSettings, medium: Medium = "images") -> 
                 MESSAGES.print(f"dataset {name}: {damage.finding}; making it again")
             write_prepared(name, located.read(), located.folder)
             dataset = open_verified(located.folder)
+        if dataset.problems and not settings.skip_bad:  # A warning may give the cause of the refusal.
+            print_warnings(f"dataset {name}: {warning}" for warning in dataset.warnings)
         refuse_problems(dataset.problems, settings, located.folder / "problems.txt")
     except InputError as error:
         raise InputError(f"dataset {name}: {error}") from None

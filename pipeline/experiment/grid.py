@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from ..applications import APPLICATIONS
@@ -13,7 +12,7 @@ from ..config.plugins import Plugin, Plugins
 from ..config.settings import ApplicationSettings, DatasetSettings, Medium, Method, PluginSettings
 from ..engine.application import Application
 from ..engine.approach import Approach
-from ..tabular import SUFFIXES
+from ..tabular import is_table_file
 from .cell import Cell
 
 EXTRACTION, MEMBER = "extraction", "member"
@@ -40,7 +39,7 @@ class Setup:
     @property
     def medium(self) -> Medium:
         """That the dataset is read as."""
-        is_table = Path(self.data.path or "").suffix.lower() in SUFFIXES and not self.data.image_column
+        is_table = is_table_file(self.data.path or "") and not self.data.image_column
         return "tables" if is_table and "tables" in self.media else self.media[0]
 
     def builder(self) -> Callable[..., Application[Any]]:

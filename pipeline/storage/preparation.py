@@ -16,7 +16,7 @@ from ..datasets.integrity import DamagedCache
 from ..datasets.locate import prepare, split_reader_version
 from ..experiment.grid import Experiment, Setup
 from ..experiment.problem import Prepared, Problem, extraction_of, open_problem
-from ..tabular import SUFFIXES
+from ..tabular import is_table_file
 from .manifest import Manifest
 from .sources import download_sources, located_here, preparation_is_heavy, supersedes
 
@@ -135,7 +135,7 @@ def _dataset_from_source(setup: Setup) -> Dataset:
     try:
         return prepare(setup.dataset, setup.data, setup.medium)
     except InputError as error:
-        if setup.plugin and setup.medium == "images" and Path(setup.data.path or "").suffix.lower() in SUFFIXES:
+        if setup.plugin and setup.medium == "images" and is_table_file(setup.data.path or ""):
             raise InputError(f'{error}. If it is a table, give {setup.application} medium = "tables"') from None
         raise
 

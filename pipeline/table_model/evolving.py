@@ -2,19 +2,17 @@
 
 import hashlib
 import time
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from ..applications.templates.settings import TemplatesSettings
 from ..common import atomic
 from ..common.errors import InputError
 from ..common.formatting import count
-from ..common.terminal import MESSAGES
-from ..config.settings import DatasetSettings
+from ..common.terminal import MESSAGES, print_warnings
+from ..config.settings import DEFAULT_ENCODING, DatasetSettings
 from ..engine.application import Score
 from ..engine.randomness import seed_from, stream
 from ..experiment.grid import MEMBER, Experiment, Setup
@@ -23,14 +21,16 @@ from ..storage.folder import Folder
 from ..storage.manifest import Manifest, write_manifest
 from ..tabular.encoding import Encoding
 from ..tabular.formats import check_is_file
-from ..tabular.table import table_to_learn
+from ..tabular.schema import TextColumn, details_of, kinds_of
+from ..tabular.table import LabelledTable, table_to_learn
 from ..templates.cost_model import Size, seconds
 from ..templates.metadatabase import search_with_memory
 from ..templates.search import CUT_SHORT, Budget, Search
 from ..templates.text import parse
+from .cautions import cautions
 from .members import Member
 from .record import Model, member_cell, read_model, write_model
-from .sharding import Dealt, deal, inputs_and_labels
+from .sharding import inputs_and_labels, write_shards
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Request:
     seed: int
     shard_rows: int
     metadatabase: str | None
+    encoding: str = DEFAULT_ENCODING
 
 
 def evolve_model(path: Path, request: Request, root: Path, start: float) -> Model:
@@ -53,47 +54,76 @@ def evolve_model(path: Path, request: Request, root: Path, start: float) -> Mode
     check_is_file(path)
     with path.open("rb") as file:
         asked = asdict(request) | {"table": hashlib.file_digest(file, "sha256").hexdigest()}
-    if not (root.is_dir() and any(root.iterdir())):
+    is_new = not (root.is_dir() and any(root.iterdir()))
+    if is_new:
         with atomic.writing_folder(root) as draft:
             _write(path, request, asked, draft, start)
     if not (root / "model.json").exists():
         raise InputError(f"{root} holds other files; choose a new or empty --out folder")
     model = read_model(root)
-    if changed := [key.replace("_", "-") for key, value in asked.items() if model.request.get(key) != value]:
+    stored = {"encoding": DEFAULT_ENCODING} | model.request  # Format 1 has no encoding.
+    changed = [key.replace("_", "-") for key, value in asked.items() if stored.get(key) != value]
+    if changed:
         raise InputError(f"{root} holds a model fitted with another {', '.join(changed)}; choose another --out folder")
+    if not is_new:
+        print_warnings(model.warnings if model.column_details else _warnings_for_format_1(path, request, model))
     return model
 
 
+def _read(path: Path, request: Request) -> LabelledTable:
+    return table_to_learn(path, request.target, request.ignore, request.text, request.encoding)
+
+
+def _warnings_for_format_1(path: Path, request: Request, model: Model) -> list[str]:
+    """onmar 0.1 misread some tables. Its model is still finished work, and is kept."""
+    advice = "To fit a model to the table as it is read now, choose another --out folder."
+    try:
+        table = _read(path, request)
+    except InputError as error:
+        return [f"this model was fitted by an earlier onmar, to a table that is now refused: {error}"]
+    text_columns = [
+        column for column in (*table.columns.values(), table.target.column) if isinstance(column, TextColumn)
+    ]
+    more_names = any(column.keep_case or column.verbatim for column in text_columns)
+    if more_names or kinds_of(table.columns) != model.columns or len(table.target.sizes) != len(model.classes):
+        return [f"this model was fitted by an earlier onmar, which read {path} differently. {advice}"]
+    return table.warnings
+
+
 def _write(path: Path, request: Request, asked: dict[str, object], root: Path, start: float) -> None:
-    table, rng = table_to_learn(path, request.target, request.ignore, request.text), stream(request.seed, "templates")
-    if unlabelled := table.sizes.get(None):
-        MESSAGES.print(f"leaving out {count(unlabelled, 'row')} with nothing under {table.target}")
-    dealt, seed = deal(table, root, request.shard_rows, rng), seed_from(rng)
-    (searched, labels), (held_out, truth) = map(inputs_and_labels, (dealt.searched, dealt.held_out))
-    for caution in _cautions(dealt):
-        MESSAGES.print(f"warning: {caution}", style="yellow")
+    table = _read(path, request)
+    print_warnings(table.warnings)
+    if table.target.unlabelled:
+        MESSAGES.print(f"leaving out {count(table.target.unlabelled, 'row')} with nothing under {table.target.name}")
+    rng = stream(request.seed, "templates")
+    sharded = write_shards(table, root, request.shard_rows, rng)
+    seed = seed_from(rng)
+    doubts = cautions(sharded, table.target)
+    print_warnings(doubts)
+
+    searched, labels = inputs_and_labels(sharded.searched)
     inputs = Encoding.of(searched)(searched)
-    template, generations = parse(request.template or "?"), 0
-    if not request.template:
-        # The answer is fitted once to be scored, and a single member once more, to a quarter more rows.
-        budget = Budget(request.time_limit, request.generations, final_fits=2.7 if dealt.shards == 1 else 1.5)
-        start = max(start, time.monotonic() - request.time_limit / 2)  # Reading a table may take half the limit.
-        search = Search(inputs, labels, budget, rng, start if dealt.shards == 1 else time.monotonic())
+    if request.template:
+        template, generations = parse(request.template), 0
+    else:
+        search = _search(request, inputs, labels, sharded.shards, rng, start)
         outcome = search_with_memory(search, searched, request.metadatabase, same_data=False)
         template, generations = outcome.template, outcome.generations
         if outcome.cut_short:
-            MESSAGES.print(f"warning: {CUT_SHORT}", style="yellow")
+            print_warnings([CUT_SHORT])
+
+    held_out, truth = inputs_and_labels(sharded.held_out)
     member = Member.trained(str(template), seed, searched, labels)
-    score = Score.of(truth, member.probabilities(held_out, len(dealt.classes)).argmax(axis=1))
-    shard = Size(dealt.rows // dealt.shards, inputs.shape[1], len(dealt.classes))
+    score = Score.of(truth, member.probabilities(held_out, len(sharded.classes)).argmax(axis=1))
+    shard = Size(sharded.rows // sharded.shards, inputs.shape[1], len(sharded.classes))
     model = Model(
         request=asked,
         template=str(template),
         seed=seed,
-        columns=dict(table.columns),
-        classes=dealt.classes,
-        shards=dealt.shards,
-        rows=dealt.rows,
+        columns=kinds_of(table.columns),
+        classes=sharded.classes,
+        shards=sharded.shards,
+        rows=sharded.rows,
         searched_rows=len(labels),
         generations=generations,
         held_out_rows=len(truth),
@@ -102,9 +132,23 @@ def _write(path: Path, request: Request, asked: dict[str, object], root: Path, s
         majority_accuracy=float(np.mean(truth == np.bincount(labels).argmax())),
         member_seconds=3 + seconds(template, shard, len(truth)),
         member_bytes=8 * shard.rows * shard.columns,
+        column_details=details_of(table.columns),
+        warnings=[*table.warnings, *doubts],
     )
     write_model(root, model)
-    write_manifest(Folder(root), _manifest(request, dealt.shards))
+    write_manifest(Folder(root), _manifest(request, sharded.shards))
+
+
+def _search(
+    request: Request, inputs: np.ndarray, labels: np.ndarray, shards: int, rng: np.random.Generator, start: float
+) -> Search:
+    """The answer is fitted once to be scored. A single member is fitted once more, to a quarter more rows."""
+    if shards > 1:
+        budget = Budget(request.time_limit, request.generations, final_fits=1.5)
+        return Search(inputs, labels, budget, rng, time.monotonic())
+    budget = Budget(request.time_limit, request.generations, final_fits=2.7)
+    start = max(start, time.monotonic() - request.time_limit / 2)  # Reading the table may use up half of the limit.
+    return Search(inputs, labels, budget, rng, start)
 
 
 def _manifest(request: Request, shards: int) -> Manifest:
@@ -113,15 +157,3 @@ def _manifest(request: Request, shards: int) -> Manifest:
     settings = TemplatesSettings(datasets=[cell.dataset])
     setups = {cell.pair: Setup(request.seed, cell.application, cell.dataset, settings, DatasetSettings())}
     return Manifest(Experiment("model", shards, (MEMBER,), setups, 10, False), setups, {cell.pair: Prepared("", "")})
-
-
-def _cautions(dealt: Dealt) -> Iterator[str]:
-    """Of what would make the held-out score look better than the model is."""
-    (searched, labels), held_out = inputs_and_labels(dealt.searched), inputs_and_labels(dealt.held_out)[0]
-    for name, column in searched.items():
-        few = column.nunique(dropna=False) <= min(len(dealt.classes) + 1, len(labels) / 10)
-        if few and pd.Series(labels, column.index).groupby(column, dropna=False).nunique().max() == 1:
-            yield f"the column {name} gives the class away; if it will not be known when you predict, --ignore it"
-    own, others = (pd.util.hash_pandas_object(rows, index=False) for rows in (searched, held_out))
-    if (repeated := others.isin(own).mean()) > 0.1:
-        yield f"{repeated:.0%} of the held-out rows equal searched ones; if they are copies, the score is too high"

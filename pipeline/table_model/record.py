@@ -1,16 +1,17 @@
 """model.json. With the shards beside it, it is all that decides a model's members."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from ..common import atomic
 from ..common.errors import InputError
 from ..experiment.cell import Cell
 from ..experiment.grid import MEMBER
+from ..tabular.schema import Schema, stored_schema
 
-FORMAT = 1
+FORMAT = 2  # Format 1 has no `column_details` and no `warnings`.
 LABEL = "(Class)"  # The shards' column of class numbers. No input has a capital in its name.
 
 
@@ -19,7 +20,7 @@ class Model:
     request: dict[str, Any]  # The table's digest, and the options that it was fitted with.
     template: str
     seed: int
-    columns: dict[str, Literal["number", "text"]]
+    columns: dict[str, str]  # The kind of each input: "number" or "text".
     classes: list[str]
     shards: int
     rows: int  # In all shards together.
@@ -31,6 +32,12 @@ class Model:
     majority_accuracy: float
     member_seconds: float  # Estimated.
     member_bytes: int  # Of one shard, encoded.
+    column_details: dict[str, dict[str, Any]] = field(default_factory=dict)  # Decimal marks and categories.
+    warnings: list[str] = field(default_factory=list)  # That the scores are to be read with.
+
+    @property
+    def schema(self) -> Schema:
+        return stored_schema(self.columns, self.column_details)
 
 
 def member_cell(shard: int) -> Cell:
@@ -47,7 +54,8 @@ def write_model(root: Path, model: Model) -> None:
 
 
 def read_model(root: Path) -> Model:
-    if not (path := root / "model.json").is_file():
+    path = root / "model.json"
+    if not path.is_file():
         raise InputError(f"{root} holds no model from `onmar templates fit`: it has no model.json")
     try:
         record = json.loads(path.read_text())

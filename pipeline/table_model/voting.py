@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..common.errors import InputError
-from ..common.terminal import progress_bar
+from ..common.terminal import print_warnings, progress_bar
 from ..engine.application import Score
 from ..storage.folder import Folder
 from ..tabular.table import table_to_predict
@@ -22,7 +22,8 @@ from .sharding import read_rows
 class Tally:
     def __init__(self, rows: int, model: Model) -> None:
         self._votes = np.zeros((rows, len(model.classes)), np.int16)
-        self._sums, self._members = np.zeros(self._votes.shape, np.float32), model.shards
+        self._sums = np.zeros(self._votes.shape, np.float32)  # Of the probabilities.
+        self._members = model.shards
 
     def add(self, probabilities: np.ndarray, first: int = 0) -> None:
         rows = np.arange(first, first + len(probabilities))
@@ -31,7 +32,8 @@ class Tally:
 
     def winners(self) -> tuple[np.ndarray, np.ndarray]:
         """The class with most votes, and its mean probability, which also breaks ties."""
-        best = np.where(self._votes == self._votes.max(axis=1, keepdims=True), self._sums, -1).argmax(axis=1)
+        leading = self._votes == self._votes.max(axis=1, keepdims=True)
+        best = np.where(leading, self._sums, -1).argmax(axis=1)
         return best, self._sums[np.arange(len(best)), best] / self._members
 
 
@@ -52,24 +54,32 @@ def score_of_the_vote(root: Path, model: Model) -> Score:
     return Score.of(truth, tally.winners()[0])
 
 
-def predictions(root: Path, model: Model, path: Path) -> Iterator[tuple[int, str, float]]:
+def predictions(root: Path, model: Model, path: Path, encoding: str) -> Iterator[tuple[int, str, float]]:
     """For each row: where it stands in its file, its class and the confidence. All are known before the first comes."""
-    if (done := members_done(root, model)) < model.shards:
+    done = members_done(root, model)
+    if done < model.shards:
         raise InputError(
             f"{root}: {done} of its {model.shards} members are trained. `onmar status` shows where the others stand; "
             "`onmar resume`, or the same `fit` command, trains those that are missing"
         )
-    table = table_to_predict(path, model.columns)
-    tally, lines = Tally(table.rows, model), []
+    table = table_to_predict(path, model.schema, encoding)
+    print_warnings(table.warnings)
+    tally = Tally(table.rows, model)
     with tempfile.TemporaryDirectory() as scratch, progress_bar("voting", model.shards) as advance:
-        for index, (inputs, _) in enumerate(table.batches()):  # Parsing text costs more than most members' predicting.
-            inputs.to_parquet(Path(scratch, str(index)), index=False)
-            lines.append(inputs.index.to_numpy())
+        # Parsing text costs more than most members' predicting, so it is done once.
+        lines = {}
+        for index, inputs in enumerate(table.inputs()):
+            parsed = Path(scratch, str(index))
+            inputs.to_parquet(parsed, index=False)
+            lines[parsed] = inputs.index.to_numpy()
         for shard in range(model.shards):
-            member, first = open_member(root, model, shard), 0
-            for index, own in enumerate(lines):
-                tally.add(member.probabilities(pd.read_parquet(Path(scratch, str(index))), len(model.classes)), first)
-                first += len(own)
+            member = open_member(root, model, shard)
+            first = 0
+            for parsed in lines:
+                inputs = pd.read_parquet(parsed)
+                tally.add(member.probabilities(inputs, len(model.classes)), first)
+                first += len(inputs)
             advance(1)
     best, confidence = tally.winners()
-    return zip(np.concatenate(lines), map(model.classes.__getitem__, best), confidence, strict=True)
+    names = (model.classes[label] for label in best)
+    return zip(np.concatenate(list(lines.values())), names, confidence, strict=True)

@@ -1,96 +1,113 @@
 """Delimited text as spreadsheets save it and people type it: any usual separator, a title above, empty rows."""
 
 import csv
-import io
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
-from pathlib import Path
+from typing import NamedTuple
 
 from ..common.errors import InputError
+from .header import HEADER_WITHIN, Lacking, Rows, check_header, choose_header, column_name, data_rows
 
-MAX_BYTES = 500_000_000
-SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 30  # Lines.
-
-Lacking = Callable[[Collection[str]], list[str]]  # Names the columns that a row would still need to be the header.
-Rows = Iterator[tuple[int, list[str]]]  # Each with where it stands in the file. Values are stripped.
+# A space is tried only once no line is a header with any of the others.
+_SEPARATOR_GROUPS = (",;\t|", " ")
 
 
-class NoHeader(InputError):
-    def __init__(self, message: str, header: list[str]) -> None:
-        super().__init__(message)
-        self.header = header  # The line that came nearest.
+class _Candidate(NamedTuple):
+    """One way to read the start of a file as its header."""
+
+    names: list[str]
+    separator: str
+    start: int  # The number of lines above it.
 
 
-@dataclass(frozen=True)
-class Sheet:
-    columns: dict[str, list[str]]  # By `column_name`. Values are stripped.
-    lines: list[int]  # Where each row stands in the file.
-
-
-def column_name(heading: str) -> str:
-    """ "Test Accuracy" and "test-accuracy" are both test_accuracy."""
-    return re.sub(r"[\s_-]+", "_", heading.strip().lower())
-
-
-def read_sheet(path: Path, lacking: Lacking) -> Sheet:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path}: a table may hold at most {MAX_BYTES:,} bytes")
-    return parse_sheet(path.read_bytes(), str(path), lacking)
-
-
-def parse_sheet(content: bytes, path: str, lacking: Lacking) -> Sheet:
-    with reading_text(path):
-        header, found = rows_under_header(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig"), path, lacking)
-        rows = dict(found)
-    if not rows:
-        raise InputError(f"{path}: there are no rows under the header")
-    return Sheet({name: [row[at] for row in rows.values()] for at, name in enumerate(header) if name}, list(rows))
-
-
-@contextmanager
-def reading_text(path: object) -> Iterator[None]:
+def read_delimited(lines: Iterator[str], source: str, lacking: Lacking, warnings: list[str]) -> tuple[list[str], Rows]:
+    """The header, and the rows under it with their values stripped. Reads no further than the rows are asked for."""
+    head = list(islice(lines, HEADER_WITHIN))
     try:
-        yield
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: this is not UTF-8 text; save it as CSV UTF-8") from None
+        candidates = [
+            _candidate(head, start, separator)
+            for group in _SEPARATOR_GROUPS
+            for start in range(len(head))
+            for separator in group
+        ]
     except csv.Error as error:
-        raise InputError(f"{path}: this is not a table in text ({error})") from None
+        raise InputError(f"{source}: this is not a table in text ({error})") from None
+    header = candidates[choose_header(source, [candidate.names for candidate in candidates], lacking)]
+    check_header(source, header.names, lacking)
+    rows = _rows(chain(head[header.start :], lines), header, source, warnings)
+    next(rows)  # The header, whose quotes are checked as a row's are.
+    return header.names, data_rows(header.names, rows)
 
 
-def rows_under_header(
-    lines: Iterable[str], path: str, lacking: Lacking, separators: Iterable[str] = (SEPARATORS,)
-) -> tuple[list[str], Rows]:
-    """Reads no further than the rows that are asked for. Each group of `separators` is tried before the next."""
-    lines = iter(lines)
-    head = list(islice(lines, _HEADER_WITHIN))
-    guesses = [
-        ([column_name(name) for name in next(csv.reader([line], delimiter=mark, skipinitialspace=True), [])], at, mark)
-        for group in separators
-        for at, line in enumerate(head or [""])
-        for mark in group
-    ]
-    header, at, mark = min(guesses, key=lambda guess: len(lacking(guess[0])))
-    if missing := lacking(header):
-        widest = max((guess[0] for guess in guesses), key=lambda names: sum(map(bool, names)))
-        raise NoHeader(f"{path}: found no header with a column for {'; '.join(missing)}", widest)
-    if twice := [name for index, name in enumerate(header) if name and name in header[:index]]:
-        raise InputError(f"{path}, line {at + 1}: the column {twice[0]} stands twice")
+def _candidate(head: list[str], start: int, separator: str) -> _Candidate:
+    headings = _split(head[start], separator)
+    if headings and headings[-1].endswith("\n"):  # A quote is still open, as in a heading that holds a line break.
+        reader = csv.reader(head[start:], delimiter=separator, skipinitialspace=True)
+        with suppress(csv.Error):
+            whole = next(reader)
+            if _quotes_close(head[start : start + reader.line_num], separator):
+                headings = whole
+    return _Candidate([column_name(heading) for heading in headings], separator, start)
 
-    def rows() -> Rows:
-        reader = csv.reader(chain(head[at + 1 :], lines), delimiter=mark, skipinitialspace=True)
-        for row in reader:
-            values, line = [value.strip() for value in row], at + 1 + reader.line_num
-            if any(values[len(header) :]):
+
+def _rows(lines: Iterator[str], header: _Candidate, source: str, warnings: list[str]) -> Rows:
+    record: list[str] = []  # The lines of the row being read.
+
+    def recorded() -> Iterator[str]:
+        # The extra line makes a quote that is left open in the last line span two, as any other open quote does.
+        for line in chain(lines, ["\n"]):
+            record.append(line)
+            yield line
+
+    width, separator = len(header.names), header.separator
+    last, warned = header.start, False
+    try:
+        for row in csv.reader(recorded(), delimiter=separator, skipinitialspace=True):
+            first, last = last + 1, last + len(record)
+            if len(record) > 1:
+                if not _quotes_close(record, separator):
+                    raise _open_quote(source, first)
+                if not warned and _look_like_rows(record, separator, width):
+                    warned = True
+                    warnings.append(
+                        f"{source}: lines {first} to {last} look like rows, but are read as one row, since a quote "
+                        f"opens on line {first} and closes on line {last}. Remove the quotes if they are a mistake."
+                    )
+            record.clear()
+            values = [value.strip() for value in row]
+            if any(values[width:]):
                 raise InputError(
-                    f"{path}, line {line}: {len(values)} values under {len(header)} headings; "
-                    f"a value that holds {mark!r} needs quotes around it"
+                    f"{source}, line {last}: {len(values)} values under {width} headings; "
+                    f"a value that holds {separator!r} needs quotes around it"
                 )
-            # Files that were joined end to end repeat their header.
-            if any(values) and not (column_name(values[0]) == header[0] and list(map(column_name, values)) == header):
-                yield line, values[: len(header)] + [""] * (len(header) - len(values))
+            yield last, values
+    except csv.Error as error:
+        if len(record) > 1:  # In a large file, an open quote runs into the limit on a value's length.
+            raise _open_quote(source, last + 1) from None
+        raise InputError(f"{source}, line {last + 1}: this is not a table in text ({error})") from None
 
-    return header, rows()
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _quotes_close(record: Sequence[str], separator: str) -> bool:
+    """Whether each quoted value ends where its field does. A stray quote ends nowhere, or in another row's field."""
+    unpadded = [re.sub(r'" +', '" ' if separator == " " else '"', line) for line in record]
+    try:
+        next(csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return False
+    return True
+
+
+def _look_like_rows(record: Sequence[str], separator: str, width: int) -> bool:
+    return width > 1 and all(line.count(separator) == width - 1 for line in record if line.strip())
+
+
+def _open_quote(source: str, line: int) -> InputError:
+    return InputError(
+        f'{source}, line {line}: a quote (") opens in this row and is never closed; close it, or remove it'
+    )

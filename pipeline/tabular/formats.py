@@ -1,113 +1,58 @@
-"""Each file format as batches of columns. What the values mean is left to the reader."""
+"""A file of any format as batches of columns."""
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ..common.errors import InputError
-from .delimited import SEPARATORS, Lacking, NoHeader, Rows, column_name, reading_text, rows_under_header
+from . import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, format_suffix, is_gzipped, is_table_file
+from .arff import arff_batches
+from .cells import Batch, Cells, StoredNumber, transposed
+from .delimited import read_delimited
+from .header import Lacking
+from .parquet import parquet_batches
+from .text_files import text_lines
+from .workbook import read_workbook
 
-MAX_COLUMNS = 10_000
-_VALUES_AT_ONCE = 200_000
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
-_ARFF_VALUE = re.compile(rf"(?:^|,)\s*({_QUOTED}|[^,]*)\s*(?=,|$)")
-
-
-@dataclass(frozen=True)
-class Raw:
-    lines: np.ndarray  # Where each row stands in the file.
-    columns: dict[str, pa.Array]  # Text, or from Parquet also numbers.
-    declared_text: frozenset[str] = frozenset()
-
-    def only(self, rows: np.ndarray) -> "Raw":
-        return Raw(
-            self.lines[rows], {name: each.filter(rows) for name, each in self.columns.items()}, self.declared_text
-        )
+_ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z", ".rar")
 
 
 def check_is_file(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder, and a file is needed")
     if not path.is_file():
-        raise InputError(f"{path}: {'this is a folder, and a file is needed' if path.is_dir() else 'no such file'}")
+        raise InputError(f"{path}: no such file")
 
 
-def raw_batches(path: Path, lacking: Lacking) -> Iterator[Raw]:
+def read_batches(path: Path, lacking: Lacking, encoding: str, warnings: list[str]) -> Iterator[Batch]:
     check_is_file(path)
-    suffix = path.suffix.lower()
-    if suffix in (".xlsx", ".xls", ".ods", ".zip", ".gz"):
-        raise InputError(f"{path}: unpack or save this as a CSV, ARFF or Parquet file")
-    if suffix in (".parquet", ".pq"):
-        yield from _parquet(path, lacking)
-        return
-    with reading_text(path), path.open(encoding="utf-8-sig") as file:
-        if suffix == ".arff":
-            header, text, rows = _arff(enumerate(file, start=1), path)
-        else:
-            (header, rows), text = rows_under_header(file, str(path), lacking, (SEPARATORS, " ")), frozenset()
-        _check_header(path, header, lacking)
-        while batch := dict(islice(rows, 1 + _VALUES_AT_ONCE // len(header))):
-            columns = zip(header, zip(*batch.values(), strict=True), strict=True)
-            yield Raw(np.array(list(batch)), {name: pa.array(values) for name, values in columns if name}, text)
-
-
-def _check_header(path: Path, header: list[str], lacking: Lacking) -> None:
-    if len(header) > MAX_COLUMNS:
-        raise InputError(f"{path}: the table has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}")
-    if missing := lacking(header):
-        raise NoHeader(f"{path}: there is no column for {'; '.join(missing)}", header)
-    if len(set(names := list(filter(None, header)))) < len(names):
-        raise InputError(f"{path}: the column {next(name for name in names if names.count(name) > 1)} stands twice")
-
-
-def _parquet(path: Path, lacking: Lacking) -> Iterator[Raw]:
-    try:
-        with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
-            fields = [field for field in file.schema_arrow if not field.name.startswith("__index_level_")]
-            _check_header(path, header := [column_name(field.name) for field in fields], lacking)
-            kinds = [field.type for field in fields]
-            text = frozenset(name for name, kind in zip(header, kinds, strict=True) if pa.types.is_dictionary(kind))
-            start = 1
-            for batch in file.iter_batches(1 + _VALUES_AT_ONCE // len(header), columns=[each.name for each in fields]):
-                columns = {name: _plain(column) for name, column in zip(header, batch.columns, strict=True) if name}
-                yield Raw(np.arange(start, start := start + len(batch)), columns, text)
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{path}: this is not a whole Parquet file of numbers and text ({error})") from None
-
-
-def _plain(column: pa.Array) -> pa.Array:
-    numeric = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-    return column.cast(pa.float64(), safe=False) if numeric else column.cast(pa.string()).fill_null("")
-
-
-def _arff(lines: Iterator[tuple[int, str]], path: Path) -> tuple[list[str], frozenset[str], Rows]:
-    content = ((number, text) for number, line in lines if (text := line.strip()) and not text.startswith("%"))
-    attributes = []
-    for _, line in content:
-        if line.lower().startswith("@data"):
-            break
-        if match := _ATTRIBUTE.match(line):
-            attributes.append((column_name(_unquoted(match[1])), match[2].lower()))
+    source, suffix = str(path), format_suffix(path.name)
+    if suffix in _ARCHIVE_SUFFIXES or (is_gzipped(path.name) and suffix and not is_table_file(path.name)):
+        raise InputError(f"{path}: unpack this first; a table is a CSV, ARFF, Parquet or Excel file")
+    if suffix in PARQUET_SUFFIXES:
+        yield from parquet_batches(path, lacking)
+    elif suffix in WORKBOOK_SUFFIXES:
+        with path.open("rb") as file:
+            header, rows = read_workbook(file, source, lacking, warnings)
+        for lines, columns in transposed(rows, len(header)):
+            named = zip(header, columns, strict=True)
+            yield Batch(lines, {name: _workbook_cells(values) for name, values in named if name})
     else:
-        raise InputError(f"{path}: this is not an ARFF file: it has no @data line")
-
-    def rows() -> Rows:
-        for number, line in content:
-            if line.startswith("{"):
-                raise InputError(f"{path}, line {number}: sparse ARFF is not read; save it dense")
-            values = _ARFF_VALUE.findall(line) if "'" in line or '"' in line else line.split(",")
-            if len(values) != len(attributes):
-                raise InputError(f"{path}, line {number}: {len(values)} values for {len(attributes)} attributes")
-            yield number, [_unquoted(value.strip()) for value in values]
-
-    nominal = frozenset(name for name, kind in attributes if not kind.startswith(("numeric", "real", "integer")))
-    return [name for name, _ in attributes], nominal, rows()
+        with path.open("rb") as file, text_lines(file, source, encoding) as text:
+            if suffix == ".arff":
+                yield from arff_batches(text, source, lacking, warnings)
+            else:
+                yield from _delimited_batches(text, source, lacking, warnings)
 
 
-def _unquoted(text: str) -> str:
-    return re.sub(r"\\(.)", r"\1", text[1:-1]) if len(text) > 1 and text[0] == text[-1] in "'\"" else text
+def _delimited_batches(text: Iterator[str], source: str, lacking: Lacking, warnings: list[str]) -> Iterator[Batch]:
+    header, rows = read_delimited(text, source, lacking, warnings)
+    for lines, columns in transposed(rows, len(header)):
+        named = zip(header, columns, strict=True)
+        yield Batch(lines, {name: Cells(pa.array(values, pa.string())) for name, values in named if name})
+
+
+def _workbook_cells(values: Sequence[str]) -> Cells:
+    numbers = [float(value) if isinstance(value, StoredNumber) else None for value in values]
+    return Cells(pa.array(values, pa.string()), pa.array(numbers, pa.float64()))

@@ -3,6 +3,7 @@
 import numbers
 import time
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,6 +23,15 @@ MAX_SECONDS = 30 * 86400
 _PREDICTED_AT_ONCE = 10_000
 
 
+def _with_inferred_types(table: pd.DataFrame) -> pd.DataFrame:
+    """A column of objects that are all numbers becomes numeric, even if pd.NA stands for those that are missing."""
+    table = table.infer_objects()
+    for position in np.flatnonzero(table.dtypes == np.dtype(object)):
+        column = table.iloc[:, position]
+        table.isetitem(position, column.where(column.notna(), np.nan).infer_objects())
+    return table
+
+
 class _OnTables(BaseEstimator):
     random_state: Any
 
@@ -32,7 +42,7 @@ class _OnTables(BaseEstimator):
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame) and X.size:
-            return validate_data(self, X, reset=reset, skip_check_array=True).infer_objects()
+            return _with_inferred_types(validate_data(self, X, reset=reset, skip_check_array=True))
         return pd.DataFrame(validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan"))
 
     def _begin(self, X: Any, y: Any) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, int]:
@@ -45,12 +55,10 @@ class _OnTables(BaseEstimator):
         self.encoding_ = Encoding.of(table)
         return table, self.encoding_(table), targets, int(check_random_state(self.random_state).randint(2**31))
 
-    def _outputs(self, X: Any, method: str) -> np.ndarray:
-        check_is_fitted(self, "model_")
-        table, predict = self._table(X, reset=False), getattr(self.model_, method)
-        with fitting():
-            chunks = (table.iloc[at : at + _PREDICTED_AT_ONCE] for at in range(0, len(table), _PREDICTED_AT_ONCE))
-            return np.concatenate([predict(self.encoding_(chunk)) for chunk in chunks])
+    def _encoded_batches(self, X: Any) -> Iterator[np.ndarray]:
+        table = self._table(X, reset=False)
+        for first in range(0, len(table), _PREDICTED_AT_ONCE):
+            yield self.encoding_(table.iloc[first : first + _PREDICTED_AT_ONCE])
 
 
 class _Classifying(ClassifierMixin, _OnTables):
@@ -60,7 +68,9 @@ class _Classifying(ClassifierMixin, _OnTables):
         return labels
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self._outputs(X, "predict_proba")
+        check_is_fitted(self, "model_")
+        with fitting():
+            return np.concatenate([self.model_.predict_proba(batch) for batch in self._encoded_batches(X)])
 
     def predict(self, X: Any) -> np.ndarray:
         best = self.predict_proba(X).argmax(axis=1)
@@ -71,7 +81,8 @@ class TemplateClassifier(_Classifying):
     """The classifier that a template's text describes."""
 
     def __init__(self, template: str = "Bagging{Tree}", random_state: Any = None) -> None:
-        self.template, self.random_state = template, random_state
+        self.template = template
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
         _, inputs, targets, seed = self._begin(X, y)
@@ -85,7 +96,8 @@ class TemplateRegressor(RegressorMixin, _OnTables):
     """The regressor that a template's text describes."""
 
     def __init__(self, template: str = "Linear", random_state: Any = None) -> None:
-        self.template, self.random_state = template, random_state
+        self.template = template
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
         _, inputs, targets, seed = self._begin(X, y)
@@ -94,7 +106,9 @@ class TemplateRegressor(RegressorMixin, _OnTables):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._outputs(X, "predict")
+        check_is_fitted(self, "model_")
+        with fitting():
+            return np.concatenate([self.model_.predict(batch) for batch in self._encoded_batches(X)])
 
 
 class TemplateSearchClassifier(_Classifying):
@@ -118,8 +132,12 @@ class TemplateSearchClassifier(_Classifying):
         metadatabase: str | Path | None = None,
         seed_from_same_data: bool = False,
     ) -> None:
-        self.time_limit, self.generations, self.random_state = time_limit, generations, random_state
-        self.finalists, self.metadatabase, self.seed_from_same_data = finalists, metadatabase, seed_from_same_data
+        self.time_limit = time_limit
+        self.generations = generations
+        self.random_state = random_state
+        self.finalists = finalists
+        self.metadatabase = metadatabase
+        self.seed_from_same_data = seed_from_same_data
 
     def fit(self, X: Any, y: Any) -> Self:
         start = time.monotonic()
@@ -128,18 +146,17 @@ class TemplateSearchClassifier(_Classifying):
         if self.generations is not None:
             check_scalar(self.generations, "generations", numbers.Integral, min_val=1, max_val=1_000_000)
         table, inputs, targets, seed = self._begin(X, y)
-        labels, budget = self._labels(targets), Budget(self.time_limit, self.generations, self.finalists)
+        labels = self._labels(targets)
         if len(self.classes_) < 2:
             raise ValueError("the target holds one class, and a search needs two")
+        budget = Budget(self.time_limit, self.generations, self.finalists)
         search = Search(inputs, labels, budget, np.random.default_rng(seed), start)
         outcome = search_with_memory(search, table, self.metadatabase, self.seed_from_same_data)
         if outcome.cut_short:
             warnings.warn(CUT_SHORT, stacklevel=2)
-        self.template_, self.cv_accuracy_, self.generations_ = (
-            str(outcome.template),
-            outcome.accuracy,
-            outcome.generations,
-        )
+        self.template_ = str(outcome.template)
+        self.cv_accuracy_ = outcome.accuracy
+        self.generations_ = outcome.generations
         with fitting():
             self.model_ = Classifier(self.template_, seed).fit(inputs, labels)
         return self

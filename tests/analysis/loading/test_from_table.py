@@ -47,7 +47,10 @@ def test_a_spreadsheets_file_and_parquet_read_as_the_clean_one(tmp_path):
         ("0.855", "85.5", "line 2: test_accuracy is '85.5'; write it between 0 and 1"),
         ("0.855", "0,855", "line 2: 7 values under 6 headings"),
         ("0.855", "high", "not a number"),
-        ("baseline,1", "baseline,mean", "line 3: run is 'mean'"),
+        ("baseline,1", "baseline,second", "line 3: run is 'second'"),
+        ("seconds\n", "seconds\n,,,,,days\n", "the unit of seconds is 'days'"),
+        ("seconds\n", "seconds\n,,,,%,s\n", "the unit of test_accuracy is %, but no value is above 1"),
+        ("onmar-xgb,0", '"onmar-xgb,0', "line 4: a quote"),
         ("cnn,fashion-mnist,baseline,1", ",fashion-mnist,baseline,1", "line 3: the application is empty"),
         ("test_accuracy", "acc", "test_accuracy"),
         ("seconds", "Run", "stands twice"),
@@ -56,6 +59,52 @@ def test_a_spreadsheets_file_and_parquet_read_as_the_clean_one(tmp_path):
 def test_a_bad_table_is_refused_with_line_and_cause(tmp_path, old, new, cause):
     with pytest.raises(InputError, match=cause):
         study(tmp_path, CLEAN.replace(old, new))
+
+
+def test_a_workbook_a_gzipped_file_and_another_encoding_read_as_the_clean_one(tmp_path):
+    clean = study(tmp_path, CLEAN).results
+    table = pd.read_csv(tmp_path / "table.csv")
+    table.to_csv(tmp_path / "table.csv.gz", encoding="utf-16")
+    # The seconds are stored as numbers, so 1.125 has no thousands whatever mark the typed accuracies have.
+    table.assign(test_accuracy=["85,5%", "90%", "80%", "100%"]).to_excel(tmp_path / "table.xlsx", startrow=2)
+    for other in (study_of_table(tmp_path / "table.csv.gz", "utf-16"), study_of_table(tmp_path / "table.xlsx")):
+        pd.testing.assert_frame_equal(other.results, clean)
+        assert other.name == "table"
+
+
+@pytest.mark.parametrize("units", [",,,-,-,-", "name,name,name,#,fraction,[s]", "-,-,-,1,1,s"])
+@pytest.mark.parametrize(
+    "totals",
+    [
+        "Total,,,2,3.555,3242.625",
+        ",,,,3.555,3242.625",
+        "cnn,fashion-mnist,baseline,Mean,0.9,1\n,,Average,,0.8,1\nSource: us",
+    ],
+)
+def test_units_and_totals_are_not_results(tmp_path, units, totals):
+    found = study(tmp_path, CLEAN.replace("seconds\n", f"seconds\n{units}\n") + totals)
+    pd.testing.assert_frame_equal(found.results, study(tmp_path, CLEAN).results)
+    assert len(found.gaps) == 1 and "left out: line 7" in found.gaps[0]
+
+
+@pytest.mark.parametrize("header", ["test_accuracy,seconds\n,,,,%,min", "Test accuracy (%),Seconds [min]"])
+def test_units_are_applied(tmp_path, header):
+    found = study(tmp_path, f"application,dataset,approach,run,{header}\na,b,c,0,85.5,2\na,b,c,1,0.5,0.5\n")
+    assert found.results.test_accuracy.tolist() == [0.855, 0.005] and found.results.seconds.tolist() == [120, 30]
+
+
+def test_an_approach_or_dataset_may_be_named_as_a_total_is(tmp_path):
+    found = study(tmp_path, CLEAN.replace("onmar-xgb", "mean").replace("fashion-mnist", "Total"))
+    assert len(found.results) == 4 and found.gaps == []
+
+
+def test_typed_names_merge_with_a_warning_and_declared_ones_stay_apart(tmp_path):
+    typed = study(
+        tmp_path, CLEAN.replace("baseline", "GA").replace("onmar-xgb,0", "ga,2").replace("onmar-xgb,1", "ga,3")
+    )
+    assert typed.approaches == ["GA"] and "'GA' and 'ga'" in typed.gaps[0]
+    pd.read_csv(tmp_path / "table.csv").astype({"approach": "category"}).to_parquet(tmp_path / "table.parquet")
+    assert sorted(study_of_table(tmp_path / "table.parquet").approaches) == ["GA", "ga"]
 
 
 def test_accents_encoded_two_ways_are_one_name(tmp_path):
