@@ -3,6 +3,7 @@
 import json
 import numbers
 import re
+import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from ...pipeline.config.settings import DEFAULT_ENCODING
 from ...pipeline.datasets.named import NAMED
 from ...pipeline.experiment.file import MAX_CELLS
 from ...pipeline.tabular import PARQUET_SUFFIXES
-from ...pipeline.tabular.categories import case_variants, merge_warning
+from ...pipeline.tabular.categories import case_variants, spelling_warnings
 from ...pipeline.tabular.cells import StoredNumber
 from ...pipeline.tabular.header import check_header, column_name
 from ...pipeline.tabular.sheet import Sheet, read_sheet
@@ -96,12 +97,11 @@ def _names(path: Path, column: pd.Series, declared: bool, warnings: list[str]) -
         if not 0 < len(name) <= MAX_NAME:
             cause = f"is longer than {MAX_NAME} characters" if name else "is empty"
             raise InputError(f"{path}, line {line}: the {column.name} {cause}")
-        plain[name] = " ".join(re.sub(r"^'(?=[=+@-])", "", name).split())  # Our own CSV files guard formulas with a '.
-    variants = case_variants(plain.values())
-    if variants and declared:
+        unguarded = re.sub(r"^'(?=[=+@-])", "", name)  # Our own CSV files guard formulas with a '.
+        plain[name] = unicodedata.normalize("NFC", " ".join(unguarded.split()))
+    if declared and case_variants(plain.values()):
         return column.map(plain)
-    if variants:
-        warnings.append(merge_warning(path.name, str(column.name), variants, "give them different names"))
+    warnings += spelling_warnings(path.name, str(column.name), plain.values(), "give them different names")
 
     ours = {re.sub(r"[\W_]", "", name): name for name in _KNOWN[str(column.name)]}
     first_spellings: dict[str, str] = {}

@@ -42,14 +42,10 @@ def without_margins(text: pd.DataFrame) -> Body:
         units |= {column: unit for column, unit in text.iloc[0].items() if unit}
         text = text.iloc[1:]
 
-    # A whole result has its names and a run. Only the other rows, and those named as totals, need a closer look.
-    names = text[_NAMES]
-    whole = text.run.map(is_number).astype(bool) & (names != "").all(axis="columns")
-    named_as_total = names.map(lambda name: name.lower() in ("total", "totals", "grand total")).any(axis="columns")
-    dashed = names.map(lambda name: name in BLANK).any(axis="columns")
-    last_result = max(text.index[whole & ~named_as_total], default=0)
-    doubtful = text[~whole | dashed | named_as_total]
-    margins = [line for line, row in doubtful.iterrows() if _is_total_or_note(row, below=line > last_result)]
+    names = text[_NAMES].map(str.lower)
+    complete = text.run.map(is_number).astype(bool) & ~names.isin(BLANK).any(axis="columns")
+    last_result = max(text.index[complete], default=0)
+    margins = [line for line, row in text[~complete].iterrows() if _is_total_or_note(row, below=line > last_result)]
     if not margins:
         return Body(text, units, [])
     return Body(text.drop(index=margins), units, [f"Totals and notes are left out: line {some(margins)}."])

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import io
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
@@ -56,6 +57,8 @@ def check_new(path: Path | None) -> None:
 
 
 def write_csv(out: Path | None, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    if not out and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # A batch job's locale may be ASCII.
     with atomic.writing(out.expanduser(), exclusive=True) if out else nullcontext() as file:
         writer = csv.writer(codecs.getwriter("utf-8")(file) if file else sys.stdout, lineterminator="\n")
         writer.writerows(map(inert, row) for row in chain([header], rows))

@@ -16,11 +16,13 @@ class Diverged(Exception):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
-    """A message for a name that is not among `known`. It suggests one of them only if that looks like a misspelling."""
+    """A message for a name that is not among `known`. It suggests one of them only if that is close."""
     options = sorted(known)
     by_lower_case = {option.lower(): option for option in options}
     nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=_CLOSE)
-    if nearest:
+    if not nearest:  # It may be short for one, as fashion is for fashion-mnist.
+        nearest = [option for option in by_lower_case if option.startswith((f"{name.lower()}-", f"{name.lower()}_"))]
+    if len(nearest) == 1:
         return f"unknown {kind} {name!r}; did you mean {by_lower_case[nearest[0]]!r}?"
     if len(options) > _MOST_OPTIONS:
         options[_MOST_OPTIONS:] = [f"and {len(options) - _MOST_OPTIONS:,} more"]

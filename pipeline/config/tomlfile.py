@@ -12,6 +12,15 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 from ..common.errors import InputError, unknown
 
 MAX_BYTES = 1_000_000
+_USUAL_MISTAKES = {
+    r"^\s*```": "Remove the lines of backticks, which were copied with the text.",
+    "[\u00a0\u2007\u202f\u200b]": "It holds a no-break or invisible space, as copied text may. Type its spaces again.",
+    "[\u2018\u2019\u201c\u201d\u201e]": 'It holds curly quotes. Use straight ones, as in "name".',
+    r'"[^"]*\\': "A backslash is special between double quotes. Use single quotes around it.",
+    r"=\s*(True|False|TRUE|FALSE)\b": "Write true and false in lower case.",
+    r"=\s*\d+,\d+\s*(#|$)": "Write a number with a decimal point, and without marks between thousands.",
+    r"""^[^="']*=[\s\[]*(?!true\b|false\b)[A-Za-z~/]""": 'Text needs quotes around it, as in "name".',
+}
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
@@ -74,7 +83,8 @@ def locate(name_or_file: str, shipped_in: str, kind: str) -> Path:
     path = Path(name_or_file).expanduser()
     if path.is_file():
         return path.absolute()
-    if name_or_file.lower() in (known := shipped(shipped_in)):
+    known = shipped(shipped_in)
+    if name_or_file.lower() in known:
         return known[name_or_file.lower()]
     if path.suffix or len(path.parts) > 1:
         raise InputError(f"{path}: no such {kind} file")
@@ -85,11 +95,23 @@ def read(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: a settings file may hold at most {MAX_BYTES:,} bytes")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+        raise InputError(f"{path}: this is not UTF-8 text, which TOML must be; save it as UTF-8") from None
+    try:
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: this is not valid TOML: {error}") from None
+        raise InputError(f"{path}: this is not valid TOML: {error}{_faulty_line(text, str(error))}") from None
+
+
+def _faulty_line(text: str, message: str) -> str:
+    """The line that tomllib's message names, and the mistake in it if that is a usual one."""
+    place = re.search(r"at line (\d+)", message)
+    if not place:
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    advice = [advice for pattern, advice in _USUAL_MISTAKES.items() if re.search(pattern, line)]
+    return "\n  ".join(["", line[:200], *advice[:1]])
 
 
 def validate(model: type[ModelT], data: Any, source: object) -> ModelT:
@@ -109,4 +131,7 @@ def _describe(problem: Any) -> str:
         cause = f"should be a table, not {problem['input']!r:.60}"
     else:
         cause = f"{problem['msg'].removeprefix('Input ')}, not {problem['input']!r:.60}"
+    needs_no_quotes = problem["type"] in ("int_type", "float_type", "bool_type") and isinstance(problem["input"], str)
+    if needs_no_quotes and re.fullmatch(r"[-+]?[\d.]+|true|false", problem["input"]):
+        cause += "; remove the quotes"
     return f"{key}: {cause}" if key else cause

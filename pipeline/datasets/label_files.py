@@ -11,7 +11,7 @@ from pathlib import Path
 from ..common.errors import InputError
 from ..common.formatting import name_key, some
 from ..config.settings import DatasetSettings
-from ..tabular.categories import case_variants, merge_warning
+from ..tabular.categories import spelling_warnings
 from ..tabular.header import NoHeader, column_name
 from ..tabular.sheet import Sheet, read_sheet
 from .entries import MAX_FILES, Entry
@@ -88,10 +88,9 @@ def by_label_files(images: Sequence[Entry], others: Sequence[Entry], settings: D
     labels = {row.label for row in found.values()}
     classes = _class_names(labels, keep_case)
     warnings = [warning for file in files for warning in file.warnings]
-    merged = case_variants(labels)
-    if merged and not keep_case:
-        sources, column = some([file.source for file in files]), files[0].label_column
-        warnings.append(merge_warning(sources, column, merged, f'set text_columns = ["{column}"]'))
+    column = files[0].label_column
+    cure = None if keep_case else f'set text_columns = ["{column}"]'
+    warnings += spelling_warnings(some([file.source for file in files]), column, labels, cure)
 
     entries = sorted(found)
     groups = None

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..common.errors import InputError
-from ..common.formatting import count, some
+from ..common.formatting import some
 from ..config.settings import DatasetSettings
 from ..tabular import WORKBOOK_SUFFIXES, is_gzipped, is_table_file
 from ..tabular.header import column_name
@@ -40,9 +40,7 @@ def find(entries: Sequence[Entry], settings: DatasetSettings) -> Source | None:
         for rows, labels in table.batches():
             yield Batch(numbered(rows, words), single(labels))
 
-    problems = []
-    if table.target.unlabelled:
-        problems.append(f"{count(table.target.unlabelled, 'row')} with nothing under {table.target.name}")
+    problems = [table.target.unlabelled_in_words()] if table.target.unlabelled else []
     return Source(
         table.rows,
         batches,
@@ -56,6 +54,7 @@ def find(entries: Sequence[Entry], settings: DatasetSettings) -> Source | None:
 def _only_table(entries: Sequence[Entry]) -> Path | None:
     """A workbook or a gzipped file beside a plain table is taken for that table's source, and is not counted."""
     tables = [entry for entry in entries if is_table_file(entry.name) and entry.member is None]
+    tables = [entry for entry in tables if not entry.path.name.startswith("~$")]  # Excel's lock on an open workbook.
     plain = [entry for entry in tables if entry.suffix not in WORKBOOK_SUFFIXES and not is_gzipped(entry.name)]
     found = plain or tables
     return Path(found[0].file) if len(found) == 1 else None

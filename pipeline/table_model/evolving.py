@@ -10,7 +10,6 @@ import numpy as np
 from ..applications.templates.settings import TemplatesSettings
 from ..common import atomic
 from ..common.errors import InputError
-from ..common.formatting import count
 from ..common.terminal import MESSAGES, print_warnings
 from ..config.settings import DEFAULT_ENCODING, DatasetSettings
 from ..engine.application import Score
@@ -94,7 +93,7 @@ def _write(path: Path, request: Request, asked: dict[str, object], root: Path, s
     table = _read(path, request)
     print_warnings(table.warnings)
     if table.target.unlabelled:
-        MESSAGES.print(f"leaving out {count(table.target.unlabelled, 'row')} with nothing under {table.target.name}")
+        MESSAGES.print(f"leaving out {table.target.unlabelled_in_words()}")
     rng = stream(request.seed, "templates")
     sharded = write_shards(table, root, request.shard_rows, rng)
     seed = seed_from(rng)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -20,8 +20,8 @@ _MOST_SPELLINGS = 100_000  # That are remembered of a column, so that one of ide
 
 
 def tidy(spelling: str) -> str | None:
-    """With single spaces, composed accents and 1 for 1.0. None for a missing value."""
-    text = unicodedata.normalize("NFC", " ".join(spelling.split()))
+    """With single spaces, and 1 for 1.0. None for a missing value."""
+    text = " ".join(spelling.split())
     if text.lower() in MISSING_WORDS:
         return None
     return re.sub(r"^([+-]?\d+)[.,]0?0$", r"\1", text)
@@ -31,7 +31,9 @@ def category_of(spelling: str, column: TextColumn) -> str | None:
     if spelling in column.verbatim:
         return spelling
     text = tidy(spelling)
-    return text if text is None or column.keep_case else name_key(text)
+    if text is None:
+        return None
+    return unicodedata.normalize("NFC", text) if column.keep_case else name_key(text)
 
 
 def distinct_spellings(cells: Cells) -> tuple[list[str], np.ndarray]:
@@ -77,21 +79,24 @@ class CategorySurvey:
     def settle(self) -> TextColumn:
         """Letter case is kept only where ignoring it would lose something, so a new table may spell more freely."""
         if self.declared is None:
-            column = TextColumn(keep_case=self.keep_case and (bool(self.merged()) or not self.complete))
+            column = TextColumn(keep_case=self.keep_case and (bool(case_variants(self.tidied())) or not self.complete))
         else:
-            names = sorted(name for name in {*self.declared, *self.spellings} if name.strip())
-            keys = [name_key(text) for text in map(tidy, names) if text is not None]
-            if len(set(keys)) < len(keys) or not self.complete:
-                column = TextColumn(keep_case=True, verbatim=tuple(name for name in names if tidy(name) != name))
-            else:
-                column = TextColumn(verbatim=tuple(name for name in names if tidy(name) is None))
+            column = _declared_column({*self.declared, *self.spellings}, self.complete)
         categories = {category_of(spelling, column) for spelling in self.spellings}
         listed = sorted(category for category in categories if category is not None)
         return replace(column, categories=tuple(listed)) if self.complete and len(listed) <= MOST_LISTED else column
 
-    def merged(self) -> list[list[str]]:
-        """The groups of spellings that differ only in letter case."""
-        return case_variants(text for text in map(tidy, self.spellings) if text is not None)
+    def tidied(self) -> list[str]:
+        return [text for text in map(tidy, self.spellings) if text is not None]
+
+
+def _declared_column(declared: set[str], complete: bool) -> TextColumn:
+    names = sorted(name for name in declared if name.strip())
+    keys = [name_key(text) for text in map(tidy, names) if text is not None]
+    if complete and len(set(keys)) == len(keys):
+        return TextColumn(verbatim=tuple(name for name in names if tidy(name) is None))
+    column = TextColumn(keep_case=True)
+    return replace(column, verbatim=tuple(name for name in names if category_of(name, column) != name))
 
 
 def case_variants(spellings: Iterable[str]) -> list[list[str]]:
@@ -101,11 +106,27 @@ def case_variants(spellings: Iterable[str]) -> list[list[str]]:
     return [sorted(group) for _, group in sorted(groups.items()) if len(group) > 1]
 
 
-def merge_warning(source: object, name: str, groups: list[list[str]], cure: str) -> str:
-    examples = [some([repr(spelling) for spelling in group], most=6) for group in groups[:5]]
-    if len(groups) > 5:
-        examples.append(f"and {len(groups) - 5:,} more groups")
-    return (
-        f"{source}: in {name}, spellings that differ only in letter case are read as one value: "
-        f"{'; '.join(examples)}. To keep them apart, {cure}."
-    )
+def spelling_warnings(source: object, name: str, spellings: Collection[str], cure: str | None) -> list[str]:
+    """About a typed column. `cure` says how to keep letter cases apart, and is None if they are kept apart already."""
+    warnings = []
+    merged = case_variants(spellings)
+    if merged and cure:
+        warnings.append(
+            f"{source}: in {name}, spellings that differ only in letter case are read as one value: "
+            f"{_listed(merged)}. To keep them apart, {cure}."
+        )
+    distinct = set(spellings)
+    stopped = [[text, f"{text}."] for text in sorted(distinct) if f"{text}." in distinct]
+    if stopped:
+        warnings.append(
+            f"{source}: in {name}, spellings that differ only in a full stop are read as different values: "
+            f"{_listed(stopped)}. If they mean the same, correct the file."
+        )
+    return warnings
+
+
+def _listed(groups: list[list[str]], most: int = 5) -> str:
+    examples = [some([repr(spelling) for spelling in group], most=6) for group in groups[:most]]
+    if len(groups) > most:
+        examples.append(f"and {len(groups) - most:,} more groups")
+    return "; ".join(examples)

@@ -1,5 +1,6 @@
 """A table of examples. It is read twice: once to learn what each column holds, and once for its rows."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import pandas as pd
 from ..common.errors import InputError, unknown
 from ..common.formatting import count, some
 from ..config.settings import DEFAULT_ENCODING
-from .categories import CategorySurvey, category_of, merge_warning, read_categories
+from .categories import CategorySurvey, category_of, read_categories, spelling_warnings
 from .cells import Batch
 from .formats import read_batches
 from .header import Lacking, NoHeader, column_name
@@ -101,8 +102,9 @@ def table_to_learn(
     columns = _settle_inputs(path, numbers, categories, warnings)
     text_surveys = {name: survey for name, survey in categories.items() if isinstance(columns[name], TextColumn)}
     for name, survey in ({target: classes.categories} | text_surveys).items():
-        if survey.declared is None and not survey.keep_case and (merged := survey.merged()):
-            warnings.append(merge_warning(path, name, merged, f"use --text {name}, or list it in text_columns"))
+        if survey.declared is None:
+            cure = None if survey.keep_case else f"use --text {shlex.quote(name)}, or list it in text_columns"
+            warnings += spelling_warnings(path, name, survey.tidied(), cure)
     return LabelledTable(path, encoding, columns, settled, warnings)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..common.errors import InputError
-from ..common.formatting import some
+from ..common.formatting import count, some
 from .categories import CategorySurvey, category_of, distinct_spellings, tidy
 from .cells import Cells
 from .schema import TextColumn
@@ -28,6 +28,13 @@ class Target:
     sizes: dict[str, int]  # In rows, by the name of the class.
     first_lines: dict[str, int]  # Likewise.
     unlabelled: int  # The rows that have no class.
+    missing_words: list[str]  # What those hold, if they are not empty.
+
+    def unlabelled_in_words(self) -> str:
+        rows = f"{count(self.unlabelled, 'row')} with nothing under {self.name}"
+        if not self.missing_words:
+            return rows
+        return f"{rows} (counting {some([repr(word) for word in self.missing_words])} as nothing)"
 
     def extent(self, name: str) -> str:
         """How many rows a class has. A single one is often a mistake or a row of totals, so its line is given."""
@@ -73,16 +80,20 @@ class TargetSurvey:
     def _target(self) -> Target:
         column = self.categories.settle()
         classes: dict[str, str] = {}
-        sizes, first_lines, unlabelled = Counter[str](), dict[str, int](), 0
+        sizes = Counter[str]()
+        first_lines: dict[str, int] = {}
+        missing = Counter[str]()
         for spelling, size in self._sizes.items():
             category = category_of(spelling, column)
             if category is None:
-                unlabelled += size
+                missing[spelling.strip()] += size
                 continue
             name = classes.setdefault(category, self._class_name(spelling, column))
             sizes[name] += size
             first_lines.setdefault(name, self._first_lines[spelling])
-        return Target(self.name, column, classes, dict(sizes), first_lines, unlabelled)
+        return Target(
+            self.name, column, classes, dict(sizes), first_lines, missing.total(), sorted(missing.keys() - {""})
+        )
 
     def _class_name(self, spelling: str, column: TextColumn) -> str:
         if self.categories.declared is None:

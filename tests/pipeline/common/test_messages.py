@@ -8,7 +8,13 @@ KEYS = ["limit", "runs", "label_column", "NaiveBayes"]
 
 @pytest.mark.parametrize(
     ("typed", "meant"),
-    [("limt", "limit"), ("rnus", "runs"), ("Label-Column", "label_column"), ("naivebays", "NaiveBayes")],
+    [
+        ("limt", "limit"),
+        ("rnus", "runs"),
+        ("label", "label_column"),
+        ("Label-Column", "label_column"),
+        ("naivebays", "NaiveBayes"),
+    ],
 )
 def test_a_misspelling_gets_a_suggestion(typed, meant):
     assert unknown("key", typed, KEYS).endswith(f"did you mean {meant!r}?")

@@ -66,3 +66,15 @@ def test_a_code_is_one_category_whether_or_not_a_missing_value_made_it_a_float(l
     floats.to_excel(tmp_path / "floats.xlsx")
     for name in ("integers.parquet", "floats.parquet", "floats.csv", "floats.xlsx"):
         assert categories(table_to_predict(tmp_path / name, table.columns))[:2] == ["2", "123456789012"]
+
+
+def test_a_stray_full_stop_gets_a_warning_and_a_class_keeps_its_accents_as_they_are_encoded(learn):
+    # The order of the classes' names enters a dataset's fingerprint.
+    table = learn("a,class\nOslo,e\u0301cole\nOslo.,fable\nOslo,\u00e9cole\n")
+    assert table.target.sizes == {"e\u0301cole": 2, "fable": 1}
+    assert len(table.warnings) == 1 and "different values: 'Oslo' and 'Oslo.'" in table.warnings[0]
+
+
+def test_a_typed_na_under_the_target_is_named_when_its_rows_are_left_out(learn):
+    target = learn("a,class\n1,EU\n2,NA\n3,\n4,SA\n").target
+    assert target.unlabelled_in_words() == "2 rows with nothing under class (counting 'NA' as nothing)"
