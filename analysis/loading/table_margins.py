@@ -33,6 +33,7 @@ def split_heading(heading: str) -> tuple[str, str]:
 
 def without_margins(text: pd.DataFrame) -> Body:
     units = {}
+    notes = []
     for heading in list(text.columns):
         column, unit = split_heading(heading)
         if column not in text:
@@ -40,22 +41,27 @@ def without_margins(text: pd.DataFrame) -> Body:
             units[column] = unit
     if _is_units_row(text.iloc[0]):
         units |= {column: unit for column, unit in text.iloc[0].items() if unit}
+        if not _is_nameless(text.iloc[0]):  # It might be a result that was typed wrongly.
+            notes.append(f"Line {text.index[0]} holds no numbers, and is read as a row of units.")
         text = text.iloc[1:]
 
     names = text[_NAMES].map(str.lower)
     complete = text.run.map(is_number).astype(bool) & ~names.isin(BLANK).any(axis="columns")
     last_result = max(text.index[complete], default=0)
     margins = [line for line, row in text[~complete].iterrows() if _is_total_or_note(row, below=line > last_result)]
-    if not margins:
-        return Body(text, units, [])
-    return Body(text.drop(index=margins), units, [f"Totals and notes are left out: line {some(margins)}."])
+    if margins:
+        notes.append(f"Totals and notes are left out: line {some(margins)}.")
+    return Body(text.drop(index=margins), units, notes)
+
+
+def _is_nameless(row: pd.Series) -> bool:
+    return all(row[column].lower() in BLANK for column in _NAMES)
 
 
 def _is_units_row(row: pd.Series) -> bool:
     """A unit may be "1", so a row with no names may have that."""
     numbers = [row[column] for column in NUMERIC if column in row and is_number(row[column])]
-    nameless = all(row[column].lower() in BLANK for column in _NAMES)
-    return not numbers or (nameless and set(numbers) == {"1"})
+    return not numbers or (_is_nameless(row) and set(numbers) == {"1"})
 
 
 def _is_total_or_note(row: pd.Series, below: bool) -> bool:

@@ -84,7 +84,8 @@ def test_a_workbook_a_gzipped_file_and_another_encoding_read_as_the_clean_one(tm
 def test_units_and_totals_are_not_results(tmp_path, units, totals):
     found = study(tmp_path, CLEAN.replace("seconds\n", f"seconds\n{units}\n") + totals)
     pd.testing.assert_frame_equal(found.results, study(tmp_path, CLEAN).results)
-    assert len(found.gaps) == 1 and "left out: line 7" in found.gaps[0]
+    assert "left out: line 7" in found.gaps[-1]
+    assert ("read as a row of units" in found.gaps[0]) == units.startswith("name")
 
 
 @pytest.mark.parametrize("header", ["test_accuracy,seconds\n,,,,%,min", "Test accuracy (%),Seconds [min]"])
