@@ -52,7 +52,9 @@ def deep_extremes(entry: Entry) -> PixelRange | None:
             if _is_deep_grey(image):
                 values = np.asarray(image)
                 return PixelRange(int(values.min()), int(values.max()))
-            if _is_deep_colour(image):  # Pillow gives the upper byte alone, which is enough to tell the bit depth.
+            if _is_deep_colour(image) and image.format == "PPM":
+                return PixelRange(0, int(_deep_colour_values(entry, image).max()))
+            if _is_deep_colour(image):  # Of these Pillow gives the upper byte, which is enough to tell the bit depth.
                 return PixelRange(0, int(np.asarray(image)[..., :3].max()) * 256 + 255)
     except _ERRORS:
         pass
@@ -92,18 +94,21 @@ def _is_deep_colour(image: ImageFile.ImageFile) -> bool:
     return ";16" in arguments or (image.format == "PPM" and "65535" in arguments)
 
 
-def _read_deep_colour(entry: Entry, opened: Image.Image, pixel_range: PixelRange) -> Image.Image:
+def _deep_colour_values(entry: Entry, opened: Image.Image) -> np.ndarray:
     import av  # Few datasets need it here.
 
     try:
         with av.open(io.BytesIO(entry.read()), "r", format=f"{opened.format}_pipe".lower()) as container:
             frame = next(container.decode(video=0))
-            has_alpha = opened.mode == "RGBA"
-            values = frame.to_ndarray(format="rgba64le" if has_alpha else "rgb48le")
+            return frame.to_ndarray(format="rgba64le" if opened.mode == "RGBA" else "rgb48le")
     except (av.FFmpegError, StopIteration):
         raise ValueError("its 16-bit colours cannot be decoded; save it as a PNG file") from None
+
+
+def _read_deep_colour(entry: Entry, opened: Image.Image, pixel_range: PixelRange) -> Image.Image:
+    values = _deep_colour_values(entry, opened)
     image = Image.fromarray(_to_bytes(values[..., :3], pixel_range))
-    if has_alpha:
+    if opened.mode == "RGBA":
         image.putalpha(Image.fromarray(_to_bytes(values[..., 3], FULL_RANGE)))
     image.getexif()[ExifTags.Base.Orientation] = opened.getexif().get(ExifTags.Base.Orientation, 1)
     return image

@@ -4,7 +4,7 @@ import torch
 import torchvision
 from safetensors.torch import save_file
 
-from onmar.pipeline.backbones import WIDTHS
+from onmar.pipeline.backbones import WIDTHS, BackboneSettings
 from onmar.pipeline.backbones.bn_inception import BLOCKS, BnInception
 from onmar.pipeline.backbones.extractor import luv
 from onmar.pipeline.backbones.networks import Backbone, load_backbone
@@ -68,3 +68,19 @@ def test_missing_weights_name_the_cure_and_pickled_code_is_refused(tmp_path):
 def test_luv_of_white_red_and_black():
     found = luv(np.array([[255, 255, 255], [255, 0, 0], [0, 0, 0]]))
     assert found == pytest.approx(np.array([[100, 0, 0], [53.24, 175.01, 37.76], [0, 0, 0]]), abs=0.05)
+
+
+def test_inception_sees_299_pixels_unless_a_size_is_given():
+    def size(**keys):
+        settings = BackboneSettings(datasets=["digits"], backbones=["inception_v3", "resnet18"], **keys)
+        stored = BackboneSettings.model_validate(settings.model_dump(exclude={"theta_p_relative"}))
+        assert stored.resized_for("inception_v3") == settings.resized_for("inception_v3")
+        assert settings.resized_for("resnet18") is None
+        return settings.resized_for("inception_v3") or settings.input_size
+
+    assert size() == torchvision.models.Inception_V3_Weights.DEFAULT.transforms().crop_size[0] == 299
+    assert [size(input_size=224), size(inception_size=224), size(input_size=32, inception_size=80)] == [224, 224, 80]
+    backbone, seen = Backbone("inception_v3", 90), []
+    backbone.network.register_forward_pre_hook(lambda _, images: seen.append(images[0].shape))
+    backbone(torch.zeros(1, 32, 32, 3, dtype=torch.uint8))
+    assert seen == [(1, 3, 90, 90)]

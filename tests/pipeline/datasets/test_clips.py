@@ -121,3 +121,30 @@ def test_lmtd_has_several_genres_a_trailer(tmp_path):
         read(tmp_path)
     found = read(tmp_path, skip_bad=True)
     assert found.class_names == ("Action", "Comedy", "Drama") and found.targets.sum(axis=0).tolist() == [12, 12, 24]
+
+
+def test_files_left_out_for_their_extension_are_counted_and_named(tmp_path):
+    class_folders(tmp_path)
+    (tmp_path / "blue").mkdir()
+    for name in ("red/a.rmvb", "blue/b.RMVB", "red/cover.jpg", "red/Thumbs.db", "README.txt"):
+        (tmp_path / name).write_text("x")
+    (warning,) = read(tmp_path).warnings
+    assert "left out 3 files" in warning and "2 .rmvb and 1 .jpg" in warning and "blue/b.RMVB" in warning
+
+
+def test_an_archive_that_holds_each_clip_twice_is_read_once(tmp_path):
+    once = read(class_folders(tmp_path))
+    for name in once.class_names:
+        shutil.copytree(tmp_path / name, tmp_path / "copy")
+        (tmp_path / "copy").rename(tmp_path / name / name)
+    assert read(tmp_path).fingerprint == once.fingerprint
+
+
+def test_frames_of_twelve_bits_are_scaled_by_the_datasets_range(tmp_path):
+    for clip in range(20):
+        (folder := tmp_path / f"class{clip % 2}" / f"take{clip}").mkdir(parents=True)
+        for number in range(10):
+            Image.fromarray(np.full((8, 8), 455 * number, np.uint16)).save(folder / f"{number}.png")
+    first = clips.find(list_entries(tmp_path), DatasetSettings()).about["clips"][0]
+    with closing(decoder.Decoder(read(tmp_path).pixel_range)) as ours:
+        assert ours.frames(first, 10, 8)[::3, 0, 0, 0].tolist() == [0, 85, 170, 255]

@@ -69,6 +69,22 @@ def test_one_name_under_two_parents_is_asked_about(tmp_path):
     assert read(tmp_path, class_depth=2).class_names == ("bad/apple", "good/apple", "good/pear")
 
 
+def test_folders_side_by_side_are_distinct_whatever_their_case(tmp_path):
+    folders(tmp_path, "train/AA", "train/Aa", "train/aa", "test/Aa", "train/Other", "test/other")
+    if len(list((tmp_path / "train").iterdir())) < 4:
+        pytest.skip("this file system ignores letter case")
+    found = read(tmp_path)
+    assert found.class_names == ("AA", "Aa", "aa", "Other") and np.bincount(found.labels).tolist() == [12, 24, 12, 24]
+    (warning,) = found.warnings
+    assert "Other and other are taken for one class" in warning
+
+
+def test_images_left_out_for_their_extension_are_named(tmp_path):
+    (folders(tmp_path, "a", "b") / "a" / "scan.dcm").write_text("x")
+    (warning,) = read(tmp_path).warnings
+    assert "left out 1 file" in warning and "scan.dcm" in warning
+
+
 def test_every_kind_of_file_gives_the_same_picture(tmp_path):
     grey = np.kron([[40, 90], [160, 255]], np.ones((32, 32))).astype(np.uint8)
     image, exif = Image.fromarray(grey), Image.Exif()

@@ -1,0 +1,107 @@
+"""New images or clips, read for a kept model in the way that its training data was read."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import numpy as np
+
+from ..common.errors import InputError
+from ..common.formatting import count, some
+from ..common.terminal import MESSAGES
+from ..datasets import bit_depth, clips, pictures
+from ..datasets.cache import row_digest
+from ..datasets.decoder import Decoder
+from ..datasets.entries import IMAGE_SUFFIXES, Entry, list_entries
+from ..datasets.images import THREADS
+from ..datasets.left_out import describe_left_out
+from ..datasets.splits import Fold
+from ..experiment.problem import Prepared, Problem, extraction_of
+
+INPUTS = ""  # Beside the names of the extracted arrays.
+Example = Mapping[str, np.ndarray]  # Its row of each array.
+_USES = {"train": "trained on", "validation": "chose its design on"}
+
+
+def read_files(
+    problem: Problem, prepared: Prepared, paths: Sequence[Path], complain: Callable[[str], None]
+) -> Iterator[tuple[str, Example]]:
+    """Each example with its name. One that cannot be read is complained of, and left out."""
+    dataset, medium = problem.dataset, problem.setup.medium
+    found = _list_examples(paths, medium)
+    candidates = clips.deep_frames(found) if medium == "clips" else [files[0] for files in found]
+    _warn(bit_depth.misfit_warnings(candidates, dataset.pixel_range, THREADS))
+    seen = _SeenExamples(problem.folds[2])
+    extraction = extraction_of(problem.setup, prepared)
+    with ExitStack() as stack:
+        decoder = stack.enter_context(closing(Decoder(dataset.pixel_range)))
+        if extraction:
+            from ..backbones.extractor import Extractor  # Only some experiments need torch.
+
+            extractor = stack.enter_context(Extractor(extraction))
+        for files in found:
+            example = {}
+            try:
+                if medium == "clips":
+                    row = clips.digest_of(files, decoder)
+                else:
+                    row = example[INPUTS] = pictures.decode(files[0], dataset.inputs.shape[1:], dataset.pixel_range)
+                if extraction:
+                    pool = extractor.pool_of(files if medium == "clips" else row)
+                    example |= extractor.describe(pool[None], list(dataset.extracted))
+            except pictures.Unreadable as unreadable:
+                complain(str(unreadable))
+                continue
+            seen.look_up(str(files[0]), row)
+            yield str(files[0]), example
+    _warn(seen.warnings(len(found), medium.removesuffix("s")))
+
+
+def _list_examples(paths: Sequence[Path], medium: str) -> list[list[Entry]]:
+    """Each example's files: one, or a clip's frames."""
+    examples: list[list[Entry]] = []
+    left_out = []
+    for path in paths:
+        entries = [entry._replace(name=f"given/{entry.name}") for entry in list_entries(path)]
+        if medium == "clips":
+            found = list(clips.clips_among(entries).values())
+        else:
+            found = [[entry] for entry in entries if entry.suffix in IMAGE_SUFFIXES]
+        if not found:
+            raise InputError("; ".join([f"{path} holds no {medium}", *describe_left_out(entries)]))
+        used = {entry for files in found for entry in files}
+        left_out += [entry for entry in entries if entry not in used]
+        examples += found
+    _warn(describe_left_out(left_out))
+    return examples
+
+
+class _SeenExamples:
+    """Recognises by their content the examples that a model has seen, on which it looks better than it is."""
+
+    def __init__(self, fold: Fold) -> None:
+        self._parts = {
+            row_digest(fold.dataset.inputs[row].tobytes()): part
+            for part in ("validation", "train")
+            for row in fold.rows[part]
+        }
+        self._names: dict[str, list[str]] = defaultdict(list)
+
+    def look_up(self, name: str, row: np.ndarray) -> None:
+        part = self._parts.get(row_digest(row.tobytes()))
+        if part:
+            self._names[part].append(name)
+
+    def warnings(self, total: int, noun: str) -> list[str]:
+        return [
+            f"the model {use} {len(self._names[part]):,} of the {count(total, noun)}, so their predictions do not "
+            f"show how well it does on new ones: {some(self._names[part], 3)}"
+            for part, use in _USES.items()
+            if self._names[part]
+        ]
+
+
+def _warn(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        MESSAGES.print(f"warning: {warning}", style="yellow")
