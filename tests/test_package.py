@@ -2,6 +2,7 @@ import os
 import re
 import shutil
 import sys
+import tomllib
 import zipfile
 
 import pytest
@@ -9,6 +10,12 @@ import pytest
 from support import ROOT, call, experiment
 
 FOLDERS = ("pipeline", "jobs", "analysis", "experiments", "slurm_templates")
+CONDA_NAMES = {
+    "matplotlib-base": "matplotlib",
+    "py-xgboost": "xgboost",
+    "xgboost-cpu": "xgboost",
+    "pytorch-cpu": "torch",
+}
 
 
 @pytest.fixture(scope="module")
@@ -61,3 +68,13 @@ def test_imports_point_one_way(folder, forbidden):
 def test_plan_status_and_report_leave_the_heavy_libraries_alone(module, heavy):
     loaded = call(sys.executable, "-c", f"import sys, {module}; print(*sys.modules)").stdout.split()
     assert not set(heavy) & set(loaded)
+
+
+def test_the_conda_environment_has_the_dependencies_of_pyproject():
+    def bounds(lines):
+        matches = [re.match(r"([\w-]+) ?(>=[\w.,<]+)?", line) for line in lines]
+        return {CONDA_NAMES.get(match[1], match[1]).replace("_", "-"): match[2] for match in matches}
+
+    wanted = bounds(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+    listed = bounds(re.findall(r"(?m)^ +- (.*)", (ROOT / "environment.yml").read_text()))
+    assert {name: bound for name, bound in listed.items() if name not in ("python", "pip")} == wanted

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..common.errors import InputError
 from ..common.formatting import count, some
-from ..common.terminal import MESSAGES
+from ..common.terminal import print_warnings
 from ..datasets import bit_depth, clips, pictures
 from ..datasets.cache import row_digest
 from ..datasets.decoder import Decoder
@@ -31,7 +31,7 @@ def read_files(
     dataset, medium = problem.dataset, problem.setup.medium
     found = _list_examples(paths, medium)
     candidates = clips.deep_frames(found) if medium == "clips" else [files[0] for files in found]
-    _warn(bit_depth.misfit_warnings(candidates, dataset.pixel_range, THREADS))
+    print_warnings(bit_depth.misfit_warnings(candidates, dataset.pixel_range, THREADS))
     seen = _SeenExamples(problem.folds[2])
     extraction = extraction_of(problem.setup, prepared)
     with ExitStack() as stack:
@@ -55,7 +55,7 @@ def read_files(
                 continue
             seen.look_up(str(files[0]), row)
             yield str(files[0]), example
-    _warn(seen.warnings(len(found), medium.removesuffix("s")))
+    print_warnings(seen.warnings(len(found), medium.removesuffix("s")))
 
 
 def _list_examples(paths: Sequence[Path], medium: str) -> list[list[Entry]]:
@@ -73,7 +73,7 @@ def _list_examples(paths: Sequence[Path], medium: str) -> list[list[Entry]]:
         used = {entry for files in found for entry in files}
         left_out += [entry for entry in entries if entry not in used]
         examples += found
-    _warn(describe_left_out(left_out))
+    print_warnings(describe_left_out(left_out))
     return examples
 
 
@@ -100,8 +100,3 @@ class _SeenExamples:
             for part, use in _USES.items()
             if self._names[part]
         ]
-
-
-def _warn(warnings: Sequence[str]) -> None:
-    for warning in warnings:
-        MESSAGES.print(f"warning: {warning}", style="yellow")

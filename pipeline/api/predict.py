@@ -4,33 +4,28 @@ An application only ever predicts for a part of its fold. So the new examples ta
 of the dataset that it neither trained nor was selected on, and in this process's memory alone.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..common.errors import InputError
 from ..common.terminal import MESSAGES, print_warnings
-from ..datasets import pictures
-from ..datasets.clips import clips_among
-from ..datasets.entries import IMAGE_SUFFIXES, Entry, list_entries
 from ..datasets.splits import Fold
 from ..datasets.tables import numbered, schema_of, words_of
 from ..experiment.cell import Cell
-from ..experiment.problem import Prepared, Problem, extracted_here, extraction_of
+from ..experiment.problem import Prepared, Problem, extracted_here
 from ..storage.checkpoint import DamagedCheckpoint, read_checkpoint
 from ..storage.folder import Folder
 from ..storage.manifest import Manifest
 from ..storage.preparation import prepare_pair
 from ..tabular.table import table_to_predict
+from .new_files import INPUTS, Example, read_files
 
 _AT_ONCE = 2000
-INPUTS = ""  # Beside the names of the extracted arrays.
-Example = Mapping[str, np.ndarray]  # Its row of each array.
 
 
 @dataclass(frozen=True)
@@ -55,21 +50,23 @@ class Kept:
 
     def apply(self, paths: Sequence[Path], complain: Callable[[str], None], encoding: str) -> Iterator[tuple[str, str]]:
         """Each example's name and class. One that cannot be read is complained of, and left out."""
-        names: list[str] = []
+        if self.problem.setup.medium == "tables":
+            named_examples = chain.from_iterable(self._rows(path, encoding) for path in paths)
+            return self._classify_named(named_examples)
+        return self._classify_named(read_files(self.problem, self.prepared, paths, complain))
+
+    def _classify_named(self, named_examples: Iterator[tuple[str, Example]]) -> Iterator[tuple[str, str]]:
+        names: deque[str] = deque()
 
         def examples() -> Iterator[Example]:
-            for path in paths:
-                is_table = self.problem.setup.medium == "tables"
-                for name, example in self._rows(path, encoding) if is_table else self._files(path):
-                    if isinstance(example, str):
-                        complain(example)
-                    else:
-                        names.append(name)
-                        yield example
+            for name, example in named_examples:
+                names.append(name)
+                yield example
 
-        return ((names[index], found) for index, found in enumerate(self.classify(examples())))
+        for prediction in self.classify(examples()):
+            yield names.popleft(), prediction
 
-    def _rows(self, path: Path, encoding: str) -> Iterator[tuple[str, Example | str]]:
+    def _rows(self, path: Path, encoding: str) -> Iterator[tuple[str, Example]]:
         words = words_of(self.problem.dataset) or {}
         table = table_to_predict(path, schema_of(self.problem.dataset), encoding)
         print_warnings(table.warnings)
@@ -77,46 +74,12 @@ class Kept:
             for line, row in zip(inputs.index, numbered(inputs, words), strict=True):
                 yield f"{path}:{line}", {INPUTS: row}
 
-    def _files(self, path: Path) -> Iterator[tuple[str, Example | str]]:
-        setup, dataset, extraction = (
-            self.problem.setup,
-            self.problem.dataset,
-            extraction_of(self.problem.setup, self.prepared),
-        )
-        if not (found := _examples_in(path, setup.medium == "clips")):
-            raise InputError(f"{path} holds no {setup.medium}")
-        with ExitStack() as stack:
-            if extraction:
-                from ..backbones.extractor import Extractor  # Only some experiments need torch.
-
-                extractor = stack.enter_context(Extractor(extraction))
-            for name, files in found.items():
-                try:
-                    example: dict[str, Any] = {}
-                    if setup.medium == "images":
-                        example[INPUTS] = pictures.decode(files[0], dataset.inputs.shape[1:])
-                    if extraction:
-                        pool = extractor.pool_of(example.get(INPUTS, files))
-                        example |= extractor.describe(pool[None], list(dataset.extracted))
-                    yield name, example
-                except pictures.Unreadable as problem:
-                    yield name, str(problem)
-
-
-def _examples_in(path: Path, clips: bool) -> dict[str, list[Entry]]:
-    entries = [entry._replace(name=f"given/{entry.name}") for entry in list_entries(path)]
-    if not clips:
-        return {str(entry): [entry] for entry in entries if entry.suffix in IMAGE_SUFFIXES}
-    return {str(files[0]): files for files in clips_among(entries).values()}
-
 
 def _own_copy(array: np.ndarray) -> np.ndarray:
     """Of a mapped file, only the pages that are written are copied."""
-    return (
-        np.memmap(array.filename or "", array.dtype, "c", shape=array.shape)
-        if isinstance(array, np.memmap)
-        else array.copy()
-    )
+    if isinstance(array, np.memmap):
+        return np.memmap(array.filename or "", array.dtype, "c", shape=array.shape)
+    return array.copy()
 
 
 def open_kept(folder: Folder, manifest: Manifest, cell: Cell) -> Kept:

@@ -1,22 +1,35 @@
 """BN-Inception, from Figure 5 of Ioffe and Szegedy (2015). Layers have the names that published weight files use."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-# Filters of: 1x1, 3x3 reduce, 3x3, double 3x3 reduce, double 3x3; then the pooling and its projection.
-# A block with no 1x1 halves the image, and passes its pooled input through.
+
+class Block(NamedTuple):
+    """The number of filters in each branch. A block with no 1x1 halves the image, and passes its pooled input on."""
+
+    direct: int  # 1x1
+    single_reduce: int
+    single: int  # 3x3
+    double_reduce: int
+    double: int  # Two 3x3 in a row.
+    pooling: str
+    projection: int
+
+
 BLOCKS = {
-    "3a": (64, 64, 64, 64, 96, "average", 32),
-    "3b": (64, 64, 96, 64, 96, "average", 64),
-    "3c": (0, 128, 160, 64, 96, "max", 0),
-    "4a": (224, 64, 96, 96, 128, "average", 128),
-    "4b": (192, 96, 128, 96, 128, "average", 128),
-    "4c": (160, 128, 160, 128, 160, "average", 128),
-    "4d": (96, 128, 192, 160, 192, "average", 128),
-    "4e": (0, 128, 192, 192, 256, "max", 0),
-    "5a": (352, 192, 320, 160, 224, "average", 128),
-    "5b": (352, 192, 320, 192, 224, "max", 128),
+    "3a": Block(64, 64, 64, 64, 96, "average", 32),
+    "3b": Block(64, 64, 96, 64, 96, "average", 64),
+    "3c": Block(0, 128, 160, 64, 96, "max", 0),
+    "4a": Block(224, 64, 96, 96, 128, "average", 128),
+    "4b": Block(192, 96, 128, 96, 128, "average", 128),
+    "4c": Block(160, 128, 160, 128, 160, "average", 128),
+    "4d": Block(96, 128, 192, 160, 192, "average", 128),
+    "4e": Block(0, 128, 192, 192, 256, "max", 0),
+    "5a": Block(352, 192, 320, 160, 224, "average", 128),
+    "5b": Block(352, 192, 320, 192, 224, "max", 128),
 }
 
 
@@ -46,7 +59,8 @@ class BnInception(nn.Module):
         return images.mean((2, 3))
 
     def stem(self, images: Tensor) -> Tensor:
-        return _halve(self._through(_halve(self._through(images, "conv1_7x7_s2")), "conv2_3x3_reduce", "conv2_3x3"))
+        images = _halve(self._through(images, "conv1_7x7_s2"))
+        return _halve(self._through(images, "conv2_3x3_reduce", "conv2_3x3"))
 
     def block(self, block: str, images: Tensor) -> Tensor:
         def branch(inputs: Tensor, *layers: str) -> Tensor:
@@ -56,9 +70,9 @@ class BnInception(nn.Module):
             branch(images, "3x3_reduce", "3x3"),
             branch(images, "double_3x3_reduce", "double_3x3_1", "double_3x3_2"),
         )
-        if not BLOCKS[block][0]:
+        if not BLOCKS[block].direct:
             return torch.cat([*middle, _halve(images)], 1)
-        pool = functional.max_pool2d if BLOCKS[block][5] == "max" else functional.avg_pool2d
+        pool = functional.max_pool2d if BLOCKS[block].pooling == "max" else functional.avg_pool2d
         return torch.cat([branch(images, "1x1"), *middle, branch(pool(images, 3, 1, 1), "pool_proj")], 1)
 
     def _add(self, name: str, inputs: int, outputs: int, size: int, stride: int = 1) -> None:

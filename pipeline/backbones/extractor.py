@@ -42,7 +42,7 @@ class Extractor:
 
     def __init__(self, extraction: Extraction) -> None:
         self._extraction = extraction
-        self.decoder = Decoder(extraction.dataset.pixel_range)
+        self._decoder = Decoder(extraction.dataset.pixel_range)
         self._device = device_named(extraction.settings.device_name())
         self._backbones: dict[str, Backbone] = {}
 
@@ -50,11 +50,12 @@ class Extractor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.decoder.close()
+        self._decoder.close()
 
     def run(self, shard: int) -> None:
         extraction = self._extraction
-        if arrays := extraction.lacking(shard):
+        arrays = extraction.lacking(shard)
+        if arrays:
             found = self.extract(extraction.shards[shard], arrays)
             for array in arrays:
                 extraction.write(array, shard, found[array])
@@ -89,19 +90,24 @@ class Extractor:
 
     def pool_of(self, example: np.ndarray | Clip) -> np.ndarray:
         """Of a clip's files; or of an image or a made-up clip, which the cache holds whole."""
-        size, count = self._extraction.settings.input_size, self._extraction.frames or 1
+        size = self._extraction.settings.input_size
+        count = self._extraction.frames or 1
         if not isinstance(example, np.ndarray):
-            return self.decoder.frames(example, count, size)
-        frames = example[None] if example.ndim == 3 else example[np.linspace(0, len(example) - 1, count).astype(int)]
+            return self._decoder.frames(example, count, size)
+        is_image = example.ndim == 3
+        frames = example[None] if is_image else example[np.linspace(0, len(example) - 1, count).astype(int)]
         return np.stack([pictures.fitted(Image.fromarray(frame.squeeze()), (size, size, 3)) for frame in frames])
 
     def _pool(self, row: int) -> tuple[np.ndarray, bytes]:
-        extraction = self._extraction
-        size, held = extraction.settings.input_size, extraction.dataset.inputs[row]
+        """With the reason why it could not be decoded, which is empty as a rule."""
+        example = self._extraction.dataset.inputs[row]
+        if example.ndim == 1:  # Only the digest of a clip.
+            example = [Entry._make(entry) for entry in self._clips[row]]
         try:
-            return self.pool_of(held if held.ndim > 1 else [Entry._make(entry) for entry in self._clips[row]]), b""
+            return self.pool_of(example), b""
         except pictures.Unreadable as problem:
-            blank = np.zeros((extraction.frames or 1, size, size, 3), np.uint8)
+            size = self._extraction.settings.input_size
+            blank = np.zeros((self._extraction.frames or 1, size, size, 3), np.uint8)
             return blank, str(problem).encode(errors="replace")[-PROBLEM_BYTES:]
 
 

@@ -15,6 +15,7 @@ from .entries import MAX_MEMBER_BYTES, READ_ERRORS, Entry, checked_path
 from .source import Batch, Source, single
 
 _PART = re.compile(r"data_batch_\d|test_batch|train|test|batches\.meta|meta")
+_ARCHIVE = re.compile(r"cifar.*\.(tar\.gz|tgz|tar)$")
 _ALLOWED = {
     ("numpy", "ndarray"),
     ("numpy", "dtype"),
@@ -36,33 +37,39 @@ class _ArraysOnly(pickle.Unpickler):
 
 def find(entries: Sequence[Entry], settings: DatasetSettings) -> Source | None:
     parts = [entry for entry in entries if _PART.fullmatch(entry.path.name)]
-    archives = [entry for entry in entries if re.search(r"cifar.*\.(tar\.gz|tgz|tar)$", entry.path.name.lower())]
-    if not any(part.path.name.endswith("meta") for part in parts):
-        parts = []
-    if not parts and not archives:
+    archives = [entry for entry in entries if _ARCHIVE.search(entry.path.name.lower())]
+    is_unpacked = any(part.path.name.endswith("meta") for part in parts)
+    places = {part.path.parent for part in parts} if is_unpacked else set(archives)
+    if not places:
         return None
-    if len({part.path.parent for part in parts} or archives) > 1:
+    if len(places) > 1:
         raise InputError("it holds several CIFAR sets; point the dataset's path at one of them")
+    place = places.pop()
 
     def batches() -> Iterator[Batch]:
-        source = parts[0].path.parent if parts else archives[0]
         try:
-            contents = ((part.path.name, part.read()) for part in parts) if parts else _unpack(archives[0])
+            contents = ((part.path.name, part.read()) for part in parts) if is_unpacked else _unpack(archives[0])
             files = {name: _ArraysOnly(io.BytesIO(content), encoding="latin1").load() for name, content in contents}
-            ten = "batches.meta" in files
-            names = files["batches.meta"]["label_names"] if ten else files["meta"]["fine_label_names"]
-            for part in (
-                [*(f"data_batch_{number}" for number in range(1, 6)), "test_batch"] if ten else ["train", "test"]
-            ):
-                labels = files[part]["labels" if ten else "fine_labels"]
-                images = np.asarray(files[part]["data"], np.uint8).reshape(len(labels), 3, 32, 32)
-                yield Batch(images.transpose(0, 2, 3, 1), single(names[label] for label in labels))
+            yield from _batches(files)
         except KeyError as error:
-            raise InputError(f"{source} lacks {error}; onmar reads the whole of CIFAR's Python version") from None
+            raise InputError(f"{place} lacks {error}; onmar reads the whole of CIFAR's Python version") from None
         except (*READ_ERRORS, tarfile.TarError, pickle.UnpicklingError, ValueError, TypeError, IndexError) as error:
-            raise InputError(f"{source} is damaged, or is not CIFAR's: {error}") from None
+            raise InputError(f"{place} is damaged, or is not CIFAR's: {error}") from None
 
     return Source(None, batches)
+
+
+def _batches(files: dict[str, Any]) -> Iterator[Batch]:
+    if "batches.meta" in files:  # CIFAR-10
+        class_names, label_key = files["batches.meta"]["label_names"], "labels"
+        parts = [*(f"data_batch_{number}" for number in range(1, 6)), "test_batch"]
+    else:
+        class_names, label_key = files["meta"]["fine_label_names"], "fine_labels"
+        parts = ["train", "test"]
+    for part in parts:
+        labels = files[part][label_key]
+        images = np.asarray(files[part]["data"], np.uint8).reshape(len(labels), 3, 32, 32)
+        yield Batch(images.transpose(0, 2, 3, 1), single(class_names[label] for label in labels))
 
 
 def _unpack(archive: Entry) -> Iterator[tuple[str, bytes]]:
@@ -71,5 +78,6 @@ def _unpack(archive: Entry) -> Iterator[tuple[str, bytes]]:
             name = checked_path(member.name, archive).name
             if member.size > MAX_MEMBER_BYTES:
                 raise ValueError(f"{member.name} holds more than {MAX_MEMBER_BYTES:,} bytes")
-            if member.isfile() and _PART.fullmatch(name) and (file := opened.extractfile(member)):
+            file = opened.extractfile(member) if member.isfile() and _PART.fullmatch(name) else None
+            if file:
                 yield name, file.read()

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from ..common.errors import InputError
 
@@ -36,6 +36,9 @@ class Entry(NamedTuple):
     def __str__(self) -> str:
         return self.file if self.member is None else f"{self.member} in {self.file}"
 
+    def open(self) -> IO[bytes]:
+        return Path(self.file).open("rb") if self.member is None else io.BytesIO(self.read())
+
     def read(self) -> bytes:
         if self.size > MAX_MEMBER_BYTES:
             raise OSError(f"it holds {self.size:,} bytes, and the limit is {MAX_MEMBER_BYTES:,}")
@@ -45,7 +48,7 @@ class Entry(NamedTuple):
 
     def ends(self, size: int) -> bytes:
         """The first and the last `size` bytes."""
-        with Path(self.file).open("rb") if self.member is None else io.BytesIO(self.read()) as file:
+        with self.open() as file:
             first = file.read(size)
             file.seek(max(self.size - size, 0))
             return first + file.read()
@@ -53,18 +56,23 @@ class Entry(NamedTuple):
 
 @lru_cache(maxsize=8)
 def _archive(file: str, changed: int, process: int) -> zipfile.ZipFile:
-    """Kept open, since reading its index anew for each image would take quadratic time."""
+    """Kept open, since reading its index anew for each image would take quadratic time.
+
+    `changed` and `process` only tell the cached archives apart: a forked process needs its own position in the file.
+    """
     return zipfile.ZipFile(file)
 
 
 def list_entries(root: Path) -> list[Entry]:
     """In the order of their names. `root` is a folder or one file."""
-    loose = list(_walk(root, "", set())) if root.is_dir() else [Entry(root.name, str(root), None, root.stat().st_size)]
-    entries = [entry for entry in loose if entry.suffix != ".zip"]
-    # People unpack an archive and keep it. Reading both would put copies of one image in train and in test.
-    unpacked = {(entry.path.name, entry.size) for entry in entries} if len(entries) < len(loose) else set()
-    for archive in (entry for entry in loose if entry.suffix == ".zip"):
-        entries += [member for member in _members(archive) if (member.path.name, member.size) not in unpacked]
+    files = list(_walk(root, "", set())) if root.is_dir() else [Entry(root.name, str(root), None, root.stat().st_size)]
+    archives = [file for file in files if file.suffix == ".zip"]
+    entries = [file for file in files if file.suffix != ".zip"]
+    if archives:
+        # People unpack an archive and keep it. Reading both would put copies of one image in train and in test.
+        unpacked = {(entry.path.name, entry.size) for entry in entries}
+        for archive in archives:
+            entries += [member for member in _members(archive) if (member.path.name, member.size) not in unpacked]
     return sorted(entries)
 
 
@@ -73,7 +81,8 @@ def _is_clutter(name: str) -> bool:
 
 
 def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[Entry]:
-    if (real := folder.resolve()) in above:  # A link that leads back up.
+    real = folder.resolve()
+    if real in above:  # A link that leads back up.
         return
     for count, found in enumerate(os.scandir(folder)):
         if count > MAX_FILES:

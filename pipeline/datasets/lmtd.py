@@ -20,16 +20,16 @@ def labelled(clips: Sequence[Entry], others: Sequence[Entry]) -> Labelled | None
     try:
         with closing(sqlite3.connect(":memory:")) as connection:
             connection.deserialize(database.read())
-            rows = connection.execute(
-                f"select id, {', '.join(f'is{genre}' for genre in GENRES)} from lmtd9_0"
-            ).fetchall()
+            genre_columns = ", ".join(f"is{genre}" for genre in GENRES)
+            rows = connection.execute(f"select id, {genre_columns} from lmtd9_0").fetchall()
             paths = {_key(key): path for key, path in connection.execute("select id, path from trailers")}
     except (sqlite3.Error, MemoryError) as error:
         raise InputError(f"{database} is not LMTD's database of labels: {error}") from None
     by_name = {_key(clip.path.stem): clip for clip in clips}
     found, problems = {}, []
     for key, *flags in rows:
-        clip = by_name.get(_key(PurePosixPath(paths.get(_key(key)) or "").stem)) or by_name.get(_key(key))
+        listed_name = PurePosixPath(paths.get(_key(key)) or "").stem
+        clip = by_name.get(_key(listed_name)) or by_name.get(_key(key))
         genres = tuple(genre for genre, flag in zip(GENRES, flags, strict=True) if str(flag) in ("1", "1.0"))
         if clip and genres:
             found[clip] = genres

@@ -4,7 +4,10 @@ import numpy as np
 
 from .source import Batch, Source, single
 
-_SIDE, _FRAMES, _EACH = 32, 16, 40
+_SIDE = 32
+_FRAMES = 16
+_HIDDEN_FRAMES = 6
+_CLIPS_PER_SHAPE = 40
 _SHAPES = {
     "disc": lambda down, across: np.hypot(down, across) < 8,
     "column": lambda down, across: (abs(down) < 12) & (abs(across) < 3),
@@ -13,7 +16,8 @@ _SHAPES = {
 
 
 def source() -> Source:
-    rng, labels = np.random.default_rng(0), [name for name in _SHAPES for _ in range(_EACH)]
+    rng = np.random.default_rng(0)
+    labels = [name for name in _SHAPES for _ in range(_CLIPS_PER_SHAPE)]
     clips = np.stack([_clip(name, rng) for name in labels])
     return Source(len(labels), lambda: [Batch(clips, single(labels))])
 
@@ -23,6 +27,7 @@ def _clip(shape: str, rng: np.random.Generator) -> np.ndarray:
     path = np.linspace(rng.uniform(11, 21, 2), rng.uniform(11, 21, 2), _FRAMES)
     down, across = np.indices((_SIDE, _SIDE))[:, None] - path.T[:, :, None, None]
     inside = _SHAPES[shape](down, across)
-    inside[(start := rng.integers(_FRAMES - 6)) : start + 6] = False
+    hidden_from = rng.integers(_FRAMES - _HIDDEN_FRAMES)
+    inside[hidden_from : hidden_from + _HIDDEN_FRAMES] = False
     frames = np.where(inside[..., None], rng.uniform(170, 240, 3), rng.uniform(30, 70, 3))
     return (frames + rng.normal(0, 6, frames.shape)).clip(0, 255).astype(np.uint8)

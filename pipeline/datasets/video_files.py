@@ -1,12 +1,10 @@
 """Reading one video file with PyAV, to the frames that the ffmpeg program gives."""
 
-import io
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 from typing import IO
 
 import av
@@ -92,7 +90,7 @@ def _pick(entry: Entry, index: _Index, wanted: list[int], size: int) -> tuple[li
 
 @contextmanager
 def _open(entry: Entry) -> Iterator[tuple[InputContainer, VideoStream]]:
-    with Path(entry.file).open("rb") if entry.member is None else io.BytesIO(entry.read()) as file:
+    with entry.open() as file:
         _check_whole(file, entry.size)
         file.seek(0)
         # With no protocol allowed, a playlist that is named like a clip cannot make FFmpeg open other files or URLs.

@@ -10,7 +10,7 @@ from ..backbones.extraction import share_features
 from ..backbones.weights import are_intact, cached_weights, verify_weights
 from ..common.errors import InputError
 from ..common.formatting import count
-from ..common.terminal import MESSAGES
+from ..common.terminal import MESSAGES, print_warnings
 from ..datasets.cache import READER_VERSION, RECORD_FILE, Dataset, open_prepared, open_verified
 from ..datasets.integrity import DamagedCache
 from ..datasets.locate import prepare, split_reader_version
@@ -141,8 +141,7 @@ def _dataset_from_source(setup: Setup) -> Dataset:
 
 
 def _announce(name: str, dataset: Dataset) -> None:
-    for warning in dataset.warnings:
-        MESSAGES.print(f"warning: dataset {name}: {warning}", style="yellow")
+    print_warnings(f"dataset {name}: {warning}" for warning in dataset.warnings)
     if dataset.problems:
         skipped = count(len(dataset.problems), "problem")
         MESSAGES.print(f"dataset {name}: skipping {skipped}, listed in {dataset.folder / RECORD_FILE}")

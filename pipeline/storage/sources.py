@@ -11,7 +11,7 @@ from ..backbones import BackboneSettings
 from ..backbones.weights import are_intact, cached_weights, needs_download
 from ..common.errors import InputError
 from ..common.formatting import some
-from ..common.terminal import MESSAGES
+from ..common.terminal import print_warnings
 from ..datasets.availability import Unavailable, fetch_files, files_here, is_built_in
 from ..datasets.cache import open_verified
 from ..datasets.integrity import DamagedCache
@@ -47,8 +47,7 @@ def download_sources(
         if rest:
             lines.append(_offer_to_skip(list(unavailable), list(downloadable)))
         raise InputError("\n".join(lines))
-    for name, cause in unavailable.items():
-        MESSAGES.print(f"warning: going on without the dataset {name}: {cause}", style="yellow")
+    print_warnings(f"going on without the dataset {name}: {cause}" for name, cause in unavailable.items())
 
     experiment = replace(experiment, setups=rest)
     complaints = _fetch_weights(experiment, known, check_only=False)
@@ -106,10 +105,9 @@ def _fetch_weights(experiment: Experiment, known: Mapping[str, Prepared], *, che
                 if needs_download(backbone, source) and not check_only:
                     cached_weights(backbone, source)
             except InputError as error:
-                context = (
-                    f"the cached file {stored} is missing or damaged, and cannot be made again: " if stored else ""
-                )
-                complaints[backbone, source] = f"{context}{error}"
+                complaints[backbone, source] = str(error)
+                if stored:
+                    complaints[backbone, source] = f"the cached file {stored} is missing or damaged, and {error}"
     return [complaint for complaint in complaints.values() if complaint]
 
 
