@@ -14,6 +14,7 @@ from onmar.pipeline.common.formatting import count
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 NAMES = (
+    "price",
     "guarded",
     "peers",
     "clustering",
@@ -32,8 +33,12 @@ NAMES = (
 )
 _HEAD = """# Benchmarks
 
-`make bench` measures all of this again, and `make bench FLAGS=NAME` one section. Ratios compare times from one run on
-one machine, with one thread a process. Sections on real photographs or clips read them from `ONMAR_TEST_DATA`.
+Each section says what was measured and how. `make bench` measures everything again and rewrites this page, and
+`make bench FLAGS=NAME` does so for one section. Every ratio compares times from one machine, with one thread in each
+process. The sections that use real photographs, clips or tables read them from the folder that `ONMAR_TEST_DATA` names
+(see [Development](development.md)).
+
+"A GA of 10 by 3" has a population of 10 and runs for 3 generations. A *point* is 0.01 of accuracy.
 """
 
 

@@ -1,6 +1,7 @@
 """`plan` and `status` on a large grid.
 
-The paper's grid with every cell done, and the same with ten times the runs; the least wall time of 3 tries.
+The commands run on the paper's grid with every cell done, and on a grid with ten times the runs. Each figure is the
+lowest wall time of 3 tries.
 """
 
 from pathlib import Path

@@ -1,8 +1,10 @@
 """Clustering against k-means.
 
-Fashion-MNIST with `limit = 10000` (3,000 training images), 40 timesteps, a GA of 10 by 3; medians of 10 runs. k-means
-is scikit-learn's `KMeans(10, n_init=10)` on the raw pixels of the same splits, matched to classes in the same way.
-Labels steer onmar's search, though never its clustering operators, and k-means sees none.
+The data is Fashion-MNIST with `limit = 10000`, which leaves 3,000 training images. onmar's baseline has 40 timesteps
+and a GA of 10 by 3. k-means is scikit-learn's `KMeans(10, n_init=10)` on the raw pixels of the same splits, and its
+clusters are matched to classes in the same way. The figures are medians of 10 runs.
+
+The comparison favours onmar, because the labels guide its search, while k-means never sees them.
 """
 
 import time

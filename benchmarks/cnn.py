@@ -1,9 +1,11 @@
 """The CNN against a fixed network.
 
-The baseline over 12 epochs with a GA of 6 by 2, against two convolutions of 16 and 32 filters, 64 units and Adam,
-on the same splits; medians of 5 runs. Fashion-MNIST has `limit = 13400`, or about 4,000 training images. CIFAR-10 is
-half of its test set (1,500), and the fruit are 698 photographs from the Grocery Store dataset, at 32 pixels (210).
-"Changes" counts the epochs, after the first, at which a layer's size, kind or number changed.
+onmar's baseline has 12 epochs and a GA of 6 by 2. The fixed network has two convolutions of 16 and 32 filters and a
+dense layer of 64 units, and trains with Adam on the same splits. The figures are medians of 5 runs. "Changes" counts
+the epochs, after the first, at which onmar changed the size, kind or number of the layers.
+
+Fashion-MNIST has `limit = 13400`, which leaves about 4,000 training images. CIFAR-10 is half of its test set, with
+1,500 training images. The fruit are 698 photographs from the Grocery Store dataset at 32 pixels, with 210 for training.
 """
 
 import json
@@ -55,7 +57,7 @@ def measure(scratch: Path) -> str:
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         fixed = pd.DataFrame(pool.map(_fixed, [file] * 3 * RUNS, range(3 * RUNS))).groupby(0, sort=False).median()
     return table(
-        ["dataset", "onmar", "fixed network", "onmar's CPU time", "the fixed network's", "changes"],
+        ["dataset", "onmar", "fixed network", "onmar's CPU time", "fixed network's CPU time", "changes"],
         (
             [
                 *(name, f"{ours.test_accuracy[name]:.3f}", f"{accuracy:.3f}", f"{ours.cpu_seconds[name]:.0f} s"),

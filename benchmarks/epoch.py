@@ -1,7 +1,8 @@
 """What an epoch and its meta-features cost.
 
-The fixed network on 4,000 Fashion-MNIST images, as an onmar design and as a plain torch loop over resident
-`channels_last` tensors; the least CPU time of 7 alternating tries. Meta-features include the landscape.
+The fixed network described above trains on 4,000 Fashion-MNIST images, once as an onmar design and once in a plain
+PyTorch loop. The plain loop keeps its images in memory as `channels_last` tensors. Each figure is the lowest CPU time
+of 7 alternating tries. The meta-features include the landscape features.
 """
 
 from functools import partial

@@ -1,8 +1,8 @@
 """The estimate against the cost.
 
-`plan --estimate` against the CPU time of the cells, less what they shared, with all seven approaches. The estimate
-is a range, from gates that always reuse to gates that never do. Its error is taken at the point of that range which the
-measured share of reuses gives.
+This compares `onmar plan --estimate` with the CPU time that the cells of the paper's seven approaches then took, with
+shared work counted once. The estimate is a range, from gates that always keep the design to gates that never do.
+"Reuses" is how often the gates really kept it. The error is that of the matching point in the range.
 """
 
 import json

@@ -1,10 +1,18 @@
 """`guarded` against the baseline and the controls.
 
-One set of defaults, chosen on seeds 0 and 100; these are seed 1. Clustering has 40 timesteps, a GA of 10 by 3 and
-30 runs, on Fashion-MNIST with `limit = 10000`, 5,000 CIFAR-10 images and digits. The CNN has 12 epochs, a GA of 6 by 2
-and 10 runs, on digits and the fruit photographs. Video has 20 epochs, a GA of 8 by 2 and 10 runs, on 90 UCF-101 clips.
-Differences are of mean test accuracy, in points, with paired 95% intervals. Evaluations and CPU time are shares of the
-baseline's; `periodic` and `random-gate` had the shares of evaluations in brackets.
+`guarded` has one set of defaults, which we chose with seeds 0 and 100. These results use seed 1.
+
+- Clustering has 40 timesteps, a GA of 10 by 3 and 30 runs. Its data is Fashion-MNIST with `limit = 10000`, 5,000
+  CIFAR-10 images, and digits.
+- The CNN has 12 epochs, a GA of 6 by 2 and 10 runs. Its data is digits and 698 photographs of fruit.
+- Video has 20 epochs, a GA of 8 by 2 and 10 runs. Its data is 90 UCF-101 clips.
+
+The column "baseline" is the baseline's mean test accuracy. Each "minus" column is the accuracy of `guarded` minus that
+of another approach, in points, with a paired 95% interval. "Evaluations" and "CPU time" are those of `guarded`, as a
+share of the baseline's. The square brackets give the same share for a control's evaluations.
+
+In clustering, a control that keeps a design repeats its merge or split without checking the result. That makes the
+controls weak opponents there.
 """
 
 from pathlib import Path
@@ -70,5 +78,5 @@ def measure(scratch: Path) -> str:
             ]
         )
     return table(
-        ["", "baseline", "guarded less baseline", "evaluations", "CPU time", "less periodic", "less random-gate"], rows
+        ["", "baseline", "minus baseline", "evaluations", "CPU time", "minus periodic", "minus random-gate"], rows
     )

@@ -1,6 +1,7 @@
 """Landscape features against pflacco.
 
-All five feature sets of a noisy bowl at 100 points in 8 dimensions; the least CPU time of 10 tries.
+Both engines compute all five feature sets for a noisy quadratic function, at 100 points in 8 dimensions. Each figure is
+the lowest CPU time of 10 tries.
 """
 
 from functools import partial

@@ -1,8 +1,10 @@
 """A million rows on the test cluster.
 
-A made-up CSV file of 12 numbers with gaps and two columns of words, through `onmar templates fit --site` on a real
-SLURM with two nodes on one machine. It is given the template `Tree(depth=12)`, so that only the sizes differ.
-Memory is the peak of the command itself, and the highest of any member's worker. Needs what the cluster tests need.
+The data is a synthetic CSV file with 12 numeric columns, two categorical ones and some missing values. It goes through
+`onmar templates fit --site` on a real SLURM with two nodes on one machine. The template is always `Tree(depth=12)`, so
+that only the sizes differ. The memory columns give the peak of the command itself and the highest peak of any worker.
+The two accuracies are those of one tree that is trained on 3,000 rows, and of the members' vote. This benchmark needs
+the same software as the cluster tests.
 """
 
 import re
@@ -60,5 +62,6 @@ def measure(scratch: Path) -> str:
             shown = onmar("templates", "show", out).output
             memory = (f"{peak / 2**20:.0f} MB" for peak in (ran.peak_bytes, members.peak_bytes.max()))
             found.append([f"{rows:,}", f"{shard:,}", len(members), *memory, *re.findall(r"accuracy (\S+)", shown)])
-    headings = ["rows", "a shard", "members", "the command", "a worker", "accuracy on 3,000 rows", "the vote's"]
+    sizes = ["rows", "shard rows", "members", "command's memory", "worker's memory"]
+    headings = [*sizes, "accuracy from 3,000 rows", "accuracy of the vote"]
     return table(headings, found)

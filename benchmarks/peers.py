@@ -1,10 +1,13 @@
 """Against Optuna and population-based training.
 
-The first 10 runs of the section above, on the same splits and through the same application code. A peer gets the CPU
-time that `guarded` took, and again what the baseline took, and is credited with the test score of the best state that
-it saw on validation at any timestep. Optuna (TPE, median pruner) searches the whole design space for one design that
-lasts all timesteps, starting from five of onmar's random designs. Syne Tune's PBT tunes the optimiser, learning rate
-and dropout of the fixed network with batch norm, with as many members as the time allows. Needs `.[peers]`.
+This uses the first 10 runs of the section above, with the same splits and the same application code. Each other tool
+gets the CPU time that `guarded` took, and in a second row the time that the baseline took. Its result is the test score
+of the state that had the best validation score at any timestep.
+
+Optuna uses TPE and the median pruner, and starts from five of onmar's random designs. It searches the whole design
+space for one design that is used at all timesteps. Population-based training (PBT) is Syne Tune's. It tunes the
+optimiser, learning rate and dropout of the fixed network described below, with batch norm added. It has as many members
+as the time allows. The brackets give paired 95% intervals. This benchmark needs the extra `.[peers]`.
 """
 
 import datetime

@@ -1,6 +1,6 @@
 """`prepare` at ten times the images.
 
-JPEG files of 348 by 348 pixels in class folders, cached at 64 pixels; the wall time and peak memory of `onmar prepare`.
+`onmar prepare` reads JPEG files of 348 by 348 pixels from class folders, and caches them at 64 by 64 pixels.
 """
 
 import io

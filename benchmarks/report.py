@@ -1,6 +1,7 @@
 """The report on a large grid.
 
-`onmar report` on the paper's grid, with made-up results and traces of full length, and on ten times the runs.
+`onmar report` runs on the paper's grid, and on a grid with ten times the runs. The results and the traces are
+synthetic, and the traces have their full length.
 """
 
 from pathlib import Path

@@ -1,9 +1,12 @@
 """Reusing templates on other tables.
 
-Each table is searched for 20 s, on at most 3,000 rows. The first matrix is the second paper's section 7.4: the 5-fold
-accuracy of each table's template (rows) on each table (columns). Its diagonal is too high, since there the template was
-chosen on the same rows. The second leaves one table out: searches of 4 s in the outer cross-validation, without a
-metadatabase and with that of the eight other tables. The difference has a paired 95% interval over all folds.
+A template is evolved for each table, in 20 seconds and on at most 3,000 rows. The first table below repeats section 7.4
+of the templates paper. Each row is a template, and each column gives its 5-fold accuracy on one table. The diagonal is
+too high, because there the template was chosen on the same rows.
+
+The second table tests the metadatabase with searches of 4 seconds, in an outer cross-validation. An unseeded search has
+no metadatabase. A seeded one has the records of the eight other tables. The difference below it has a paired 95%
+interval over all folds.
 """
 
 import shutil
@@ -65,6 +68,6 @@ def measure(scratch: Path) -> str:
         [
             table(["evolved on", *NAMES], map(row, NAMES, matrix)),
             table(["", *NAMES], [row("unseeded", cold.mean(axis=1)), row("seeded", warm.mean(axis=1))]),
-            f"Seeded less unseeded: {gain} points.",
+            f"Seeded minus unseeded: {gain} points.",
         ]
     )

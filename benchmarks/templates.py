@@ -1,9 +1,12 @@
 """Evolved templates against default models and FLAML.
 
-Accuracy in an outer 5-fold cross-validation. The search and FLAML each get 60 s on one core for each fold, and neither
-has a metadatabase. The defaults are scikit-learn's (boosting by histograms), on the standardised numeric columns.
-The search was developed on other tables: scikit-learn's own, made-up ones, and the airlines table of late arrivals.
-Airlines here is that of late departures, and the mean rank leaves it out. FLAML needs `.[peers]`.
+The figures are accuracies in an outer 5-fold cross-validation. The template search and FLAML each get 60 seconds on one
+core for each fold, and neither uses results from other tables. The other five are scikit-learn's models with default
+settings, on the standardised numeric columns. "Boosting" is histogram gradient boosting.
+
+We developed the search on other tables: scikit-learn's own, synthetic ones, and the airlines table with late arrivals
+as its target. The airlines table below has late departures as its target, and the mean rank leaves it out. This
+benchmark needs the extra `.[peers]`.
 """
 
 import time
@@ -74,4 +77,5 @@ def measure(scratch: Path) -> str:
             ["longest fit", *(f"{seconds.max()[model]:.1f} s" for model in models)],
         ],
     )
-    return f"{figures}\n\nWith ten folds of its 192 rows, spirals gives {pd.DataFrame(tenfold)[0].mean():.3f}."
+    spirals = pd.DataFrame(tenfold)[0].mean()
+    return f"{figures}\n\nSpirals has only 192 rows. With ten folds, templates score {spirals:.3f} on it."

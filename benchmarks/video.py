@@ -1,9 +1,12 @@
 """Video on real clips.
 
-90 clips of three UCF-101 classes, split by group (27 to train on, 9 to test), with `timm/resnet50.a1_in1k`; 20 epochs,
-a GA of 8 by 2, `theta_p_relative = 0.95` and means of 10 runs. A cached evaluation is one candidate's trial and score,
-against decoding its clips and running the backbone on its keyframes. Extraction is held against PyAV reading every
-frame and torchvision's ResNet-50 on 16 of them, over 4 clips.
+The data is 90 clips of three UCF-101 classes. They are split by group, into 27 clips for training and 9 for testing.
+The backbone is `timm/resnet50.a1_in1k`. Each cell has 20 epochs, a GA of 8 by 2 and `theta_p_relative = 0.95`. The
+first table gives means of 10 runs.
+
+The second table compares onmar with plain code that has no cache. For one evaluation, the plain code decodes the clips
+and runs the backbone on their keyframes. For extraction, it reads every frame with PyAV and runs torchvision's
+ResNet-50 on 16 of them. Extraction is timed on 4 clips.
 """
 
 import json
@@ -88,6 +91,6 @@ def measure(scratch: Path) -> str:
     )
     costs = [
         ["one evaluation", f"{1e3 * cached:.1f} ms", f"{uncached:.0f} s", f"{uncached / cached:,.0f}x cheaper"],
-        ["extraction, a clip", f"{ours / 4:.2f} s", f"{bare / 4:.2f} s", f"{ours / bare:.2f}x"],
+        ["extraction of one clip", f"{ours / 4:.2f} s", f"{bare / 4:.2f} s", f"{ours / bare:.2f}x"],
     ]
-    return f"{scores}\n\n{table(['', 'onmar', 'bare', 'ratio'], costs)}"
+    return f"{scores}\n\n{table(['', 'onmar', 'plain code', 'ratio'], costs)}"
