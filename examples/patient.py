@@ -1,15 +1,15 @@
-"""A gate: keep the design for as long as the score keeps rising."""
+"""A gate that keeps the design for as long as the score keeps rising."""
 
 from onmar.pipeline import Choice
 
-PATIENCE = 2
+PATIENCE = 2  # Search again after this many timesteps without a new best score.
 
 
 def gate(context, moment):
-    if moment.design is None:  # The first timestep has nothing to keep.
+    if moment.design is None:  # At the first timestep there is no design to keep.
         return Choice(moment.search())
-    # A gate keeps nothing of its own. It works all out from the knowledge, so that a resumed cell decides the same.
-    age = 0
+    # A gate must remember nothing between calls, or a resumed cell would decide differently. It reads the past instead.
+    age = 0  # The number of timesteps that have used the current design.
     for entry in reversed(moment.knowledge):
         if entry.design != moment.design:
             break

@@ -1,4 +1,4 @@
-"""A meta-learner: any scikit-learn estimator. OnMAR asks for a regressor, and OffMAR for a classifier."""
+"""A meta-learner can be any scikit-learn estimator. OnMAR asks for a regressor, and OffMAR for a classifier."""
 
 from sklearn.linear_model import Ridge, RidgeClassifier
 

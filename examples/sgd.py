@@ -1,4 +1,4 @@
-"""scikit-learn's SGDClassifier as an application: a timestep is one call of `partial_fit`."""
+"""scikit-learn's SGDClassifier as an application. One timestep is one call of `partial_fit`."""
 
 import numpy as np
 from sklearn.linear_model import SGDClassifier
@@ -22,18 +22,19 @@ class Sgd(Application):
         self.inputs = {part: fold.table(part).to_numpy() / 255 for part in ("train", "validation", "test")}
 
     def start(self):
-        rows = 1 if self.fold.classes == 2 else self.fold.classes  # As scikit-learn lays out its weights.
+        rows = 1 if self.fold.classes == 2 else self.fold.classes  # For two classes, scikit-learn keeps one row.
         return {"weights": np.zeros((rows, self.inputs["train"].shape[1])), "bias": np.zeros(rows)}
 
     def model(self, state, **parameters):
         model = SGDClassifier(learning_rate="constant", **parameters)
-        model.coef_, model.intercept_ = state["weights"].copy(), state["bias"].copy()  # The old state must not change.
+        model.coef_ = state["weights"].copy()  # Training changes these arrays, and the old state must stay as it is.
+        model.intercept_ = state["bias"].copy()
         model.classes_ = np.arange(self.fold.classes)
         return model
 
     def step(self, state, design, rng):
         rates = {"eta0": 10 ** design["log_rate"], "alpha": 10 ** design["log_alpha"]}
-        seed = int(rng.integers(2**31))  # All randomness comes from `rng`.
+        seed = int(rng.integers(2**31))  # All randomness must come from `rng`, so that a run can be repeated.
         model = self.model(state, loss=design["loss"], penalty=design["penalty"], random_state=seed, **rates)
         model.partial_fit(self.inputs["train"], self.fold.labels("train"))
         if np.abs(model.coef_).max() > 1e6:

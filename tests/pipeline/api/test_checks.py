@@ -23,7 +23,7 @@ def test_the_built_in_applications_keep_the_contract(name, tmp_path):
 @pytest.mark.parametrize(
     ("right", "wrong", "said"),
     [
-        ('state["weights"].copy(), state["bias"].copy()', 'state["weights"], state["bias"]', "step changes its input"),
+        ('state["weights"].copy()', 'state["weights"]', "step changes its input"),
         ("random_state=seed", "random_state=None", "unseeded randomness: step"),
         ("return dict(arrays)", 'return dict(arrays) | {"bias": 0 * arrays["bias"]}', "does not survive saving"),
         (
