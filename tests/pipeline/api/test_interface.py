@@ -16,7 +16,7 @@ def test_the_docs_list_exactly_what_is_exported():
     page = (ROOT / "docs/python.md").read_text()
     listed = {
         name
-        for line in page.split("\n## ")[0].splitlines()
+        for line in page.split("\n## All public names")[1].splitlines()
         if line.startswith("| `")
         for name in line.split("|")[1].split("`")[1::2]
     }
