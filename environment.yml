@@ -3,7 +3,7 @@ name: onmar
 channels: [conda-forge, nodefaults]
 dependencies:
   - python>=3.11,<3.13
-  - av>=14.2
+  - av>=17
   - filelock>=3.25
   - huggingface_hub>=0.25
   - jinja2>=3.1

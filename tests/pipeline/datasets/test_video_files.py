@@ -123,6 +123,18 @@ def test_a_phones_clip_is_turned_upright(tmp_path, matrix, turn):
     assert np.array_equal(shown, turn(stored))
 
 
+def test_colours_follow_the_standard_that_the_clip_declares(tmp_path):
+    red_in_bt709 = np.array([63, 102, 240], np.uint8)[:, None, None] * np.ones((SIDE, SIDE), np.uint8)
+    with av.open(str(tmp_path / "hd.mp4"), "w") as container:
+        options = {"x264-params": "colormatrix=bt709", "qp": "1"}
+        stream = container.add_stream("libx264", rate=10, options=options, width=SIDE, height=SIDE, pix_fmt="yuv444p")
+        for _ in range(10):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(red_in_bt709, "yuv444p")))
+        container.mux(stream.encode())
+    pixel = video_files.read_pool(list_entries(tmp_path / "hd.mp4")[0], 10, SIDE)[0, 9, 9]
+    assert pixel.tolist() == pytest.approx([255, 0, 0], abs=2)
+
+
 def test_a_playlist_named_like_a_clip_is_not_followed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     encode(tmp_path / "other.mp4")
