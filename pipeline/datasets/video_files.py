@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from typing import IO
+from typing import IO, Any
 
 import av
 import numpy as np
@@ -17,6 +17,8 @@ from . import pictures
 from .entries import Entry
 from .frame_pool import check_length, pool_indices
 
+# Some of HMDB51's clips have titles that are not UTF-8. PyAV 19 accepts those by itself, and has dropped this option.
+_LENIENT_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _PROBED_PACKETS = 32
 # An AVI file may end in a packet or two that hold no picture, as HMDB51's do. They count as repeats of the last frame.
 _AVI_PADDING = 2
@@ -96,7 +98,7 @@ def _open(entry: Entry) -> Iterator[tuple[InputContainer, VideoStream]]:
         # With no protocol allowed, a playlist that is named like a clip cannot make FFmpeg open other files or URLs.
         options = {"protocol_whitelist": "none"}
         try:
-            with av.open(file, "r", container_options=options, metadata_errors="ignore") as container:
+            with av.open(file, "r", container_options=options, **_LENIENT_METADATA) as container:
                 stream = container.streams.best("video")
                 if not isinstance(stream, VideoStream) or stream.codec_context is None:
                     raise NotAVideo

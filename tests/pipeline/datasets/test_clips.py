@@ -32,7 +32,7 @@ def test_our_frames_are_pyavs_at_the_same_indices(real_data, every):
     assert list(map(len, found)) == [90, 5, 4]
     with closing(decoder.Decoder()) as ours:
         for entry in found[0][::every] + found[1] + found[2]:
-            with av.open(entry.file, metadata_errors="ignore") as container:
+            with av.open(entry.file) as container:
                 container.streams.video[0].thread_count = 1
                 stated, theirs = container.streams.video[0].frames, list(container.decode(video=0))
             for frame, index in zip(ours.frames([entry], 16, 64), pool_indices(stated, 16), strict=True):

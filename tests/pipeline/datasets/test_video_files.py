@@ -135,6 +135,13 @@ def test_colours_follow_the_standard_that_the_clip_declares(tmp_path):
     assert pixel.tolist() == pytest.approx([255, 0, 0], abs=2)
 
 
+def test_a_title_that_is_not_utf_8_does_no_harm(tmp_path):
+    path = encode(tmp_path / "old.avi", "mpeg4", {})
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"L\xe4vf"))
+    assert len(video_files.read_pool(list_entries(path)[0], 10, SIDE)) == 10
+
+
 def test_a_playlist_named_like_a_clip_is_not_followed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     encode(tmp_path / "other.mp4")
