@@ -1,6 +1,7 @@
 """Designs, and the spaces that the GA draws them from."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -8,6 +9,10 @@ from typing import Any, Protocol
 import numpy as np
 
 Design = Mapping[str, Any]  # A gene's name to its value; anything that JSON can hold.
+
+_USUAL_DIGITS = 3
+_FEWEST_VALUES = 20
+_VALUES_IF_NARROW = 100
 
 
 def design_text(design: Design) -> str:
@@ -37,10 +42,26 @@ class Interval:
     low: float
     high: float
 
+    def draw(self, rng: np.random.Generator) -> float:
+        """Rounded, so that designs are easy to read and near twins are evaluated once."""
+        value = float(f"{rng.uniform(self.low, self.high):.{self._digits()}g}")
+        return min(max(value, self.low), self.high)
+
+    def _digits(self) -> int:
+        """Three significant ones, unless those would leave the interval too few values."""
+        width = abs(self.high - self.low)
+        if not width:
+            return _USUAL_DIGITS
+        largest = max(abs(self.low), abs(self.high)) * (1 - 1e-12)  # Just inside, since an end may be a power of ten.
+        step = 10.0 ** (math.floor(math.log10(largest)) + 1 - _USUAL_DIGITS)
+        if width / step >= _FEWEST_VALUES - 1e-6:
+            return _USUAL_DIGITS
+        return min(17, _USUAL_DIGITS + math.ceil(math.log10(_VALUES_IF_NARROW * step / width)))
+
 
 def _draw(options: Sequence[Any] | Interval, rng: np.random.Generator) -> Any:
     if isinstance(options, Interval):
-        return min(max(float(f"{rng.uniform(options.low, options.high):.3g}"), options.low), options.high)
+        return options.draw(rng)
     return options[int(rng.integers(len(options)))]
 
 
