@@ -1,13 +1,33 @@
-"""The CPU or the GPU, as torch names them."""
+"""The CPU or a GPU, as torch names them."""
+
+import os
 
 import torch
 
+from .cards import oldest_supported, too_old
 from .errors import InputError
+from .resources import WORKER_NUMBER
 
 
 def device_named(name: str) -> torch.device:
-    if name == "cuda":
-        if not torch.cuda.is_available():
-            raise InputError('device = "cuda", but torch finds no GPU here; ask for one in the site\'s options')
-        torch.backends.cudnn.deterministic = True
-    return torch.device(name)
+    """Workers that run side by side take a task's GPUs in turn."""
+    if name != "cuda":
+        return torch.device(name)
+    if not torch.cuda.is_available():
+        raise InputError('device = "cuda", but torch finds no GPU here; ask for one in the site\'s options')
+    _choose_repeatable_algorithms()
+    if WORKER_NUMBER in os.environ:
+        torch.cuda.set_device(int(os.environ[WORKER_NUMBER]) % torch.cuda.device_count())
+    index = torch.cuda.current_device()
+    major, minor = torch.cuda.get_device_capability(index)
+    if 10 * major + minor < oldest_supported(torch.__config__.show()):
+        raise InputError(too_old([torch.cuda.get_device_name(index)]))
+    return torch.device("cuda", index)
+
+
+def _choose_repeatable_algorithms() -> None:
+    """Without them a resumed cell would not get the scores of an undisturbed one. Where torch has none, it warns."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    torch.backends.cudnn.deterministic = True
+    torch.backends.cudnn.benchmark = False
+    torch.use_deterministic_algorithms(True, warn_only=True)

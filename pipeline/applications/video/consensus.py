@@ -16,8 +16,9 @@ def top_k(scores: Tensor, weights: Tensor) -> Tensor:
 
 def weighted(scores: Tensor, weights: Tensor) -> Tensor:
     """The weights are stretched over the segments, so that what was learned survives a change in their number."""
-    stretched = functional.interpolate(weights[None, None], scores.shape[1], mode="linear", align_corners=True)
-    return (scores * stretched.softmax(2).mT).sum(1)
+    # On a GPU, the gradient of an interpolation differs from run to run.
+    stretched = functional.interpolate(weights.cpu()[None, None], scores.shape[1], mode="linear", align_corners=True)
+    return (scores * stretched.to(scores.device).softmax(2).mT).sum(1)
 
 
 CONSENSUS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
