@@ -8,9 +8,10 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-from onmar.jobs.execution.processes import available_cores, use_one_thread
+from onmar.jobs.execution.processes import use_one_thread
 from onmar.pipeline.common import provenance
 from onmar.pipeline.common.formatting import count
+from onmar.pipeline.common.resources import available_cores
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 NAMES = (

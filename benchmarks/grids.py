@@ -12,9 +12,9 @@ from onmar.pipeline.engine.space import design_text
 from onmar.pipeline.experiment.cell import Cell
 from onmar.pipeline.experiment.file import load_experiment
 from onmar.pipeline.experiment.problem import Prepared
-from onmar.pipeline.storage import tables
 from onmar.pipeline.storage.folder import Folder
 from onmar.pipeline.storage.manifest import Manifest, write_manifest
+from onmar.pipeline.storage.tables import TableWriter
 
 from .harness import experiment
 
@@ -26,15 +26,17 @@ def made_up(scratch: Path, runs: int, *, traces: bool) -> tuple[Path, Folder]:
     folder = Folder(scratch / "out")
     grid = load_experiment(str(file))
     rng = np.random.default_rng(0)
-    write_manifest(folder, Manifest(grid, grid.setups, dict.fromkeys(grid.setups, Prepared("", ""))))
+    manifest = Manifest(grid, grid.setups, dict.fromkeys(grid.setups, Prepared("", "")))
+    write_manifest(folder, manifest)
     designs = [design_text({f"gene{gene}": int(rng.integers(6)) for gene in range(11)}) for _ in range(50_000)]
     levels = {pair: (rng.uniform(0.4, 0.9), 10 ** rng.uniform(1, 2)) for pair in grid.setups}
     for cell in grid.cells():
+        tables = TableWriter(folder, cell, manifest.origin(cell.pair).text())
         trace = _trace(
             cell, grid.setups[cell.pair].settings.timesteps if traces else 2, *levels[cell.pair], designs, rng
         )
         if traces:
-            tables.write_trace(folder, cell, trace)
+            tables.write_trace(trace)
         last = trace[-1]
         asked = [row for row in trace if row.predicted_accuracy is not None]
         blank = Result(**dict.fromkeys(Result._fields))
@@ -47,7 +49,7 @@ def made_up(scratch: Path, runs: int, *, traces: bool) -> tuple[Path, Folder]:
             majority_accuracy=0.1,
             classes=10,
         )
-        tables.write_result(folder, cell, result)
+        tables.write_result(result)
     return file, folder
 
 

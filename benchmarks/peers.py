@@ -26,9 +26,9 @@ from syne_tune.backend.trial_status import Trial
 from syne_tune.config_space import choice
 from syne_tune.optimizer.schedulers.pbt import PopulationBasedTraining
 
-from onmar.jobs.execution.processes import available_cores
 from onmar.pipeline.applications.cnn.genes import LAYER_GENES, MAX_LAYERS, TRAINING_GENES
 from onmar.pipeline.common.errors import Diverged
+from onmar.pipeline.common.resources import available_cores
 from onmar.pipeline.engine.space import Chromosome, Design
 from onmar.pipeline.experiment.problem import Problem
 

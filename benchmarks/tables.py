@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
-from onmar.jobs.execution.processes import available_cores
+from onmar.pipeline.common.resources import available_cores
 from onmar.pipeline.tabular.table import table_to_learn
 
 from .harness import shared_data

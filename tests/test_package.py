@@ -1,15 +1,19 @@
+import ast
 import os
 import re
 import shutil
 import sys
 import tomllib
 import zipfile
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
 
 import pytest
 
 from support import ROOT, call, experiment
 
-FOLDERS = ("pipeline", "jobs", "analysis", "experiments", "slurm_templates")
+CODE = ("pipeline", "jobs", "analysis")
+FOLDERS = (*CODE, "experiments", "slurm_templates")
 CONDA_NAMES = {
     "matplotlib-base": "matplotlib",
     "py-xgboost": "xgboost",
@@ -49,13 +53,54 @@ def test_the_wheel_runs_beside_a_users_own_pipeline_jobs_and_analysis(wheel, tmp
     assert done.stdout.startswith(str(site)) and (tmp_path / "x/report/index.html").exists()
 
 
-@pytest.mark.parametrize(
-    ("folder", "forbidden"), [("pipeline", "jobs|analysis"), ("analysis", "jobs"), ("jobs", "analysis")]
-)
-def test_imports_point_one_way(folder, forbidden):
-    pattern = re.compile(rf"(from \.+|from onmar\.|import onmar\.)({forbidden})\b")
-    importers = {path.name for path in (ROOT / folder).rglob("*.py") if pattern.search(path.read_text())}
-    assert importers == ({"experiments.py"} if folder == "jobs" else set())
+def modules():
+    paths = [path for folder in CODE for path in (ROOT / folder).rglob("*.py")]
+    return {".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path for path in paths}
+
+
+def imports():
+    """Each module's imports of our others, those inside functions too."""
+    known = modules()
+    graph = {name: set() for name in known}
+    for name, path in known.items():
+        package = name if path.name == "__init__.py" else name.rpartition(".")[0]
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                assert not any(alias.name.startswith("onmar") for alias in node.names), name
+            elif isinstance(node, ast.ImportFrom):
+                source = resolve_name("." * node.level + (node.module or ""), f"onmar.{package}").removeprefix("onmar.")
+                for alias in node.names:
+                    graph[name] |= {f"{source}.{alias.name}"} & known.keys() or {source} & known.keys()
+    return graph
+
+
+def package_of(module):
+    return ".".join(module.split(".")[:2])
+
+
+def test_there_is_no_import_cycle_between_modules_or_between_packages():
+    graph = imports()
+    packages = {package_of(name): set() for name in graph}
+    for name, imported in graph.items():
+        packages[package_of(name)] |= set(map(package_of, imported)) - {package_of(name)}
+    assert "pipeline.engine" in packages["jobs.work"] and not packages["pipeline.common"]
+    for each in (graph, packages):
+        TopologicalSorter(each).prepare()  # Raises CycleError, which names the cycle.
+
+
+def test_only_the_command_line_uses_analysis_and_nothing_uses_jobs():
+    crossings = {
+        (package_of(name), other.partition(".")[0])
+        for name, imported in imports().items()
+        for other in imported
+        if other.partition(".")[0] not in ("pipeline", name.partition(".")[0])
+    }
+    assert crossings == {("jobs.cli", "analysis")}
+
+
+@pytest.mark.parametrize("folder", CODE)
+def test_few_modules_lie_loose(folder):
+    assert len(list((ROOT / folder).glob("*.py"))) <= 8
 
 
 @pytest.mark.parametrize(

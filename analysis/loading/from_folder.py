@@ -6,17 +6,17 @@ import pandas as pd
 
 from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import count, some
+from ...pipeline.common.terminal import MESSAGES
 from ...pipeline.experiment.cell import Cell
 from ...pipeline.storage.folder import Folder
 from ...pipeline.storage.manifest import read_manifest
-from ...pipeline.storage.reading import read_cells
+from ...pipeline.storage.reading import read_cells, unusable_files
 from .study import Study, tidy
 from .trace_summaries import TRACE_COLUMNS, summarise_traces
 
 
 def study_of_folder(folder: Folder) -> Study:
-    if (manifest := read_manifest(folder)).is_a_model:
-        raise InputError(f"{folder.root} holds a model, and no experiment; `onmar templates show` describes it")
+    manifest = read_manifest(folder)
     experiment = manifest.experiment
     cells = experiment.cells()
     stored = {cell for cell, _ in folder.listing("results")}
@@ -29,19 +29,21 @@ def study_of_folder(folder: Folder) -> Study:
     damaged: list[Cell] = []
     untraced: list[Cell] = []
     for pair, theirs in by_pair.items():
-        results, unreadable = read_cells(folder, "results", theirs)
+        results, unreadable = read_cells(folder, manifest, "results", theirs)
         damaged += unreadable
         if results is None:
             continue
         tables.append(results)
         readable = [cell for cell in theirs if cell not in unreadable]
-        traces, unreadable = read_cells(folder, "traces", readable, TRACE_COLUMNS)
+        traces, unreadable = read_cells(folder, manifest, "traces", readable, TRACE_COLUMNS)
         untraced += unreadable
         if traces is not None:
             setup = experiment.setups[pair]
             trace_summaries[setup.application, setup.dataset] = summarise_traces(
                 traces, setup.settings.metric, setup.settings.select_on
             )
+    if damaged and not tables:
+        raise InputError(unusable_files(folder, "results", damaged))
     if not tables:
         raise InputError(f"no cell in {folder.root} has finished yet; `onmar status` shows where they stand")
 
@@ -51,12 +53,17 @@ def study_of_folder(folder: Folder) -> Study:
     notes = (
         (failed, "failed; `onmar status` gives the causes. If weak runs fail more often, the rest look too good"),
         (missing, "without a result yet. Quick cells finish first, so times may be too low"),
-        (damaged, "left out for a damaged results file; delete it, and `onmar resume` runs the cell again"),
+        (damaged, "left out for a damaged results file; `onmar resume` runs the cell again"),
         (untraced, "left out of the figures over time, for a trace that is missing or damaged"),
     )
     gaps = [f"{len(which):,} of {count(len(cells), 'cell')} {note}: {some(which)}." for which, note in notes if which]
-    if dropped := sorted(stored - set(cells)):
+    dropped = sorted(stored - set(cells))
+    if dropped:
         gaps.append(
             f"Left out, being no longer part of the experiment: {count(len(dropped), 'cell')}: {some(dropped)}."
         )
+    if damaged:
+        MESSAGES.print(f"warning: {unusable_files(folder, 'results', damaged)}", style="yellow")
+    if untraced:
+        MESSAGES.print(f"warning: {unusable_files(folder, 'traces', untraced)}", style="yellow")
     return Study(experiment.name, tidy(pd.concat(tables, ignore_index=True)), trace_summaries, gaps)

@@ -2,6 +2,9 @@
 
 import json
 import sys
+from dataclasses import asdict
+from functools import partial
+from importlib import metadata
 from pathlib import Path
 from typing import Annotated
 
@@ -9,20 +12,24 @@ import typer
 
 from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import count
+from ...pipeline.common.resources import available_cores
 from ...pipeline.common.terminal import MESSAGES, OUTPUT
 from ...pipeline.config.settings import DEFAULT_ENCODING
 from ...pipeline.experiment.file import load_experiment
 from ...pipeline.storage.folder import Folder
-from ...pipeline.storage.manifest import read_manifest
 from ...pipeline.storage.preparation import prepare_experiment
 from ..execution.local import run_here
-from ..execution.processes import available_cores
-from ..execution.task import run_scheduled
-from ..planning.plan import make_estimate, make_plan, print_plan
-from ..planning.submission import Submission, cancel_jobs, check_site, last_submission
-from ..schedulers.sites import Site, load_site
-from ..state.reconcile import adopt
-from ..work.shard import due_shards
+from ..execution.scheduled import run_scheduled
+from ..planning.cancellation import cancel_jobs
+from ..planning.plan import cost_of_grid, make_plan
+from ..planning.preparation import Place, prepare_for_submission, still_prepared
+from ..planning.status import status_of
+from ..planning.submission import Submission, check_site, last_submission
+from ..schedulers.profiles import load_site
+from ..schedulers.sites import Site
+from ..state.ledger import Ledger
+from ..state.reconcile import reconcile
+from ..work.workloads import Grid, open_workload
 from . import templates, tools
 from .options import (
     AsJson,
@@ -31,12 +38,16 @@ from .options import (
     DryRun,
     ExperimentName,
     Out,
+    Prepare,
     SiteName,
+    SkipUnavailable,
     TextEncoding,
+    TrustFiles,
     Workers,
     ledger_of,
 )
-from .status import print_failures, print_status, summarise
+from .plan import print_cost, print_plan
+from .status import print_failures, print_status
 
 app = typer.Typer(
     help="Real-time AutoML experiments: plan the grid, run it here or on a cluster, and report.",
@@ -49,29 +60,55 @@ app.add_typer(tools.app)
 app.add_typer(templates.app, name="templates")
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"onmar {metadata.version('onmar')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def plan(
     experiment: ExperimentName,
     as_json: AsJson = False,
     estimate: Annotated[bool, typer.Option("--estimate", help="Prepare the data and time a few evaluations.")] = False,
     site: SiteName = "generic",
+    skip_unavailable: SkipUnavailable = False,
 ) -> None:
     """Expand the grid. Needs no data, unless it is to estimate the cost."""
     loaded = load_experiment(experiment)
-    found = make_plan(loaded)
+    cost = None
     if estimate:
         profile = load_site(site)
-        found["estimate"] = make_estimate(prepare_experiment(loaded), profile)
-    print(json.dumps(found)) if as_json else print_plan(found)
+        manifest = prepare_for_submission(loaded, {}, Place.HERE, skip_unavailable=skip_unavailable)
+        loaded = manifest.experiment
+        cost = cost_of_grid(Grid(Folder(Path()), manifest), profile)
+    found = make_plan(loaded)
+    if as_json:
+        print(json.dumps(asdict(found) | ({"estimate": asdict(cost)} if cost else {})))
+        return
+    print_plan(found)
+    if cost:
+        print_cost(cost)
 
 
 @app.command()
-def prepare(experiment: ExperimentName) -> None:
+def prepare(experiment: ExperimentName, skip_unavailable: SkipUnavailable = False) -> None:
     """Download, check and cache the data and weights. No other step uses the network."""
-    manifest = prepare_experiment(load_experiment(experiment))
+    manifest = prepare_experiment(load_experiment(experiment), skip_unavailable=skip_unavailable)
     for pair, prepared in manifest.prepared.items():
         OUTPUT.print(f"{pair}: {prepared.folder}")
-    if shards := due_shards(manifest, manifest.experiment.cells()):
+    grid = Grid(Folder(Path()), manifest)
+    shards = grid.needed_first(grid.work())
+    if shards:
         OUTPUT.print(f"{count(len(shards), 'shard')} of features to extract, which `run` or `submit` does first")
 
 
@@ -80,13 +117,18 @@ def run(
     experiment: ExperimentName,
     out: Out,
     workers: Workers = None,
+    skip_unavailable: SkipUnavailable = False,
+    trust_files: TrustFiles = False,
 ) -> None:
     """Prepare, run the unfinished cells on this machine, and report."""
     ledger = ledger_of(out)
-    manifest = adopt(ledger, prepare_experiment(load_experiment(experiment)))
-    succeeded = run_here(ledger, manifest, workers or available_cores())
+    manifest = prepare_experiment(load_experiment(experiment), skip_unavailable=skip_unavailable)
+    manifest = reconcile(ledger, manifest, trust_files=trust_files)
+    grid = Grid(ledger.folder, manifest)
+    list_broken_clips = partial(prepare_experiment, manifest.experiment, manifest.prepared)
+    succeeded = run_here(ledger, grid, workers or available_cores(), list_broken_clips)
     if not succeeded:
-        print_failures(summarise(ledger, manifest))
+        print_failures(status_of(ledger, grid))
     try:
         report(out)
     except (InputError, OSError) as error:
@@ -103,12 +145,18 @@ def submit(
     site: SiteName = "generic",
     dry_run: DryRun = False,
     report: ChainReport = False,
+    prepare: Prepare = Place.AUTO,
+    skip_unavailable: SkipUnavailable = False,
+    trust_files: TrustFiles = False,
 ) -> None:
     """Prepare, submit what is neither done nor alive, and return."""
-    ledger, loaded, profile = ledger_of(out), load_experiment(experiment), load_site(site)
+    ledger = ledger_of(out)
+    loaded = load_experiment(experiment)
+    profile = load_site(site)
     check_site(ledger, profile, dry_run)
-    manifest = adopt(ledger, prepare_experiment(loaded), write=not dry_run)
-    Submission(ledger, manifest, profile, report).go(dry_run)
+    manifest = prepare_for_submission(loaded, {}, prepare, skip_unavailable=skip_unavailable)
+    manifest = reconcile(ledger, manifest, write=not dry_run, trust_files=trust_files)
+    Submission(ledger, Grid(ledger.folder, manifest), profile, report).go(dry_run)
 
 
 @app.command()
@@ -119,32 +167,43 @@ def resume(
     memory: Annotated[str | None, typer.Option(help="A new amount of memory for each task, such as 64G.")] = None,
     dry_run: DryRun = False,
     report: ChainReport = False,
+    prepare: Prepare = Place.AUTO,
+    skip_unavailable: SkipUnavailable = False,
 ) -> None:
     """Submit again just what is neither done nor alive."""
     ledger = ledger_of(directory)
-    stored, last = read_manifest(ledger.folder), last_submission(ledger)
+    workload = open_workload(ledger.folder)
+    last = last_submission(ledger)
     profile = Site.model_validate(last.site) if last and site is None else load_site(site or "generic")
-    profile, chained = profile.changed(time=time, memory=memory), report or bool(last and last.report)
+    profile = profile.changed(time=time, memory=memory)
     check_site(ledger, profile, dry_run)
-    if not stored.is_a_model:
-        stored = adopt(ledger, prepare_experiment(stored.experiment, stored.prepared), write=not dry_run)
-    Submission(ledger, stored, profile, chained and not stored.is_a_model).go(dry_run)
+    if isinstance(workload, Grid):  # Its data may have been purged from the cache since.
+        stored = workload.manifest
+        manifest = prepare_for_submission(
+            stored.experiment, still_prepared(stored), prepare, skip_unavailable=skip_unavailable
+        )
+        workload = Grid(ledger.folder, reconcile(ledger, manifest, write=not dry_run))
+    Submission(ledger, workload, profile, report or bool(last and last.report)).go(dry_run)
 
 
 @app.command()
 def status(directory: Directory, as_json: AsJson = False) -> None:
     """Count the cells by state, and list failures by cause."""
     ledger = ledger_of(directory)
-    found = summarise(ledger, read_manifest(ledger.folder))
-    print(json.dumps(found)) if as_json else print_status(found)
-    raise typer.Exit(1 if found["failed"] else 0)
+    found = status_of(ledger, open_workload(ledger.folder))
+    if as_json:
+        print(json.dumps(asdict(found)))
+    else:
+        print_status(found)
+    raise typer.Exit(1 if found.failures else 0)
 
 
 @app.command()
 def cancel(directory: Directory) -> None:
     """Cancel this experiment's jobs and no others."""
     ledger = ledger_of(directory)
-    read_manifest(ledger.folder)
+    if not ledger.folder.holds_work():
+        open_workload(ledger.folder)  # Says so, if it is the wrong folder.
     cancel_jobs(ledger)
 
 
@@ -172,8 +231,8 @@ def report(
 
 @app.command(hidden=True)
 def task(directory: Directory, claim: int, index: int) -> None:
-    """What a PBS script runs."""
-    run_scheduled(str(directory), claim, index)
+    """What a scheduler starts."""
+    raise typer.Exit(0 if run_scheduled(Ledger(Folder(directory)), claim, index) else 1)
 
 
 def main() -> None:

@@ -17,6 +17,7 @@ from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import inert
 from ...pipeline.config.settings import text_encoding
 from ...pipeline.storage.folder import Folder
+from ..planning.preparation import Place
 from ..state.ledger import Ledger
 
 ExperimentName = Annotated[
@@ -28,6 +29,18 @@ SiteName = Annotated[str, typer.Option(metavar="NAME_OR_FILE", help="A shipped s
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the scripts and submit nothing.")]
 ChainReport = Annotated[bool, typer.Option("--report", help="Also submit a job that writes the report afterwards.")]
+SkipUnavailable = Annotated[
+    bool, typer.Option("--skip-unavailable", help="Go on without the datasets that cannot be fetched.")
+]
+TrustFiles = Annotated[
+    bool,
+    typer.Option(
+        "--trust-files", help="When rebuilding a lost manifest, keep old files that do not name their settings."
+    ),
+]
+Prepare = Annotated[
+    Place, typer.Option(case_sensitive=False, help="Where to prepare the data. auto uses a job if it is much work.")
+]
 Workers = Annotated[int | None, typer.Option(min=1, max=1024, help="Cells at once; by default, one a core.")]
 CsvOut = Annotated[Path | None, typer.Option(metavar="FILE", help="A new CSV file; by default, standard output.")]
 

@@ -9,16 +9,18 @@ import typer
 
 from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import count
+from ...pipeline.common.resources import available_cores, peak_memory
 from ...pipeline.common.terminal import OUTPUT, print_warnings
 from ...pipeline.config.settings import DEFAULT_ENCODING
-from ...pipeline.storage.manifest import read_manifest
 from ...pipeline.table_model.record import Model, read_model
 from ..execution.local import run_here
-from ..execution.processes import available_cores, peak_memory, use_one_thread
+from ..execution.processes import use_one_thread
+from ..planning.status import status_of
 from ..planning.submission import Submission, check_site
-from ..schedulers.sites import load_site
+from ..schedulers.profiles import load_site
+from ..work.workloads import Members
 from .options import CsvOut, TextEncoding, Workers, check_new, ledger_of, write_csv
-from .status import print_failures, summarise
+from .status import print_failures
 
 app = typer.Typer(help="Evolve a hierarchical ensemble for a table, and use it.", no_args_is_help=True)
 
@@ -61,15 +63,16 @@ def fit(
         target, time_limit, generations, template, ignore or [], text or [], seed, shard_rows, metadatabase, encoding
     )
     root = ledger.folder.root
-    model, manifest = evolve_model(table.expanduser(), request, root, start), read_manifest(ledger.folder)
+    model = evolve_model(table.expanduser(), request, root, start)
+    members = Members(ledger.folder, model.shards)
     _print_template(model)
     if profile:
-        Submission(ledger, manifest, profile).go(dry_run=False)
+        Submission(ledger, members, profile).go(dry_run=False)
     elif model.shards == 1:
         if not members_done(root, model):
             train_member(ledger.folder, 0, peak_memory)
-    elif not run_here(ledger, manifest, workers or available_cores()):
-        print_failures(summarise(ledger, manifest))
+    elif not run_here(ledger, members, workers or available_cores()):
+        print_failures(status_of(ledger, members))
         raise typer.Exit(1)
     _print_members(root, model)
 

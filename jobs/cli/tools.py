@@ -34,7 +34,10 @@ CellName = Annotated[
 @app.command()
 def init(file: Annotated[Path, typer.Argument(metavar="[FILE]")] = Path("experiment.toml")) -> None:
     """Write a commented experiment file to start from."""
-    check_new(file := file.expanduser() / "experiment.toml" if file.expanduser().is_dir() else file.expanduser())
+    file = file.expanduser()
+    if file.is_dir():
+        file /= "experiment.toml"
+    check_new(file)
     atomic.write_text(file, tomlfile.shipped("onmar.experiments")["starter"].read_text(), exclusive=True)
     OUTPUT.print(f"wrote {file}; it runs as it is, with `onmar run {file} --out runs/first`")
 
@@ -66,8 +69,11 @@ def check(experiment: ExperimentName) -> None:
         OUTPUT.print(f"FAIL  {subject}: {breach}" if breach else f"ok    {subject}", style="red" if breach else None)
         return not breach
 
-    for pair, setup in {setup.application: (pair, setup) for pair, setup in reversed(loaded.setups.items())}.values():
-        problem = extracted_here(setup, manifest.prepared[pair], 0)
+    first_pairs: dict[str, str] = {}
+    for pair, setup in loaded.setups.items():
+        first_pairs.setdefault(setup.application, pair)
+    for pair in first_pairs.values():
+        problem = extracted_here(loaded.setups[pair], manifest.prepared[pair], 0)
         if not passes(pair, breach_in(partial(check_application, problem))):
             broken = True
             continue
@@ -79,11 +85,12 @@ def check(experiment: ExperimentName) -> None:
 @app.command()
 def show(directory: Directory, cell: CellName) -> None:
     """Print a cell's schedule of designs: what changed at which timestep."""
-    from ...pipeline.storage.reading import read_cells
+    from ...pipeline.storage.reading import read_cells, unusable_files
 
-    folder, _, found = _finished(directory, cell)
-    if (trace := read_cells(folder, "traces", [found])[0]) is None:
-        raise InputError(f"{folder.path('traces', found)} is missing or damaged")
+    folder, manifest, found = _finished(directory, cell)
+    trace, unusable = read_cells(folder, manifest, "traces", [found])
+    if trace is None:
+        raise InputError(unusable_files(folder, "traces", unusable))
     rows, before = [], dict[str, object]()
     for row in trace[trace.phase == 2].itertuples():
         design = json.loads(row.design)

@@ -5,8 +5,13 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Advanced:
-    timesteps: int  # Done so far, over all phases.
+    steps: int  # Done so far.
     memory: int
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A later attempt would start further on than this one did."""
 
 
 @dataclass(frozen=True)
@@ -16,20 +21,20 @@ class Warned:
 
 @dataclass(frozen=True)
 class Finished:
-    seconds: float  # That this worker took, which leaves out what it took up from a checkpoint or another cell.
+    seconds: float  # Over all attempts, and without what it took up from other work.
 
 
 @dataclass(frozen=True)
 class Stopped:
-    saved_progress: bool  # Whether the cell's checkpoint is further on than when this worker started.
+    killed: bool = False  # Whether it did not stop by itself in time, and lost what it had not saved.
 
 
 @dataclass(frozen=True)
 class Failed:
     cause: str
-    traceback: str = ""
+    details: str = ""
     disk_full: bool = False
 
 
 Outcome = Finished | Stopped | Failed
-Event = Advanced | Warned | Outcome
+Event = Advanced | Saved | Warned | Outcome

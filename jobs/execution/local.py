@@ -1,69 +1,78 @@
-"""`onmar run`: the unfinished cells, on this machine."""
+"""`onmar run`: the unfinished work, on this machine."""
 
 import socket
+from collections.abc import Callable
 
-import psutil
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import count, duration, some
+from ...pipeline.common.resources import available_memory
 from ...pipeline.common.terminal import MESSAGES
-from ...pipeline.experiment.cell import Cell
-from ...pipeline.storage.manifest import Manifest
-from ...pipeline.storage.preparation import prepare_experiment
 from ..state.cell_states import take_survey
 from ..state.ledger import Claim, Ledger
-from ..work.shard import due_shards
-from .events import Advanced, Event, Failed, Stopped, Warned
-from .pool import stop_signals
-from .task import Task, timesteps_of
+from ..work.base import Work
+from ..work.workloads import Workload
+from .events import Advanced, Event, Failed, Finished, Warned
+from .processes import stop_signals
+from .task import Task
 
 
-def run_here(ledger: Ledger, manifest: Manifest, workers: int) -> bool:
-    """False if a cell failed. Raises KeyboardInterrupt after a signal, once the cells under way are saved."""
-    cells = manifest.experiment.cells()
-    unfinished = take_survey(ledger, cells).having("failed", "missing")
+def run_here(ledger: Ledger, workload: Workload, workers: int, check_data: Callable[[], object] = lambda: None) -> bool:
+    """False if any work failed or was left. Raises KeyboardInterrupt after a signal, once the work is saved.
+
+    `check_data` is called after the work that had to come first, which may have found faults in the data.
+    """
+    work = workload.work()
+    unfinished = take_survey(ledger, work).having("failed", "missing")
     succeeded = True
-    if shards := due_shards(manifest, unfinished):
-        succeeded = _run(ledger, manifest, shards, workers, "shard")
-        prepare_experiment(manifest.experiment, manifest.prepared)  # Lists the clips that broke off in mid-decoding.
-        if waiting := {shard.pair for shard in due_shards(manifest, unfinished)}:
+    first = workload.needed_first(unfinished)
+    if first:
+        succeeded = _run(ledger, workload, first, workers)
+        check_data()
+        waiting = {each.group for each in workload.needed_first(unfinished)}
+        if waiting:
             MESSAGES.print(f"left for a later run, for lack of features: {some(sorted(waiting))}")
-            cells = [cell for cell in cells if cell.pair not in waiting]
-    return _run(ledger, manifest, cells, workers, "cell") and succeeded
+            work = [each for each in work if each.group not in waiting]
+            succeeded = False
+    return bool(work) and _run(ledger, workload, work, workers) and succeeded
 
 
-def _run(ledger: Ledger, manifest: Manifest, wanted: list[Cell], workers: int, noun: str) -> bool:
+def _run(ledger: Ledger, workload: Workload, wanted: list[Work], workers: int) -> bool:
+    noun = wanted[0].noun
     while True:
         survey = take_survey(ledger, wanted)
         survey.require_answer()
-        cells = survey.having("failed", "missing")
-        claim = Claim(survey.next_number, [[str(cell) for cell in cells]])
-        if not cells or ledger.add(claim):
+        work = survey.having("failed", "missing")
+        claim = Claim(survey.next_number, [[each.name for each in work]], root=str(ledger.folder.root))
+        if not work or ledger.add(claim):
             break
+    plan = f"{count(len(work), noun)} to run, {len(survey.having('done')):,} done already"
     elsewhere = len(survey.having("running", "queued"))
-    MESSAGES.print(
-        count(len(cells), noun)
-        + (f" to run, {len(survey.having('done')):,} done already" if noun == "cell" else " of features to extract")
-        + (f", {elsewhere:,} in the hands of other jobs" if elsewhere else "")
-    )
-    if not cells:
+    MESSAGES.print(f"{plan}, {elsewhere:,} in the hands of other jobs" if elsewhere else plan)
+    if not work:
         return True
-    task = Task(ledger, claim, 0, f"{socket.gethostname()}, onmar run")
-    with stop_signals() as signals, _Bar(cells, manifest, noun) as bar:
+    task = Task(ledger, workload, claim, 0, f"{socket.gethostname()}, onmar run")
+    with stop_signals() as signals, _Bar(work, noun) as bar:
         try:
-            task.run(workers, psutil.virtual_memory().available, signals, bar.show)
+            task.run(workers, available_memory(), signals, bar.show)
         finally:
             task.end()
     if signals:
         MESSAGES.print("stopped; the same command goes on from here")
         raise KeyboardInterrupt
-    return not any(isinstance(outcome, Failed) for outcome in task.outcomes.values())
+    if not task.anchor.holds():
+        raise InputError(f"{ledger.folder.root} has been moved; run again, with its new place as --out")
+    left = [each.name for each in task.left()]
+    if left:
+        MESSAGES.print(f"{count(len(left), noun)} did not finish: {some(left)}. The same command goes on from here.")
+    return not (left or task.failed())
 
 
 class _Bar(Progress):
-    """Counts timesteps, so that it moves during long cells too."""
+    """Counts steps, so that it moves during long cells too."""
 
-    def __init__(self, cells: list[Cell], manifest: Manifest, noun: str) -> None:
+    def __init__(self, work: list[Work], noun: str) -> None:
         columns = (
             TextColumn("{task.description}"),
             BarColumn(),
@@ -72,24 +81,31 @@ class _Bar(Progress):
             TextColumn("left"),
         )
         super().__init__(*columns, console=MESSAGES, refresh_per_second=2, speed_estimate_period=3600)
-        self._left = {cell: timesteps_of(cell, manifest) for cell in cells}
-        self._whole, self._ended, self._noun = dict(self._left), 0, noun
-        self._bar = self.add_task(f"0/{len(cells)} {noun}s", total=sum(self._left.values()))
+        self._steps_left = {each: each.steps for each in work}
+        self._ended = 0
+        self._noun = noun
+        self._causes: set[str] = set()
+        self._bar = self.add_task(self._description(), total=sum(self._steps_left.values()))
 
-    def show(self, cell: Cell, event: Event) -> None:
+    def show(self, work: Work, event: Event) -> None:
         if isinstance(event, Warned):
-            MESSAGES.print(f"warning: {cell}: {event.message}", style="yellow")
-            return
-        if isinstance(event, Failed):
-            MESSAGES.print(f"failed: {cell}: {event.cause}", style="red")
-        if isinstance(event, Stopped):
-            return
-        left = self._whole[cell] - event.timesteps if isinstance(event, Advanced) else 0
-        self._ended += not isinstance(event, Advanced)
-        self.update(
-            self._bar, advance=self._left[cell] - left, description=f"{self._ended}/{len(self._whole)} {self._noun}s"
-        )
-        self._left[cell] = left
-        if not MESSAGES.is_terminal and not isinstance(event, Advanced):  # A log file shows no bar.
-            remaining = self.tasks[0].time_remaining
-            MESSAGES.print(self.tasks[0].description + (f", about {duration(remaining)} left" if remaining else ""))
+            MESSAGES.print(f"warning: {work.name}: {event.message}", style="yellow")
+        elif isinstance(event, Advanced):
+            self._move(work, work.steps - event.steps)
+        elif isinstance(event, Finished | Failed):
+            if isinstance(event, Failed) and event.cause not in self._causes:  # The summary counts the repeats.
+                self._causes.add(event.cause)
+                MESSAGES.print(f"failed: {work.name}: {event.cause}", style="red")
+            self._ended += 1
+            self._move(work, 0)
+            if not MESSAGES.is_terminal:  # A log file shows no bar.
+                remaining = self.tasks[0].time_remaining
+                left = f", about {duration(remaining)} left" if remaining else ""
+                MESSAGES.print(self._description() + left)
+
+    def _move(self, work: Work, steps_left: int) -> None:
+        self.update(self._bar, advance=self._steps_left[work] - steps_left, description=self._description())
+        self._steps_left[work] = steps_left
+
+    def _description(self) -> str:
+        return f"{self._ended}/{len(self._steps_left)} {self._noun}s"

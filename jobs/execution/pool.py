@@ -1,161 +1,168 @@
-"""Runs a list of cells on this machine, each in a process of its own, within a number of cores and some memory."""
+"""Runs a list of work on this machine, each piece in a process of its own, within a number of cores and some memory."""
 
 import signal
+import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from ctypes import c_int
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
+from multiprocessing.context import ForkServerContext
 from multiprocessing.process import BaseProcess
 
-from ...pipeline.experiment.cell import Cell
-from ...pipeline.storage.folder import Folder
-from ...pipeline.storage.manifest import Manifest
-from ...pipeline.storage.sharing import Stem, can_lead, find_stem, stem_of
-from .events import Advanced, Event, Failed, Finished, Outcome, Stopped
-from .processes import STOP_SIGNALS, worker_context
+from ..work.base import Work, memory_needed
+from .events import Advanced, Event, Failed, Outcome, Stopped
+from .processes import describe_exit, kill_descendants, worker_context
+from .worker import Anchor, run_in_worker
 
-_MEMORY_MARGIN = 1.25
-
-
-@contextmanager
-def stop_signals() -> Iterator[list[int]]:
-    """Collects them, in place of dying of them."""
-    received: list[int] = []
-    before = {number: signal.getsignal(number) for number in STOP_SIGNALS}
-    for number, handler in before.items():
-        if not (number == signal.SIGHUP and handler is signal.SIG_IGN):  # Under nohup.
-            signal.signal(number, lambda number, _: received.append(number))
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-def memory_needed(peak: int) -> int:
-    return int(peak * _MEMORY_MARGIN)
-
-
-def _work(*arguments: object) -> None:
-    from .worker import work  # The pool itself has no use for the scientific libraries.
-
-    work(*arguments)  # type: ignore[arg-type]
-
-
-def _leaders_first(cells: list[Cell]) -> list[Cell]:
-    """In their order, but with a cell that can only take a stem up put behind the first that can offer it."""
-    leaders = {
-        stem_of(cell): place
-        for place, cell in reversed(list(enumerate(cells)))
-        if stem_of(cell) and can_lead(cell.approach)
-    }
-    order = sorted(range(len(cells)), key=lambda place: (max(place, leaders.get(stem_of(cells[place]), 0)), -place))
-    return [cells[place] for place in order]
+_UNKNOWN_PEAK = 400 * 2**20  # Until a worker of its group has said what it needs.
 
 
 @dataclass
 class _Running:
-    cell: Cell
+    work: Work
     process: BaseProcess
+    reader: Connection
+    number: int
     cores: c_int
-    stem: Stem | None  # One that it will offer to others.
     outcome: Outcome | None = None
+    killed: bool = False
 
 
 @dataclass
 class Pool:
-    folder: Folder
-    manifest: Manifest
+    anchor: Anchor
     workers: int
     memory: int
-    peaks: dict[str, int]  # A cell's memory, by Cell.pair. Raised whenever a worker is seen to need more.
+    peaks: dict[str, int]  # By Work.group. Raised whenever a worker is seen to need more.
     signals: list[int]  # Once it holds one, the workers save and exit, and no more are started.
-    _running: dict[Connection, _Running] = field(default_factory=dict)
+    grace_seconds: float  # That they have for this, before they are killed.
+    _running: list[_Running] = field(default_factory=list)
+    _stopping_since: float | None = None
 
-    def run(self, cells: Iterable[Cell], may_start: Callable[[Cell], bool]) -> Iterator[tuple[Cell, Event] | None]:
-        """Yields what the workers say, and None about twice a second. Every cell started ends with one outcome."""
-        waiting = _leaders_first(list(cells))
-        context = worker_context(self.manifest.experiment.setups.values())
+    def run(self, work: Iterable[Work], may_start: Callable[[Work], bool]) -> Iterator[tuple[Work, Event] | None]:
+        """Yields what the workers say, and None about twice a second. All work that starts ends with one outcome."""
+        waiting = _leaders_first(list(work))
+        examples = {each.group: each for each in waiting}.values()
+        context = worker_context(module for each in examples for module in each.modules())
         try:
             while waiting or self._running:
-                if self.signals:
+                if self.signals or not self.anchor.holds():
                     waiting.clear()
-                    for running in self._running.values():
-                        running.process.terminate()
-                while cell := self._next(waiting):
-                    waiting.remove(cell)
-                    if may_start(cell):
-                        reader, writer = context.Pipe(duplex=False)
-                        cores = context.RawValue(c_int, 1)
-                        process = context.Process(target=_work, args=(self.folder, cell, self.manifest, cores, writer))
-                        process.start()
-                        writer.close()
-                        stem = (
-                            find_stem(self.folder, cell, self.manifest)
-                            if stem_of(cell) and can_lead(cell.approach)
-                            else None
-                        )
-                        self._running[reader] = _Running(cell, process, cores, stem)
+                    self._stop_workers()
+                while not self.signals and (chosen := self._take_next(waiting)):
+                    if may_start(chosen):
+                        self._start(chosen, context)
                 self._lend_idle_cores()
-                for cell, event in self._listen():
+                for source, event in self._listen():
                     if isinstance(event, Failed) and event.disk_full:
-                        waiting.clear()  # Every later cell would burn its hours and then fail in the same way.
-                    yield cell, event
+                        waiting.clear()  # All later work would burn its hours and then fail in the same way.
+                    yield source, event
                 yield None
         finally:
-            for running in self._running.values():
-                running.process.terminate()
-            for running in self._running.values():
-                running.process.join()
+            while self._running:
+                self._stop_workers()
+                list(self._listen())
 
-    def _next(self, waiting: list[Cell]) -> Cell | None:
-        """The first cell that no running one is computing a stem for, if there is room for it."""
+    def _take_next(self, waiting: list[Work]) -> Work | None:
+        """The first whose stem no running work is computing, if there is room for it."""
         if len(self._running) >= self.workers:
             return None
-        under_way = {
-            running.stem.name for running in self._running.values() if running.stem and not running.stem.path.exists()
-        }
-        cell = next((cell for cell in waiting if stem_of(cell) not in under_way), None)
-        return cell if cell and (not self._running or self._memory_left() >= self._memory_of(cell)) else None
+        leaders = [running.work for running in self._running]
+        under_way = {each.stem.name for each in leaders if each.stem and each.stem.offered and not each.stem_is_ready()}
+        for place, work in enumerate(waiting):
+            if not (work.stem and work.stem.name in under_way):
+                fits = not self._running or self._memory_left() >= self._memory_of(work)
+                return waiting.pop(place) if fits else None
+        return None
 
-    def _memory_of(self, cell: Cell) -> int:
-        return memory_needed(self.peaks.get(cell.pair, 0))
+    def _start(self, work: Work, context: ForkServerContext) -> None:
+        reader, writer = context.Pipe(duplex=False)
+        cores = context.RawValue(c_int, 1)
+        number = min(set(range(self.workers)) - {running.number for running in self._running})
+        process = context.Process(target=run_in_worker, args=(work, self.anchor, number, cores, writer))
+        process.start()
+        writer.close()
+        self._running.append(_Running(work, process, reader, number, cores))
+
+    def _stop_workers(self) -> None:
+        """A worker cannot save or exit while a native call holds the interpreter, so in the end it is killed."""
+        self._stopping_since = self._stopping_since or time.monotonic()
+        overdue = time.monotonic() - self._stopping_since > self.grace_seconds
+        for running in self._running:
+            if overdue:
+                running.killed = True
+                kill_descendants(running.process.pid)
+                running.process.kill()
+            else:
+                running.process.terminate()
+
+    def _memory_of(self, work: Work) -> int:
+        return memory_needed(self.peaks.get(work.group, _UNKNOWN_PEAK))
 
     def _memory_left(self) -> int:
-        return self.memory - sum(self._memory_of(running.cell) for running in self._running.values())
+        return self.memory - sum(self._memory_of(running.work) for running in self._running)
 
     def _lend_idle_cores(self) -> None:
         """To the running cells, for trying candidates side by side. Each helper needs a cell's memory."""
-        for index, running in enumerate(self._running.values()):
-            cores, extra = divmod(self.workers, len(self._running))
-            room = self._memory_left() // len(self._running) // max(1, self._memory_of(running.cell))
-            running.cores.value = max(1, min(cores + (index < extra), room))
+        for place, running in enumerate(self._running):
+            cores, spare = divmod(self.workers, len(self._running))
+            if place < spare:
+                cores += 1
+            room = self._memory_left() // len(self._running) // max(1, self._memory_of(running.work))
+            running.cores.value = max(1, min(cores, room))
 
-    def _listen(self) -> Iterator[tuple[Cell, Event]]:
-        for reader in wait(list(self._running), timeout=0.5) if self._running else ():
-            assert isinstance(reader, Connection)
-            running = self._running[reader]
-            try:
-                event = reader.recv()
-            except (EOFError, OSError):
-                reader.close()
+    def _listen(self) -> Iterator[tuple[Work, Event]]:
+        """A worker's end is told by its sentinel, since a process that it started may keep its pipe open."""
+        if not self._running:
+            return
+        readers = [running.reader for running in self._running if not running.reader.closed]
+        ready = wait([*readers, *(running.process.sentinel for running in self._running)], timeout=0.5)
+        for running in list(self._running):
+            has_ended = running.process.sentinel in ready
+            if has_ended or running.reader in ready:
+                yield from ((running.work, event) for event in self._news_of(running))
+            if has_ended:
                 running.process.join()
-                del self._running[reader]
-                yield running.cell, running.outcome or self._sudden_end(running)
+                running.reader.close()
+                self._running.remove(running)
+                yield running.work, running.outcome or self._sudden_end(running)
                 running.process.close()
-                continue
-            if isinstance(event, Finished | Stopped | Failed):
+
+    def _news_of(self, running: _Running) -> Iterator[Event]:
+        """All but its outcome, which waits for the process to end."""
+        while not running.reader.closed and running.reader.poll():
+            try:
+                event = running.reader.recv()
+            except (EOFError, OSError):
+                running.reader.close()
+                return
+            if isinstance(event, Outcome):
                 running.outcome = event
                 continue
             if isinstance(event, Advanced):
-                self.peaks[running.cell.pair] = max(event.memory, self.peaks.get(running.cell.pair, 0))
-            yield running.cell, event
+                group = running.work.group
+                self.peaks[group] = max(event.memory, self.peaks.get(group, 0))
+            yield event
 
     def _sudden_end(self, running: _Running) -> Outcome:
-        if self.signals or self.folder.is_done(running.cell):
-            return Stopped(saved_progress=False)
+        if self.signals or running.killed or running.work.is_done():
+            return Stopped(running.killed)
         code = running.process.exitcode or 0
         if code == -signal.SIGKILL:
             return Failed("the worker was killed (SIGKILL), most often for lack of memory; try `resume --memory`")
-        return Failed(f"the worker died ({signal.strsignal(-code) if code < 0 else f'exit status {code}'})")
+        return Failed(f"the worker died ({describe_exit(code)})")
+
+
+def _leaders_first(work: list[Work]) -> list[Work]:
+    """In its order, but with work that can only take a stem up put behind the first that can offer it."""
+    leaders: dict[str, int] = {}
+    for place, each in enumerate(work):
+        if each.stem and each.stem.offered:
+            leaders.setdefault(each.stem.name, place)
+
+    def order(place: int) -> tuple[int, int]:
+        stem = work[place].stem
+        leader = leaders.get(stem.name, 0) if stem else 0
+        return max(place, leader), -place
+
+    return [work[place] for place in sorted(range(len(work)), key=order)]

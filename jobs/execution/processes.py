@@ -2,18 +2,15 @@
 
 import multiprocessing
 import os
-import resource
 import signal
-import sys
-from collections.abc import Iterable
-from multiprocessing import forkserver, resource_tracker
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing import forkserver, resource_tracker, util
 from multiprocessing.context import ForkServerContext
 
 import psutil
 from threadpoolctl import threadpool_limits
-
-from ...pipeline.applications import APPLICATIONS
-from ...pipeline.experiment.grid import Setup
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR2)
 # torch, XGBoost and scikit-learn follow OpenMP's. One thread also keeps sums in one order, and so scores exact.
@@ -24,6 +21,7 @@ _THREAD_LIMITS = (
     "BLIS_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
+_LONGEST_TMPDIR = 70  # A socket's path may have about 104 bytes, and the server adds 32.
 
 
 def use_one_thread() -> None:
@@ -32,28 +30,27 @@ def use_one_thread() -> None:
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
 
 
-def available_cores() -> int:
-    """Within a job, those that the scheduler gave it."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+@contextmanager
+def stop_signals() -> Iterator[list[int]]:
+    """Collects them, in place of dying of them."""
+    received: list[int] = []
+    before = {number: signal.getsignal(number) for number in STOP_SIGNALS}
+    for number, handler in before.items():
+        if not (number == signal.SIGHUP and handler is signal.SIG_IGN):  # Under nohup.
+            signal.signal(number, lambda number, _: received.append(number))
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
-def peak_memory() -> int:
-    """In bytes, without mapped files, of which a node holds one copy however many workers read them."""
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return peak - getattr(psutil.Process().memory_info(), "shared", 0)
-
-
-def worker_context(setups: Iterable[Setup]) -> ForkServerContext:
+def worker_context(modules: Iterable[str]) -> ForkServerContext:
     """Its processes start with STOP_SIGNALS blocked, and unblock them when they are ready for them."""
     use_one_thread()
+    _choose_socket_folder()
     context = multiprocessing.get_context("forkserver")
-    modules = ["onmar.jobs.execution.worker", "onmar.pipeline.approaches.learners"]
-    for setup in setups:
-        if not setup.plugin:  # A plug-in is imported by each worker, since it may not survive a fork.
-            modules.append(APPLICATIONS[setup.application].module)
-        if setup.settings.backbone_names():
-            modules.append("onmar.pipeline.backbones.extractor")
-    context.set_forkserver_preload(modules)
+    context.set_forkserver_preload([f"{__package__}.worker", *dict.fromkeys(modules)])
     # A scheduler signals every process of a task. These two helpers must outlive that, or the workers' exits go unseen.
     for start in (resource_tracker.ensure_running, forkserver.ensure_running):
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
@@ -62,3 +59,26 @@ def worker_context(setups: Iterable[Setup]) -> ForkServerContext:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return context
+
+
+def kill_descendants(pid: int | None) -> None:
+    """Helpers and commands that are deep in a native call would outlive the process that started them."""
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
+
+
+def describe_exit(code: int) -> str:
+    return str(signal.strsignal(-code)) if code < 0 else f"exit status {code}"
+
+
+def _choose_socket_folder() -> None:
+    """multiprocessing makes its folder once, so other temporary files still go to TMPDIR."""
+    usual = tempfile.gettempdir()
+    if len(os.fsencode(usual)) > _LONGEST_TMPDIR:
+        tempfile.tempdir = "/tmp"
+        try:
+            util.get_temp_dir()
+        finally:
+            tempfile.tempdir = usual

@@ -1,60 +1,73 @@
-"""Estimated costs of cells, and how to get them."""
+"""Asking work for its estimate. That runs the user's code, which may hang, crash or exit, so it is done in children."""
 
+import time
+from collections import defaultdict
 from collections.abc import Iterable
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial
+from multiprocessing.context import ForkServerContext
 
-from ...pipeline.experiment.grid import MEMBER
-from ...pipeline.storage.folder import Folder
-from ...pipeline.storage.manifest import Manifest
-from ...pipeline.table_model.record import read_model
-from ..execution.processes import available_cores, worker_context
+from ...pipeline.common.resources import available_cores
+from ..execution.children import NoAnswer, call_in_a_child
+from ..execution.processes import worker_context
+from ..work.base import Estimate, Work
 
-_PILOTS_AT_ONCE = 4  # A login node is shared.
-_WORKER_BYTES = 300 * 2**20
-
-
-class Range(NamedTuple):
-    """From a gate that always reuses to one that never does."""
-
-    low: float
-    high: float
-
-    @classmethod
-    def total(cls, ranges: Iterable["Range"]) -> "Range":
-        return cls(*map(sum, zip(*ranges, strict=True)))
+_MOST_AT_ONCE = 4  # A login node is shared.
 
 
-@dataclass(frozen=True)
-class Cost:
-    """Of one cell of one application and dataset."""
-
-    seconds: dict[str, Range]  # By approach, less what it takes up from another cell.
-    alone: dict[str, Range]
-    memory: int
-    disk: int
-    shard_seconds: float  # Of one shard of feature extraction, if any is due.
-    features_disk: int
+@dataclass
+class Estimates:
+    by_kind: dict[str, Estimate] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)  # Why some of a group's kinds have none.
 
 
-def _measure(manifest: Manifest, pair: str, seconds: float) -> Cost:
-    from ..work.calibration import measure  # Only the child needs the scientific libraries.
+def estimate_all(work: Iterable[Work], seconds: float, patience: float) -> Estimates:
+    """Times each group for about `seconds`, and gives up on one that takes `patience` seconds over an estimate."""
+    groups: dict[str, dict[str, Work]] = defaultdict(dict)
+    for each in work:
+        groups[each.group].setdefault(each.kind, each)
+    examples = [each for kinds in groups.values() for each in kinds.values()]
+    context = worker_context(module for each in examples for module in each.modules())
+    overhead = _seconds_of_a_process(context)
+    found = Estimates()
+    threads = ThreadPoolExecutor(min(available_cores(), _MOST_AT_ONCE))
+    try:
+        asking = {
+            group: threads.submit(_ask_a_child, context, list(kinds.values()), seconds, patience)
+            for group, kinds in groups.items()
+        }
+        for group, answer in asking.items():
+            estimates, problem = answer.result()
+            found.by_kind |= {
+                kind: replace(each, seconds=each.seconds.plus(overhead)) for kind, each in estimates.items()
+            }
+            if problem:
+                found.problems[group] = problem
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+    return found
 
-    return measure(manifest.setups[pair], manifest.prepared[pair], manifest.experiment, seconds)
+
+def _ask_a_child(
+    context: ForkServerContext, work: list[Work], seconds: float, patience: float
+) -> tuple[dict[str, Estimate], str | None]:
+    estimates: dict[str, Estimate] = {}
+    try:
+        for estimate in call_in_a_child(context, [partial(each.estimate, seconds) for each in work], patience):
+            estimates[work[len(estimates)].kind] = estimate
+    except NoAnswer as outcome:
+        return estimates, f"the timing run of {work[len(estimates)].kind} {outcome}"
+    return estimates, None
 
 
-def measure_costs(manifest: Manifest, pairs: Iterable[str], seconds: float) -> dict[str, Cost]:
-    """Runs a pilot of about `seconds` for each pair."""
-    pairs = list(pairs)
-    context = worker_context(manifest.experiment.setups.values())
-    with ProcessPoolExecutor(min(available_cores(), _PILOTS_AT_ONCE), context, max_tasks_per_child=1) as pool:
-        pilots = {pair: pool.submit(_measure, manifest, pair, seconds) for pair in pairs}
-        return {pair: pilot.result() for pair, pilot in pilots.items()}
-
-
-def member_cost(folder: Folder) -> Cost:
-    """A member holds its shard in several forms at once: as read, as encoded, and as each level resamples it."""
-    model = read_model(folder.root)
-    seconds = {MEMBER: Range(model.member_seconds, model.member_seconds)}
-    return Cost(seconds, seconds, _WORKER_BYTES + 10 * model.member_bytes, 0, 0.0, 0)
+def _seconds_of_a_process(context: ForkServerContext) -> float:
+    """What starting and ending a worker adds to each piece of work. The first try waits for the server's imports."""
+    tries = []
+    for _ in range(3):
+        started = time.monotonic()
+        process = context.Process(target=int)
+        process.start()
+        process.join()
+        tries.append(time.monotonic() - started)
+    return min(tries)

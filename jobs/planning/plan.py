@@ -1,141 +1,115 @@
-"""`onmar plan`: the grid, and what it will cost."""
+"""`onmar plan`: the grid, and what it will cost. The records' fields are the keys of `plan --json`."""
 
+from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...pipeline.common.formatting import count, duration, size
-from ...pipeline.common.terminal import OUTPUT, print_table
+from ...pipeline.common.errors import InputError
 from ...pipeline.experiment.grid import Experiment
-from ...pipeline.storage.manifest import Manifest
 from ..schedulers.sites import Site
-from ..work.shard import due_shards
-from .estimates import Range, measure_costs
+from ..work.base import Estimate, Range, Work
+from ..work.workloads import Grid
+from .estimates import estimate_all
 from .packing import Packer
 
-_PILOT_SECONDS = 10.0
+_CALIBRATION_SECONDS = 10.0
+_PATIENCE_SECONDS = 600.0
 
 
-def make_plan(experiment: Experiment) -> dict[str, Any]:
+@dataclass(frozen=True)
+class PlannedPair:
+    application: str
+    dataset: str
+    cells: int
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Plan:
+    cells: int
+    runs: int
+    approaches: list[str]
+    pairs: list[PlannedPair]
+
+
+@dataclass(frozen=True)
+class PairCost:
+    core_hours: Range
+    memory_bytes: int
+    cell_seconds: dict[str, Range]  # By approach.
+
+
+@dataclass(frozen=True)
+class GridCost:
+    core_hours: Range
+    core_hours_alone: Range
+    extraction_core_hours: float
+    peak_memory_bytes: int
+    disk_bytes: int
+    cache_bytes: int
+    wall_seconds: Range
+    tasks: int
+    cores: int
+    pairs: dict[str, PairCost]
+    caveats: list[str]
+
+
+def make_plan(experiment: Experiment) -> Plan:
     each = experiment.runs * len(experiment.approaches)
-    return {
-        "cells": each * len(experiment.setups),
-        "runs": experiment.runs,
-        "approaches": list(experiment.approaches),
-        "pairs": [
-            {
-                "application": setup.application,
-                "dataset": setup.dataset,
-                "cells": each,
-                "settings": setup.as_record()["settings"],
-            }
-            for setup in experiment.setups.values()
-        ],
-    }
+    pairs = [
+        PlannedPair(setup.application, setup.dataset, each, setup.as_record()["settings"])
+        for setup in experiment.setups.values()
+    ]
+    return Plan(each * len(pairs), experiment.runs, list(experiment.approaches), pairs)
 
 
-def make_estimate(manifest: Manifest, site: Site) -> dict[str, Any]:
-    """Each range runs from gates that always reuse to gates that never do."""
-    experiment, cells = manifest.experiment, manifest.experiment.cells()
-    costs = measure_costs(manifest, experiment.setups, _PILOT_SECONDS)
-    memory = {pair: cost.memory for pair, cost in costs.items()}
-    low, high = (
-        Packer(
-            site,
-            {f"{pair}/{name}": spread[end] for pair, cost in costs.items() for name, spread in cost.seconds.items()},
-            memory,
-            experiment.share_work,
-        )
-        for end in (0, 1)
-    )
-    high.check_memory(cells)
-    tasks = high.pack(cells, high.task_count(cells))
-    hours = {
-        pair: Range(*(experiment.runs * seconds / 3600 for seconds in Range.total(cost.seconds.values())))
-        for pair, cost in costs.items()
-    }
-    extraction = sum(costs[shard.pair].shard_seconds for shard in due_shards(manifest, cells))
-    caches = {Path(prepared.folder) for prepared in manifest.prepared.values()}
-    return {
-        "core_hours": Range.total([*hours.values(), Range(extraction / 3600, extraction / 3600)]),
-        "core_hours_alone": Range(
-            *(
-                experiment.runs * seconds / 3600
-                for seconds in Range.total(spread for cost in costs.values() for spread in cost.alone.values())
-            )
-        ),
-        "extraction_core_hours": extraction / 3600,
-        "peak_memory_bytes": max(memory.values()),
-        "disk_bytes": sum(costs[cell.pair].disk for cell in cells),
-        "cache_bytes": sum(file.stat().st_size for cache in caches for file in cache.glob("*.*"))
-        + sum(cost.features_disk for cost in costs.values()),
-        "wall_seconds": [
-            extraction / (site.cores * max(1, site.max_tasks // 4)) + max(map(packer.wall_seconds, tasks))
-            for packer in (low, high)
-        ],
-        "tasks": len(tasks),
-        "cores": site.cores,
-        "pairs": {
-            pair: {"core_hours": hours[pair], "memory_bytes": cost.memory, "cell_seconds": cost.seconds}
-            for pair, cost in costs.items()
-        },
-    }
-
-
-def print_plan(plan: dict[str, Any]) -> None:
-    rows = []
-    for pair in plan["pairs"]:
-        settings = pair["settings"]
-        theta_p = settings["theta_p"] if "theta_p" in settings else f"{settings['theta_p_relative']} x best"
-        search = f"{settings['population']} x {settings['generations']}"
-        rows.append(
-            [
-                pair["application"],
-                pair["dataset"],
-                settings["timesteps"],
-                search,
-                settings["theta_t"],
-                theta_p,
-                pair["cells"],
-            ]
-        )
-    print_table(["application", "dataset", "timesteps", "GA", "theta_t", "theta_p", "cells"], rows)
-    OUTPUT.print(
-        f"\n{count(plan['cells'], 'cell')}: {count(len(rows), 'pair')} x {count(plan['runs'], 'run')} x "
-        + ", ".join(plan["approaches"])
-    )
-    if estimate := plan.get("estimate"):
-        _print_estimate(estimate)
-
-
-def _print_estimate(estimate: dict[str, Any]) -> None:
-    def hours(spread: Range) -> str:
-        return _span(*(f"{value:,.0f}" if spread.high >= 100 else f"{value:.3g}" for value in spread))
-
-    extraction = estimate["extraction_core_hours"]
-    of_which = f", of which {hours(Range(extraction, extraction))} to extract features" if extraction else ""
-    OUTPUT.print()
-    print_table(
-        ["application", "dataset", "core-hours", "longest cell", "memory a cell"],
-        (
-            [
-                *pair.split("/"),
-                hours(cost["core_hours"]),
-                duration(max(each.high for each in cost["cell_seconds"].values())),
-                size(cost["memory_bytes"]),
-            ]
-            for pair, cost in estimate["pairs"].items()
+def cost_of_grid(grid: Grid, site: Site) -> GridCost:
+    cells = grid.work()
+    shards = grid.needed_first(cells)
+    found = estimate_all([*cells, *shards], _CALIBRATION_SECONDS, _PATIENCE_SECONDS)
+    if found.problems:
+        problems = "\n  ".join(found.problems.values())
+        raise InputError(f"there is no estimate, because\n  {problems}\n`onmar check` may say more.")
+    estimates = found.by_kind
+    pairs = _costs_by_pair(grid.manifest.experiment, cells, shards, estimates)
+    memory = {pair: cost.memory_bytes for pair, cost in pairs.items()}
+    quickest = Packer(site, {kind: each.seconds.low for kind, each in estimates.items()}, memory)
+    slowest = Packer(site, {kind: each.seconds.high for kind, each in estimates.items()}, memory)
+    slowest.check_memory(cells)
+    tasks = slowest.pack(cells, slowest.task_count(cells))
+    extraction = sum(estimates[shard.kind].seconds.high for shard in shards)
+    wall = Range(max(map(quickest.wall_seconds, tasks)), max(map(slowest.wall_seconds, tasks)))
+    return GridCost(
+        core_hours=Range.total(cost.core_hours for cost in pairs.values()).plus(extraction / 3600),
+        core_hours_alone=Range.total(estimates[cell.kind].seconds_alone for cell in cells).times(1 / 3600),
+        extraction_core_hours=extraction / 3600,
+        peak_memory_bytes=max(memory.values()),
+        disk_bytes=sum(estimates[cell.kind].disk for cell in cells),
+        cache_bytes=_bytes_cached(grid) + sum(estimates[shard.kind].disk for shard in shards),
+        wall_seconds=wall.plus(extraction / (site.cores * max(1, site.max_tasks // 4))),
+        tasks=len(tasks),
+        cores=site.cores,
+        pairs=pairs,
+        caveats=sorted(
+            {f"{cell.group}: {estimates[cell.kind].caveat}" for cell in cells if estimates[cell.kind].caveat}
         ),
     )
-    OUTPUT.print(
-        f"\ncore-hours   {hours(estimate['core_hours'])}{of_which}"
-        f"\n             (the cells report {hours(estimate['core_hours_alone'])}: what each would cost alone)"
-        f"\npeak memory  {size(estimate['peak_memory_bytes'])} a cell"
-        f"\ndisk         {size(estimate['disk_bytes'])} of tables, {size(estimate['cache_bytes'])} of prepared data"
-        f"\nwall time    {_span(*map(duration, estimate['wall_seconds']))} on {count(estimate['tasks'], 'task')} of "
-        f"{count(estimate['cores'], 'core')}, not counting the queue"
-        "\n\nTimed on this machine's CPU. A range runs from gates that always reuse to gates that never do."
-    )
 
 
-def _span(low: str, high: str) -> str:
-    return low if low == high else f"{low} to {high}"
+def _costs_by_pair(
+    experiment: Experiment, cells: list[Work], shards: list[Work], estimates: dict[str, Estimate]
+) -> dict[str, PairCost]:
+    memory: dict[str, int] = defaultdict(int)
+    for work in (*cells, *shards):
+        memory[work.group] = max(memory[work.group], estimates[work.kind].memory)
+    costs = {}
+    for pair in experiment.setups:
+        seconds = {approach: estimates[f"{pair}/{approach}"].seconds for approach in experiment.approaches}
+        costs[pair] = PairCost(Range.total(seconds.values()).times(experiment.runs / 3600), memory[pair], seconds)
+    return costs
+
+
+def _bytes_cached(grid: Grid) -> int:
+    folders = {Path(prepared.folder) for prepared in grid.manifest.prepared.values()}
+    return sum(file.stat().st_size for folder in folders for file in folder.rglob("*.*"))

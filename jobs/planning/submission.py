@@ -1,27 +1,25 @@
-"""`submit`, `resume` and `cancel`: what is neither done nor alive goes to the scheduler, an array at a time."""
+"""`submit` and `resume`: what is neither done nor alive goes to the scheduler, an array at a time."""
 
-import time
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import count, duration
 from ...pipeline.common.terminal import MESSAGES, OUTPUT
-from ...pipeline.experiment.cell import Cell
-from ...pipeline.experiment.grid import EXTRACTION
-from ...pipeline.storage.manifest import Manifest
 from ..schedulers import SCHEDULERS
 from ..schedulers.base import Job, Limits, SchedulerError
 from ..schedulers.sites import Site
 from ..state.cell_states import Survey, take_survey
-from ..state.ledger import Claim, Ledger, kind_of
-from ..work.shard import due_shards, is_shard
-from .estimates import Cost, measure_costs, member_cost
+from ..state.ledger import Claim, Ledger
+from ..work.base import Work
+from ..work.workloads import Workload
+from .cancellation import cancel_stranded_jobs
+from .costs import completed
 from .packing import Packer
 
-_PILOT_SECONDS = 1.0  # Packing needs the cells' relative costs only.
-_CANCEL_WAIT_SECONDS = 60
+_REPORT_MEGABYTES = 4096
+_REPORT_MINUTES = 30
 
 
 def check_site(ledger: Ledger, site: Site, dry_run: bool) -> None:
@@ -31,216 +29,237 @@ def check_site(ledger: Ledger, site: Site, dry_run: bool) -> None:
         site.check_complete()
 
 
-@dataclass
-class Submission:
-    ledger: Ledger
-    manifest: Manifest
-    site: Site
-    report: bool = False
-    _sent: set[Cell] = field(default_factory=set)  # Some may fail before we are through, and must not go again.
+def last_submission(ledger: Ledger) -> Claim | None:
+    return next((claim for claim in reversed(ledger.claims()) if claim.site is not None), None)
 
-    def __post_init__(self) -> None:
-        self._scheduler = SCHEDULERS[self.site.scheduler]
+
+@dataclass(frozen=True)
+class _Array:
+    claim: Claim
+    job: Job
+    description: str
+
+
+class Submission:
+    def __init__(self, ledger: Ledger, workload: Workload, site: Site, report: bool = False) -> None:
+        self._ledger = ledger
+        self._workload = workload
+        self._site = site
+        self._report = workload.report() if report else None
+        self._scheduler = SCHEDULERS[site.scheduler]
+        self._limits = Limits()
+        self._packer = Packer(site, {}, {})
+        self._sent: set[Work] = set()  # Some may fail before we are through, and must not go again.
 
     def go(self, dry_run: bool) -> None:
-        self._print_scripts() if dry_run else self._submit()
+        for caution in self._scheduler.cautions():
+            MESSAGES.print(f"warning: {caution}", style="yellow")
+        if dry_run:
+            self._print_scripts()
+            return
+        cancel_stranded_jobs(self._ledger)
+        preparation = self._workload.preparation()
+        if preparation:
+            self._submit_preparation(preparation)
+        else:
+            self._submit()
 
     def _print_scripts(self) -> None:
-        survey, cells = self._look()
-        if not cells:
-            return self._say_nothing_to_do(survey)
-        try:
-            limits = self._scheduler.limits(self.site)
-        except SchedulerError:
-            limits = Limits()
-        packer = self._packer(survey, cells)
-        jobs: list[Job] = []
-        for units in filter(None, (due_shards(self.manifest, cells), cells)):
-            tasks, after = (
-                packer.pack(units, self._task_count(units, packer, self.site.max_tasks)),
-                ["JOB_ID"] * len(jobs),
-            )
-            for start in range(0, len(tasks), limits.array_size):
-                job = self._job(
-                    survey.next_number + len(jobs), tasks[start : start + limits.array_size], packer, limits
-                )
-                jobs.append(replace(job, after=after))
-            MESSAGES.print(f"would submit {_describe(tasks, packer)}")
-        if self.report:
-            jobs.append(self._report_job(survey.next_number + len(jobs), ["JOB_ID"] * len(jobs), limits))
-        for job in jobs:
-            print(self._scheduler.script(job))
+        survey, work = self._look()
+        if not work:
+            _say_nothing_to_do(survey)
+            return
+        with suppress(SchedulerError):
+            self._limits = self._scheduler.limits(self._site)
+        preparation = self._workload.preparation()
+        if preparation:
+            arrays = [self._preparation_array(survey.next_number, preparation)]
+        else:
+            arrays = self._all_arrays(survey, work)
+        for array in arrays:
+            MESSAGES.print(f"would submit {array.description}")
+            print(self._scheduler.script(array.job))
+
+    def _all_arrays(self, survey: Survey, work: list[Work]) -> list[_Array]:
+        """As they would be in an empty queue."""
+        first = self._workload.needed_first(work)
+        self._learn_costs(survey, [*work, *first])
+        arrays: list[_Array] = []
+        for stage, room in ((first, _room_for_first(self._site.max_tasks)), (work, self._room(self._site.max_tasks))):
+            tasks = self._packer.pack(stage, min(self._packer.task_count(stage), room))
+            after = ["JOB_ID"] * len(arrays)
+            for start in range(0, len(tasks), self._limits.array_size):
+                part = tasks[start : start + self._limits.array_size]
+                arrays.append(self._array(survey.next_number + len(arrays), part, after))
+        if self._report:
+            arrays.append(self._report_array(survey.next_number + len(arrays), self._report, ["JOB_ID"] * len(arrays)))
+        return arrays
+
+    def _submit_preparation(self, preparation: Work) -> None:
+        self._limits = self._scheduler.limits(self._site)
+        while True:
+            survey = take_survey(self._ledger, [preparation])
+            survey.require_answer()
+            if not survey.having("failed", "missing"):
+                OUTPUT.print("nothing to submit: a job is preparing the data, and will then submit the cells")
+                return
+            if self._send(self._preparation_array(survey.next_number, preparation)):
+                return
 
     def _submit(self) -> None:
-        survey, cells = self._look()
-        if not cells:
-            self._say_nothing_to_do(survey)
-            if not (self.report and survey.having("running", "queued")):
+        survey, work = self._look()
+        if not work:
+            _say_nothing_to_do(survey)
+            if not (self._report and survey.having("running", "queued")):
                 return
-        limits = self._scheduler.limits(self.site)
+        self._limits = self._scheduler.limits(self._site)
         try:
-            packer = self._packer(survey, cells)
-            while cells:
-                self._submit_next(survey, cells, packer, limits)
-                survey, cells = self._look()
-                packer = self._packer(survey, cells, packer)
+            while work:
+                self._submit_next(survey, work)
+                survey, work = self._look()
         except SchedulerError as error:
             if not self._sent:
                 raise
             raise SchedulerError(
                 f"{error}\nWhat was submitted so far will run. "
-                f"Use `onmar resume` for the other {count(len(cells), 'cell')} once some tasks have ended."
+                f"Use `onmar resume` for the other {count(len(work), work[0].noun)} once some tasks have ended."
             ) from None
-        if self.report:
-            self._chain_report(limits)
+        while self._report and not self._send(self._report_array(survey.next_number, self._report, self._ids(survey))):
+            survey, _ = self._look()
 
-    def _look(self) -> tuple[Survey, list[Cell]]:
-        survey = take_survey(self.ledger, self.manifest.experiment.cells())
+    def _look(self) -> tuple[Survey, list[Work]]:
+        survey = take_survey(self._ledger, self._workload.work())
         survey.require_answer()
-        return survey, [cell for cell in survey.having("failed", "missing") if cell not in self._sent]
+        return survey, self._idle(survey)
 
-    def _packer(self, survey: Survey, cells: list[Cell], earlier: Packer | None = None) -> Packer:
-        seconds, memory = (dict(earlier.seconds), dict(earlier.memory)) if earlier else survey.costs()
-        units = [*due_shards(self.manifest, cells), *cells]
-        if pairs := {cell.pair for cell in units if kind_of(cell) not in seconds or cell.pair not in memory}:
-            for pair, cost in self._costs(pairs).items():
-                seconds = {f"{pair}/{name}": spread.high for name, spread in cost.seconds.items()} | seconds
-                seconds.setdefault(f"{pair}/{EXTRACTION}", cost.shard_seconds)
-                memory.setdefault(pair, cost.memory)
-        packer = Packer(self.site, seconds, memory, self.manifest.experiment.share_work)
-        packer.check_memory(cells)
-        return packer
+    def _idle(self, survey: Survey) -> list[Work]:
+        return [work for work in survey.having("failed", "missing") if work not in self._sent]
 
-    def _costs(self, pairs: set[str]) -> dict[str, Cost]:
-        if self.manifest.is_a_model:
-            return dict.fromkeys(pairs, member_cost(self.ledger.folder))
-        MESSAGES.print(f"timing a few evaluations for {count(len(pairs), 'application-dataset pair')}")
-        return measure_costs(self.manifest, pairs, _PILOT_SECONDS)
+    def _learn_costs(self, survey: Survey, work: list[Work]) -> None:
+        seconds, memory = survey.costs()
+        known = Packer(self._site, seconds | self._packer.seconds, memory | self._packer.memory)
+        self._packer = completed(known, work)
+        self._packer.check_memory(work)
 
-    def _submit_next(self, survey: Survey, cells: list[Cell], packer: Packer, limits: Limits) -> None:
-        """One array: of the shards that are due, if any is in nobody's hands; else of cells, to follow the shards."""
-        after: list[str] = []
-        if due := due_shards(self.manifest, cells):
-            shards = take_survey(self.ledger, due)
-            shards.require_answer()
-            if idle := [shard for shard in shards.having("failed", "missing") if shard not in self._sent]:
-                return self._submit_array(shards, idle, packer, limits, [])
-            if shards.next_number != survey.next_number:
-                return None  # Somebody has claimed since the cells were surveyed.
-            after, survey = self._alive_jobs(shards), replace(survey, tasks=survey.tasks | shards.tasks)
-        return self._submit_array(survey, cells, packer, limits, after)
+    def _submit_next(self, survey: Survey, work: list[Work]) -> None:
+        """One array: of what has to come first, if any is in nobody's hands; else of the work, to follow that."""
+        first = self._workload.needed_first(work)
+        self._learn_costs(survey, [*work, *first])
+        earlier = take_survey(self._ledger, first) if first else None
+        if earlier is None:
+            self._submit_array(survey.next_number, work, self._room(self._free_tasks(survey)), [])
+            return
+        earlier.require_answer()
+        if earlier.next_number != survey.next_number:
+            return  # Somebody has claimed since the work was surveyed.
+        free = self._free_tasks(replace(survey, tasks=survey.tasks | earlier.tasks))
+        idle = self._idle(earlier)
+        if idle:
+            self._submit_array(survey.next_number, idle, _room_for_first(free), [])
+        else:
+            self._submit_array(survey.next_number, work, self._room(free), self._ids(earlier))
 
-    def _alive_jobs(self, survey: Survey) -> list[str]:
-        claims = [survey.claims[number] for number in sorted({number for number, _ in survey.alive()})]
-        return [job for claim in claims if (job := self.ledger.job(claim))]
-
-    def _task_count(self, cells: list[Cell], packer: Packer, room: int) -> int:
-        """Extraction leaves most of the room in the queue to the cells that follow it."""
-        return max(1, min(packer.task_count(cells), room // 4 if is_shard(cells[0]) else room - self.report))
-
-    def _submit_array(
-        self, survey: Survey, cells: list[Cell], packer: Packer, limits: Limits, after: list[str]
-    ) -> None:
+    def _free_tasks(self, survey: Survey) -> int:
         alive = sum(survey.claims[number].site is not None for number, _ in survey.alive())
-        free = self.site.max_tasks - alive
-        if free < 1:
+        if alive >= self._site.max_tasks:
             raise SchedulerError(
-                f"the site allows {count(self.site.max_tasks, 'task')} (max_tasks), and {alive} are in the queue"
+                f"the site allows {count(self._site.max_tasks, 'task')} (max_tasks), and {alive} are in the queue"
             )
-        wanted = self._task_count(cells, packer, free)
-        size = min(wanted, limits.array_size)
+        return self._site.max_tasks - alive
+
+    def _room(self, free: int) -> int:
+        return max(1, free - 1) if self._report else free
+
+    def _ids(self, survey: Survey) -> list[str]:
+        """Of the jobs that are alive."""
+        ids = (self._ledger.job_id(claim.number) for claim in survey.alive_claims())
+        return [each for each in ids if each]
+
+    def _submit_array(self, number: int, work: list[Work], room: int, after: list[str]) -> None:
+        wanted = min(self._packer.task_count(work), room)
+        size = min(wanted, self._limits.array_size)
 
         def refusal(tasks: int) -> str | None:
-            return self._scheduler.refusal(self._job(survey.next_number, [cells[:1]] * tasks, packer, limits))
+            return self._certain_refusal(self._array(number, [work[:1]] * tasks).job)
 
         if refusal(size):
-            # Under a submit limit, all cells go into the tasks that still fit, so that none waits for a person.
-            room = bisect_left(range(1, size), True, key=lambda tasks: refusal(tasks) is not None)
-            if not room:
+            # Under a submit limit, all work goes into the tasks that still fit, so that none waits for a person.
+            fitting = bisect_left(range(1, size), True, key=lambda tasks: refusal(tasks) is not None)
+            if not fitting:
                 raise SchedulerError(refusal(1) or "the scheduler refused the job")
-            wanted = size = self._task_count(cells, packer, room)
-        tasks = packer.pack(cells, wanted)[:size]
-        job = replace(self._job(survey.next_number, tasks, packer, limits), after=after)
-        if self._send(job, _describe(tasks, packer)):
-            self._sent.update(cell for task in tasks for cell in task)
+            wanted = size = min(wanted, self._room(fitting))
+        tasks = self._packer.pack(work, wanted)[:size]
+        if self._send(self._array(number, tasks, after)):
+            self._sent.update(each for task in tasks for each in task)
 
-    def _chain_report(self, limits: Limits) -> None:
-        while True:
-            survey, _ = self._look()
-            if self._send(
-                self._report_job(survey.next_number, self._alive_jobs(survey), limits), "the report, to follow them"
-            ):
-                return
+    def _certain_refusal(self, job: Job) -> str | None:
+        refusal = self._scheduler.refusal(job)
+        return refusal.reason if refusal and refusal.certain else None
 
-    def _send(self, job: Job, what: str) -> bool:
+    def _send(self, array: _Array) -> bool:
         """False if another process claimed first."""
-        if not self.ledger.add(job.claim):
+        if not self._ledger.add(array.claim):
             return False
         job_id = ""
         try:
-            job_id = self._scheduler.submit(job)
+            job_id = self._scheduler.submit(array.job)
         finally:
-            self.ledger.settle(job.claim, job_id)
+            self._ledger.settle(array.claim, job_id)
         if job_id:
-            OUTPUT.print(f"submitted job {job_id}: {what}")
+            OUTPUT.print(f"submitted job {job_id}: {array.description}")
         else:
+            script = array.job.home / "job.pbs"
             OUTPUT.print(
-                f"wrote {job.home / 'job.pbs'}: {what}\nqsub was not found here, so submit that script yourself"
+                f"wrote {script}: {array.description}\nqsub was not found here, so submit that script yourself"
             )
         return True
 
-    def _job(self, number: int, tasks: Sequence[Sequence[Cell]], packer: Packer, limits: Limits) -> Job:
-        names = [[str(cell) for cell in task] for task in tasks]
-        claim = Claim(number, names, self.site.model_dump(), limits.cluster, self.report, packer.seconds, packer.memory)
-        return Job(self.ledger, claim, self.site)
+    def _array(
+        self, number: int, tasks: Sequence[Sequence[Work]], after: Sequence[str] = (), description: str | None = None
+    ) -> _Array:
+        claim = Claim(
+            number=number,
+            tasks=[[each.name for each in task] for task in tasks],
+            site=self._site.model_dump(),
+            cluster=self._limits.cluster,
+            report=self._report is not None,
+            seconds=self._packer.seconds,
+            memory=self._packer.memory,
+            root=str(self._ledger.folder.root),
+        )
+        return _Array(claim, replace(self._ledger.job(claim), after=after), description or self._describe(tasks))
 
-    def _report_job(self, number: int, after: list[str], limits: Limits) -> Job:
-        job = self._job(number, [[]], Packer(self.site, {}, {}), limits)
-        memory = f"{min(self.site.memory_bytes // 2**20, 4096)}M"
-        return replace(
-            job, site=self.site.changed(cores=1, memory=memory, time=f"{min(self.site.minutes, 30)}m"), after=after
+    def _preparation_array(self, number: int, preparation: Work) -> _Array:
+        array = self._array(number, [[preparation]], (), "the preparation of the data, which then submits the cells")
+        return self._without_gpus(array, self._site)
+
+    def _report_array(self, number: int, report: Work, after: list[str]) -> _Array:
+        site = self._site.changed(cores=1, time=f"{min(self._site.minutes, _REPORT_MINUTES)}m")
+        if site.memory_of_a_task and site.memory_bytes:
+            site = site.changed(memory=f"{min(site.memory_bytes // 2**20, _REPORT_MEGABYTES)}M")
+        return self._without_gpus(self._array(number, [[report]], after, "the report, to follow them"), site)
+
+    def _without_gpus(self, array: _Array, site: Site) -> _Array:
+        """Unless the partition takes no job without one. The claim keeps the whole site, for `resume`."""
+        job = replace(array.job, site=site.without_gpus())
+        if site.gpus and self._limits.cluster and self._certain_refusal(replace(job, after=())):
+            job = replace(job, site=site)
+        return replace(array, job=job)
+
+    def _describe(self, tasks: Sequence[Sequence[Work]]) -> str:
+        work = count(sum(map(len, tasks)), tasks[0][0].noun)
+        longest = duration(max(map(self._packer.wall_seconds, tasks)))
+        return (
+            f"{work} in {count(len(tasks), 'task')} of {count(self._site.cores, 'core')}, about {longest} once started"
         )
 
-    def _say_nothing_to_do(self, survey: Survey) -> None:
-        done, alive = len(survey.having("done")), len(survey.having("running", "queued"))
-        OUTPUT.print(f"nothing to submit: {count(done, 'cell')} done, {alive:,} running or queued")
+
+def _room_for_first(free: int) -> int:
+    """Work that has to come first leaves most of the room in the queue to the work that follows it."""
+    return max(1, free // 4)
 
 
-def _describe(tasks: list[list[Cell]], packer: Packer) -> str:
-    longest = duration(max(map(packer.wall_seconds, tasks)))
-    cells, cores = (
-        count(sum(map(len, tasks)), "shard" if is_shard(tasks[0][0]) else "cell"),
-        count(packer.site.cores, "core"),
-    )
-    return f"{cells} in {count(len(tasks), 'task')} of {cores}, about {longest} once started"
-
-
-def last_submission(ledger: Ledger) -> Claim | None:
-    return next((claim for claim in reversed(ledger.claims()) if claim.site is not None), None)
-
-
-def cancel_jobs(ledger: Ledger) -> None:
-    """Waits for the tasks to save and go, so that a `resume` straight afterwards finds their cells free."""
-
-    def alive() -> list[Claim]:
-        survey = take_survey(ledger, (), ask_all=True)
-        survey.require_answer()
-        return [survey.claims[number] for number in sorted({number for number, _ in survey.alive()}, reverse=True)]
-
-    claims = alive()
-    for claim in claims:  # Newest first, or cancelling an array would release the report that follows it.
-        if claim.site is None:
-            MESSAGES.print(
-                f"an `onmar run` is at work on {claim.host} (process {claim.pid}); stop it there with Ctrl-C"
-            )
-        else:
-            SCHEDULERS[claim.site["scheduler"]].cancel(claim)
-    names = {claim.name for claim in claims if claim.site is not None}
-    deadline = time.monotonic() + _CANCEL_WAIT_SECONDS
-    while names & {claim.name for claim in alive()}:
-        if time.monotonic() > deadline:
-            raise InputError(
-                "the jobs were cancelled but are still in the queue; `onmar status` shows when they have gone"
-            )
-        time.sleep(2)
-    OUTPUT.print(f"cancelled {count(len(names), 'job')}; finished cells and checkpoints are kept")
+def _say_nothing_to_do(survey: Survey) -> None:
+    done, alive = survey.having("done"), survey.having("running", "queued")
+    noun = next(iter(survey.states)).noun
+    OUTPUT.print(f"nothing to submit: {count(len(done), noun)} done, {len(alive):,} running or queued")

@@ -1,4 +1,4 @@
-"""The batch systems that can run a claim's tasks."""
+"""The batch systems that can run tasks. They know nothing of cells or claims."""
 
 from .base import Scheduler
 from .pbs import Pbs

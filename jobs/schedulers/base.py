@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 from ...pipeline.common.errors import InputError
-from ..state.ledger import Claim, Ledger
 from .sites import Site
 
 
@@ -20,7 +19,8 @@ class TaskState(NamedTuple):
     reason: str = ""
 
 
-TaskStates = dict[tuple[int, int], TaskState]  # By claim number and task. A task that is not listed has ended.
+TaskId = tuple[int, int]  # A job's number in its folder, and an index into its tasks.
+TaskStates = dict[TaskId, TaskState]  # A task that is not listed has ended.
 
 
 @dataclass(frozen=True)
@@ -29,46 +29,57 @@ class Limits:
     array_size: int = 1000
 
 
+class Refusal(NamedTuple):
+    reason: str
+    certain: bool = True  # If not, the scheduler may well take the job, and keep it waiting.
+
+
 @dataclass(frozen=True)
 class Job:
-    ledger: Ledger
-    claim: Claim
+    """An array, each of whose tasks runs `onmar task ROOT NUMBER INDEX`."""
+
+    root: Path
+    number: int
+    tasks: int
+    name: str  # No other job has it.
+    home: Path  # Of its script and logs.
     site: Site
-    after: Sequence[str] = ()  # For a report: the jobs that it follows, however they end.
-
-    @property
-    def home(self) -> Path:
-        return self.ledger.home(self.claim.number)
-
-    @property
-    def is_report(self) -> bool:
-        return self.claim.tasks == [[]]
+    cluster: str | None = None
+    after: Sequence[str] = ()  # The jobs that it follows, however they end.
+    id: str = ""  # Once it is submitted, unless the user is to do that.
+    heard_from: frozenset[int] = frozenset()  # The tasks that have lately said that they are at work.
 
 
 class Scheduler(Protocol):
     def check_path(self, root: Path) -> None:
         """Refuses a folder whose name this scheduler would misread."""
 
+    def cautions(self) -> list[str]:
+        """Of what in the user's environment would not have the effect that they expect."""
+
     def limits(self, site: Site) -> Limits: ...
 
     def script(self, job: Job) -> str: ...
 
-    def refusal(self, job: Job) -> str | None:
+    def refusal(self, job: Job) -> Refusal | None:
         """Why the job would be refused now, found without submitting it."""
 
     def submit(self, job: Job) -> str:
         """The job's id; empty if the script is left for the user to submit."""
 
-    def states(self, ledger: Ledger, claims: Sequence[Claim]) -> TaskStates: ...
+    def states(self, jobs: Sequence[Job]) -> TaskStates: ...
 
-    def obituaries(self, claim: Claim, job: str) -> dict[int, str]:
+    def obituaries(self, job: Job) -> dict[int, str]:
         """How tasks ended, where an accounting database can tell. Never needed."""
 
-    def log(self, ledger: Ledger, claim: Claim, task: int) -> Path: ...
+    def log(self, job: Job, task: int) -> Path: ...
 
-    def cancel(self, claim: Claim) -> None: ...
+    def cancel(self, job: Job) -> None: ...
 
     def requeue_self(self) -> None: ...
+
+    def gpu_models(self, site: Site) -> str:
+        """Any text that names the GPUs that a task at this site could get."""
 
 
 def call(*command: str, stdin: str = "", env: Mapping[str, str] | None = None, cwd: Path | None = None) -> str:

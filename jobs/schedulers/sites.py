@@ -1,24 +1,30 @@
-"""Site profiles: what a task may ask of a cluster."""
+"""A site: what a task may ask of a cluster."""
 
 import datetime
 import math
-import os
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from ...pipeline.common.errors import InputError
 from ...pipeline.config import tomlfile
-from ...pipeline.config.tomlfile import Table, one_of
+from ...pipeline.config.tomlfile import Name, Table, one_of
 
-_SHIPPED = "onmar.slurm_templates"
-_FROM_ENVIRONMENT = {"account": "SBATCH_ACCOUNT", "partition": "SBATCH_PARTITION", "qos": "SBATCH_QOS"}
+# Keys that a site file may leave to the environment, with the variables that sbatch would read.
+FROM_ENVIRONMENT = {
+    "account": ("SBATCH_ACCOUNT",),
+    "partition": ("SBATCH_PARTITION",),
+    "qos": ("SBATCH_QOS",),
+    "cluster": ("SBATCH_CLUSTERS", "SLURM_CLUSTERS"),
+}
+_NO_MEMORY = "none"
+_PER_CORE, _PER_GPU = "mem-per-cpu", "mem-per-gpu"
+_GPU_COUNTS = ("gpus", "gpus-per-node", "gpus-per-task", "gpus-per-socket", "G")
 # Options that have a key of their own, and those by which onmar finds, signals and requeues its tasks.
 _OWN_KEY = {
     "time": "time",
     "mem": "memory",
-    "mem-per-cpu": "memory",
     "cpus-per-task": "cores",
     "cluster": "cluster",
     "clusters": "cluster",
@@ -63,6 +69,23 @@ def _megabytes(value: Any) -> int:
     return math.ceil(size)
 
 
+def _memory(value: Any) -> str:
+    return _NO_MEMORY if str(value).strip().lower() == _NO_MEMORY else f"{_megabytes(value)}M"
+
+
+def _option_megabytes(value: Any) -> int:
+    """To sbatch, a bare number is megabytes."""
+    return _megabytes(f"{value}M" if str(value).strip().isdecimal() else value)
+
+
+def _one_cluster(name: str) -> str:
+    if "," in name or name.lower() == "all":
+        raise ValueError(
+            f"{name!r} names several clusters, and onmar follows its jobs on one; name it in the site file"
+        )
+    return name
+
+
 def _one_line(text: str) -> str:
     if not text.isprintable() or "\\" in text:
         raise ValueError(f"{text!r} holds a line break, a backslash or a control character")
@@ -73,14 +96,14 @@ Line = Annotated[str, Field(min_length=1), AfterValidator(_one_line)]
 
 
 class Site(Table):
-    scheduler: Annotated[str, one_of("scheduler", ("slurm", "pbs"))] = "slurm"
-    cluster: Line | None = None
+    scheduler: Name = "slurm"
+    cluster: Annotated[Line, AfterValidator(_one_cluster)] | None = None
     account: Line | None = None
     partition: Line | None = None
     qos: Line | None = None
     constraint: Line | None = None
     cores: int = Field(4, ge=1, le=1024)
-    memory: Annotated[str, BeforeValidator(lambda value: f"{_megabytes(value)}M")] = "16384M"
+    memory: Annotated[str, BeforeValidator(_memory)] = "16384M"
     time: Annotated[str, BeforeValidator(lambda value: f"{_minutes(value)}m")] = "240m"
     setup: Annotated[
         list[str], BeforeValidator(lambda value: value.splitlines() if isinstance(value, str) else value)
@@ -88,7 +111,7 @@ class Site(Table):
     options: dict[str, Any] = Field(default_factory=dict)
     max_tasks: int = Field(50, ge=1, le=10_000)
     min_task_minutes: float = Field(10, ge=0)
-    required: list[Annotated[str, one_of("key", _FROM_ENVIRONMENT)]] = Field(default_factory=list)
+    required: list[Annotated[str, one_of("key", FROM_ENVIRONMENT)]] = Field(default_factory=list)
 
     @field_validator("options")
     @classmethod
@@ -102,41 +125,95 @@ class Site(Table):
             if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]*", name) or not isinstance(value, str | int):
                 raise ValueError(f"{name!r} should be an option's name, with text, a whole number or true as its value")
             _one_line(str(value))
-        return {name: value for name, value in cleaned.items() if value is not False}
+        given = {name: value for name, value in cleaned.items() if value is not False}
+        for name in given.keys() & {_PER_CORE, _PER_GPU}:
+            megabytes = _option_megabytes(given[name])
+            if not re.fullmatch(r"\d+[MGT]?", str(given[name]), re.IGNORECASE):  # sbatch takes no "1.5 GB".
+                given[name] = f"{megabytes}M"
+        return given
+
+    @model_validator(mode="after")
+    def _one_form_of_memory(self) -> Self:
+        if _PER_CORE in self.options and _PER_GPU in self.options:
+            raise ValueError(f"options: give {_PER_CORE} or {_PER_GPU}, not both")
+        if _PER_GPU in self.options and not self.gpus:
+            raise ValueError(
+                f'options: {_PER_GPU} needs a request for GPUs beside it, such as gpus = 1 or gres = "gpu:1"'
+            )
+        return self
 
     @property
     def minutes(self) -> int:
         return _minutes(self.time)
 
     @property
-    def memory_bytes(self) -> int:
-        return _megabytes(self.memory) * 2**20
+    def warning_seconds(self) -> int:
+        """How long before its time limit a task is told."""
+        return min(120, 15 * self.minutes)
+
+    @property
+    def gpus(self) -> int:
+        """Of one task. A request is a number, or ends in one, as "a100:2" does. Without one it means 1."""
+        requests = [part for name in _GPU_COUNTS if name in self.options for part in str(self.options[name]).split(",")]
+        requests = requests or [part for part in self._generic_resources() if part.startswith("gpu")]
+        counts = [request.rpartition(":")[2] for request in requests]
+        return sum(int(count) if count.isdecimal() else 1 for count in counts)
+
+    @property
+    def gpu_options(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in self.options.items()
+            if "gpu" in name or name == "G" or (name.startswith("gres") and self.gpus)
+        }
+
+    @property
+    def memory_of_a_task(self) -> str | None:
+        """For --mem. None if the site asks for memory in another way, or for none."""
+        return None if self.memory == _NO_MEMORY or self._memory_option() else self.memory
+
+    @property
+    def memory_bytes(self) -> int | None:
+        """Of one task, however it is asked for. None if the site decides."""
+        option = self._memory_option()
+        if option:
+            return _option_megabytes(self.options[option]) * self._units(option) * 2**20
+        return None if self.memory == _NO_MEMORY else _megabytes(self.memory) * 2**20
 
     def changed(self, **given: object) -> "Site":
-        """With values from the command line."""
+        """With values from the command line. `memory` is a task's, and is asked for in the way that the site asks."""
         keys = self.model_dump() | {key: value for key, value in given.items() if value is not None}
-        return tomlfile.validate(Site, keys, "the command line")
+        site = tomlfile.validate(Site, keys, "the command line")
+        option = site._memory_option()
+        if not option or given.get("memory") is None:
+            return site
+        options = {name: value for name, value in site.options.items() if name != option}
+        if site.memory != _NO_MEMORY:
+            options[option] = f"{math.ceil(_megabytes(site.memory) / site._units(option))}M"
+        return site.model_copy(update={"options": options})
+
+    def without_gpus(self) -> "Site":
+        options = {name: value for name, value in self.options.items() if name not in self.gpu_options}
+        others = [part for part in self._generic_resources() if not part.startswith("gpu")]
+        if others:
+            options["gres"] = ",".join(others)
+        memory = _NO_MEMORY if _PER_GPU in self.options else self.memory
+        return self.model_copy(update={"options": options, "memory": memory})
 
     def check_complete(self) -> None:
-        if lacking := [key for key in self.required if getattr(self, key) is None]:
+        keys = self.model_dump()
+        lacking = [key for key in self.required if keys[key] is None]
+        if lacking:
             raise InputError(
                 f"this site needs your {', '.join(lacking)}. Give each in a site file of your own that names this "
-                f"site as its `base`, or set {', '.join(_FROM_ENVIRONMENT[key] for key in lacking)}"
+                f"site as its `base`, or set {', '.join(FROM_ENVIRONMENT[key][0] for key in lacking)}"
             )
 
+    def _generic_resources(self) -> list[str]:
+        return [part for part in str(self.options.get("gres", "")).split(",") if part]
 
-def load_site(name_or_file: str) -> Site:
-    path = tomlfile.locate(name_or_file, _SHIPPED, "site")
-    keys, seen = tomlfile.read(path), [path.resolve()]
-    while (base := keys.pop("base", None)) is not None:
-        beside = seen[-1].parent / str(base)
-        parent = (beside if beside.is_file() else tomlfile.locate(str(base), _SHIPPED, "site")).resolve()
-        if parent in seen:
-            raise InputError(f"{path}: base: {base!r} leads back to itself")
-        seen.append(parent)
-        inherited = tomlfile.read(parent)
-        if isinstance(keys.get("options"), dict) and isinstance(inherited.get("options"), dict):
-            keys["options"] = inherited["options"] | keys["options"]
-        keys = inherited | keys
-    defaults = {key: os.environ[name] for key, name in _FROM_ENVIRONMENT.items() if os.environ.get(name)}
-    return tomlfile.validate(Site, defaults | keys, path)
+    def _memory_option(self) -> str | None:
+        return next((name for name in (_PER_CORE, _PER_GPU) if name in self.options), None)
+
+    def _units(self, memory_option: str) -> int:
+        return self.cores if memory_option == _PER_CORE else self.gpus

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
@@ -10,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from ...pipeline.common.errors import InputError
-from ..state.ledger import Claim, Ledger
-from .base import Job, Limits, SchedulerError, TaskState, TaskStates, call
-from .sites import Site
+from ...pipeline.common.formatting import some
+from .base import Job, Limits, Refusal, SchedulerError, TaskState, TaskStates, call
+from .sites import FROM_ENVIRONMENT, Site
 
 _ENDED = {
     "BOOT_FAIL",
@@ -26,21 +27,37 @@ _ENDED = {
     "REVOKED",
     "TIMEOUT",
 }
-_WARNING_SECONDS = 120
+# A trial submission asks when the job would start, so it also fails while nodes are drained or reserved.
+_NO_NODE_NOW = re.compile(r"node configuration is not available|node not available|nodes are busy", re.IGNORECASE)
 
 
 def _run_task(root: str, number: int, index: int) -> None:
-    from ..execution.task import run_scheduled  # That module looks its scheduler up here.
-
-    run_scheduled(root, number, index)
+    """Runs `onmar task`. The jobs in a queue name this function, so it must keep its name and its place."""
+    sys.argv = ["onmar", "task", root, str(number), str(index)]
+    try:
+        runpy.run_module("onmar.jobs", run_name="__main__")
+    except SystemExit as ended:
+        if ended.code:
+            raise
 
 
 class Slurm:
     def check_path(self, root: Path) -> None:
-        if odd := re.search(r"[%\\\x00-\x1f]", str(root)):
+        odd = re.search(r"[%\\\x00-\x1f]", str(root))
+        if odd:
             raise InputError(
                 f"SLURM would misread the {odd[0]!r} in {root} as part of a log's name; choose another folder"
             )
+
+    def cautions(self) -> list[str]:
+        read = {name for names in FROM_ENVIRONMENT.values() for name in names}
+        ignored = sorted(name for name, value in os.environ.items() if name.startswith("SBATCH_") and value)
+        ignored = [name for name in ignored if name not in read]
+        if not ignored:
+            return []
+        return [
+            f"onmar does not pass {some(ignored, 10)} on to sbatch. Put what you need in the site file's [options]."
+        ]
 
     def limits(self, site: Site) -> Limits:
         config = _config(site.cluster)
@@ -53,87 +70,86 @@ class Slurm:
     def script(self, job: Job) -> str:
         from submitit.slurm.slurm import _make_sbatch_string
 
-        count = len(job.claim.tasks)
         command = shlex.join([sys.executable, "-u", "-m", "submitit.core._submit", str(job.home)])
-        return _make_sbatch_string(command, job.home, map_count=count if count > 1 else None, **_parameters(job))
+        array = job.tasks if job.tasks > 1 else None
+        return _make_sbatch_string(command, job.home, map_count=array, **_parameters(job))
 
-    def refusal(self, job: Job) -> str | None:
+    def refusal(self, job: Job) -> Refusal | None:
         try:
             with _fresh_environment():
                 call("sbatch", "--test-only", stdin=self.script(job))
         except SchedulerError as error:
-            return str(error)
+            if _NO_NODE_NOW.search(str(error)) and _has_nodes_out(job.site):
+                return Refusal(f"nodes are drained or down, so a job may have to wait ({error})", certain=False)
+            return Refusal(str(error))
         return None
 
     def submit(self, job: Job) -> str:
         import submitit
 
-        root, indices = str(job.ledger.folder.root), range(len(job.claim.tasks))
+        roots, numbers = [str(job.root)] * job.tasks, [job.number] * job.tasks
         try:
             executor = submitit.SlurmExecutor(job.home)
             executor.update_parameters(**_parameters(job))
             with _fresh_environment():
-                if job.is_report:
-                    return executor.submit(
-                        os.execv, sys.executable, [sys.executable, "-P", "-m", "onmar.jobs", "report", root]
-                    ).job_id
-                tasks = executor.map_array(
-                    _run_task, [root for _ in indices], [job.claim.number for _ in indices], indices
-                )
+                tasks = executor.map_array(_run_task, roots, numbers, range(job.tasks))
         except RuntimeError as error:
             raise SchedulerError(f"sbatch failed: {' '.join(str(error).split())}") from None
         return tasks[0].job_id.split("_")[0]
 
-    def states(self, ledger: Ledger, claims: Sequence[Claim]) -> TaskStates:
+    def states(self, jobs: Sequence[Job]) -> TaskStates:
         found: TaskStates = {}
-        for cluster in {claim.cluster for claim in claims}:
-            numbers = {claim.name: claim.number for claim in claims if claim.cluster == cluster}
-            query = (
-                "--noheader",
-                "--all",
-                "--array",
-                "--states=all",
-                "--format=%j|%K|%T|%r",
-                f"--name={','.join(numbers)}",
-            )
-            for line in _ask("squeue", cluster, *query).splitlines():
+        for cluster in {job.cluster for job in jobs}:
+            numbers = {job.name: job.number for job in jobs if job.cluster == cluster}
+            options = "--noheader", "--all", "--array", "--states=all", "--format=%j|%K|%T|%r"
+            for line in _ask("squeue", cluster, *options, f"--name={','.join(numbers)}").splitlines():
                 name, *rest = line.split("|")
                 if name in numbers:
                     index, state, reason = rest
                     found[numbers[name], int(index) if index.isdecimal() else 0] = _state(state, reason)
         return found
 
-    def obituaries(self, claim: Claim, job: str) -> dict[int, str]:
+    def obituaries(self, job: Job) -> dict[int, str]:
+        options = "--noheader", "--parsable2", "--allocations", "--format=JobID,State"
         try:
-            lines = _ask(
-                "sacct",
-                claim.cluster,
-                "--noheader",
-                "--parsable2",
-                "--allocations",
-                "--format=JobID,State",
-                f"--jobs={job}",
-            )
+            lines = _ask("sacct", job.cluster, *options, f"--jobs={job.id}")
         except SchedulerError:
             return {}
         # A pending task that was cancelled stays PENDING in the database for ever.
         ends = re.findall(r"^\d+(?:_(\d+))?\|([A-Z_]+)", lines, re.MULTILINE)
         return {int(index or 0): state for index, state in ends if state in _ENDED}
 
-    def log(self, ledger: Ledger, claim: Claim, task: int) -> Path:
-        job = ledger.job(claim)
-        name = (
-            f"{job}_{task}_0_log.out" if len(claim.tasks) > 1 else f"{job}_0_log.out"
-        )  # An array of one is a plain job.
-        return ledger.home(claim.number) / (name if job else "")
+    def log(self, job: Job, task: int) -> Path:
+        element = f"{job.id}_{task}" if job.tasks > 1 else job.id  # An array of one is a plain job.
+        return job.home / f"{element}_0_log.out"
 
-    def cancel(self, claim: Claim) -> None:
-        _ask("scancel", claim.cluster, f"--name={claim.name}")
+    def cancel(self, job: Job) -> None:
+        _ask("scancel", job.cluster, f"--name={job.name}")
 
     def requeue_self(self) -> None:
         array, task = os.environ.get("SLURM_ARRAY_JOB_ID"), os.environ.get("SLURM_ARRAY_TASK_ID")
         # The last task's own id is also the array's, and would requeue every task.
-        call("scontrol", "requeue", f"{array}_{task}" if array else os.environ["SLURM_JOB_ID"])
+        _ask("scontrol", None, "requeue", f"{array}_{task}" if array else os.environ["SLURM_JOB_ID"])
+
+    def gpu_models(self, site: Site) -> str:
+        """The type or constraint that the site asks for, and failing that, all that its partition has."""
+        asked = " ".join([site.constraint or "", *(str(value) for value in site.gpu_options.values())])
+        if re.search(r"[a-z]\d|\d[a-z]|\d{4}|titan", asked, re.IGNORECASE):
+            return asked
+        return _nodes(site, "%G")
+
+
+def _has_nodes_out(site: Site) -> bool:
+    return bool(re.search(r"drain|drng|down|maint|resv|fail|boot|inval|unk|\*", _nodes(site, "%t")))
+
+
+def _nodes(site: Site, column: str) -> str:
+    """One column of sinfo, for the site's partition. Empty if sinfo cannot say."""
+    partition = [f"--partition={site.partition}"] if site.partition else []
+    try:
+        return _ask("sinfo", site.cluster, "--noheader", f"--format={column}", *partition)
+    except SchedulerError:
+        return ""
 
 
 def _state(state: str, reason: str) -> TaskState:
@@ -145,28 +161,36 @@ def _state(state: str, reason: str) -> TaskState:
 def _parameters(job: Job) -> dict[str, Any]:
     site = job.site
     options = {"requeue": True, **site.options}
-    if site.cluster:
+    if site.cluster and not _is_local(site.cluster):
         options["clusters"] = site.cluster
     if job.after:
         options["dependency"] = "afterany:" + ":".join(job.after)
     return {
-        "job_name": job.claim.name,
+        "job_name": job.name,
         "account": site.account,
         "partition": site.partition,
         "qos": site.qos,
         "constraint": site.constraint,
         "ntasks_per_node": 1,
         "cpus_per_task": site.cores,
-        "mem": site.memory,
+        "mem": site.memory_of_a_task,
         "time": site.minutes,
-        "signal_delay_s": min(_WARNING_SECONDS, 15 * site.minutes),
-        "array_parallelism": len(job.claim.tasks),
+        "signal_delay_s": site.warning_seconds,
+        "array_parallelism": job.tasks,
         "stderr_to_stdout": True,
         "wckey": None,
         # Since 22.05 srun may not inherit --cpus-per-task. Without --export it would inherit a site's "NONE".
         "setup": [*site.setup, f"export SRUN_CPUS_PER_TASK={site.cores} SLURM_EXPORT_ENV=ALL"],
         "additional_parameters": options,
     }
+
+
+def _is_local(cluster: str) -> bool:
+    """Naming a cluster needs an accounting database, which a job for this one can do without."""
+    try:
+        return cluster == _config()["ClusterName"]
+    except SchedulerError:
+        return False
 
 
 @contextmanager
@@ -181,13 +205,14 @@ def _fresh_environment() -> Iterator[None]:
 
 
 def _config(cluster: str | None = None) -> dict[str, str]:
-    text = call("scontrol", *([f"--clusters={cluster}"] if cluster else []), "show", "config")
+    text = _ask("scontrol", cluster, "show", "config")
     return dict(re.findall(r"^(\w+)\s*= (.*)$", text, re.MULTILINE))
 
 
 def _ask(command: str, cluster: str | None, *arguments: str) -> str:
     """Asks the cluster that has the job, which another one on the same file system would call dead."""
     elsewhere = [f"--clusters={cluster}"] if cluster and cluster != _config()["ClusterName"] else []
-    # A user's default filters would hide jobs.
-    env = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_", "SACCT_"))}
+    # A user's default filters would hide jobs, and their default cluster would answer in place of this one.
+    hidden = "SQUEUE_", "SCANCEL_", "SACCT_", "SINFO_", "SLURM_CLUSTERS"
+    env = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
     return call(command, *elsewhere, *arguments, env=env)

@@ -1,52 +1,53 @@
-"""Where every cell stands. A cell is done when its results file is whole, and alive when its task is."""
+"""Where each piece of work stands. It is done when its marker is there, and alive when its task is."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from ...pipeline.experiment.cell import Cell
-from ...pipeline.storage.folder import is_whole_parquet
 from ..schedulers import SCHEDULERS
-from ..schedulers.base import SchedulerError, TaskState, TaskStates
-from .failures import Failure, read_failure
+from ..schedulers.base import Job, SchedulerError, TaskId, TaskState, TaskStates
+from ..work.base import Listing, Work
+from .failures import Failure, failure_path, failure_to_start, read_failure
 from .ledger import Claim, Ledger, Notes
 
 State = Literal["done", "running", "queued", "failed", "missing"]
 STATES: tuple[State, ...] = ("done", "running", "queued", "failed", "missing")
-TaskId = tuple[int, int]  # A claim's number, and an index into its tasks.
+_ENDED = TaskState("ended")
 
 
 @dataclass(frozen=True)
 class Survey:
-    cells: dict[Cell, State]
-    failures: dict[Cell, Failure]
+    states: dict[Work, State]
+    failures: dict[Work, Failure]
     claims: dict[int, Claim]
-    owners: dict[Cell, TaskId]  # Of the unfinished cells that were ever claimed.
+    next_number: int
+    owners: dict[Work, TaskId]  # Of the unfinished work that was ever claimed in this folder.
     tasks: TaskStates
     notes: dict[TaskId, Notes]
     unanswered: str | None  # Why the scheduler could not be asked. Its tasks then count as queued.
 
-    @property
-    def next_number(self) -> int:
-        return max(self.claims, default=0) + 1
-
-    def having(self, *states: State) -> list[Cell]:
-        return [cell for cell, state in self.cells.items() if state in states]
+    def having(self, *states: State) -> list[Work]:
+        return [work for work, state in self.states.items() if state in states]
 
     def alive(self) -> list[TaskId]:
         return [task for task, found in self.tasks.items() if found.state != "ended"]
 
+    def alive_claims(self) -> list[Claim]:
+        return [self.claims[number] for number in sorted({number for number, _ in self.alive()})]
+
     def costs(self) -> tuple[dict[str, float], dict[str, int]]:
-        """A cell's seconds by kind and its memory by pair: as measured where cells have run, else as estimated."""
+        """Seconds by kind and memory by group: as measured where work has run, else as estimated."""
         seconds = {kind: value for claim in self.claims.values() for kind, value in claim.seconds.items()}
-        memory = {pair: value for claim in self.claims.values() for pair, value in claim.memory.items()}
-        totals: dict[str, tuple[int, float]] = {}
+        memory = {group: value for claim in self.claims.values() for group, value in claim.memory.items()}
+        finished: dict[str, int] = defaultdict(int)
+        spent: dict[str, float] = defaultdict(float)
         for notes in self.notes.values():
-            memory |= {pair: max(peak, memory.get(pair, 0)) for pair, peak in notes.memory.items()}
-            for kind, (cells, spent) in notes.finished.items():
-                before = totals.get(kind, (0, 0.0))
-                totals[kind] = before[0] + cells, before[1] + spent
-        return seconds | {kind: spent / cells for kind, (cells, spent) in totals.items()}, memory
+            memory |= {group: max(peak, memory.get(group, 0)) for group, peak in notes.memory.items()}
+            for kind, (number, theirs) in notes.finished.items():
+                finished[kind] += number
+                spent[kind] += theirs
+        return seconds | {kind: spent[kind] / finished[kind] for kind in finished}, memory
 
     def require_answer(self) -> None:
         if self.unanswered:
@@ -56,65 +57,92 @@ class Survey:
             )
 
 
-def take_survey(ledger: Ledger, cells: Iterable[Cell], *, ask_all: bool = False) -> Survey:
-    """The scheduler is asked only about claims with unfinished cells, unless `ask_all`."""
-    folder = ledger.folder
+def take_survey(ledger: Ledger, work: Iterable[Work]) -> Survey:
+    """The scheduler is asked only about claims with unfinished work, and never about those of another folder."""
+    last_home = ledger.last_home()  # Before the claims are read, or one that is made in between would be passed over.
     claims = {claim.number: claim for claim in ledger.claims()}
-    whole = {cell: is_whole_parquet(path) for cell, path in folder.listing("results")}
-    last = {
-        name: (number, task)
-        for number, claim in claims.items()
-        for task, names in enumerate(claim.tasks)
-        for name in names
-    }
-    states: dict[Cell, State] = {cell: "done" if whole.get(cell) else "missing" for cell in cells}
-    owners = {cell: last[str(cell)] for cell, state in states.items() if state != "done" and str(cell) in last}
-    numbers = claims.keys() if ask_all else {number for number, _ in owners.values()}
-    tasks, unanswered = _task_states(ledger, [claims[number] for number in numbers])
+    own = [claim for claim in claims.values() if ledger.whereabouts(claim) == "here"]
+    last = {name: (claim.number, task) for claim in own for task, names in enumerate(claim.tasks) for name in names}
+    exists = Listing()
+    states: dict[Work, State] = {each: "done" if each.is_done(exists) else "missing" for each in work}
+    unfinished = [each for each, state in states.items() if state != "done"]
+    owners = {each: last[each.name] for each in unfinished if each.name in last}
+    asked = sorted({number for number, _ in owners.values()})
+    tasks, unanswered = task_states(ledger, [claims[number] for number in asked])
     notes = {
         (number, task): ledger.notes(claim, task)
         for number, claim in claims.items()
         for task in range(len(claim.tasks))
     }
-
-    # Read after the scheduler's answer, or a cell that ended just before it would seem abandoned.
-    finished = {cell for cell, path in folder.listing("results") if not whole.get(cell) and is_whole_parquet(path)}
-    failures = {cell: failure for cell, _ in folder.listing("failures") if (failure := read_failure(folder, cell))}
-    for cell in [cell for cell, state in states.items() if state != "done"]:
-        owner = owners.get(cell, (0, 0))
-        task = tasks.get(owner, TaskState("ended")).state
-        if cell in finished:
-            states[cell] = "done"
-        elif task != "ended" and not (cell in failures and failures[cell].claim == owner[0]):
-            states[cell] = "running" if task == "running" and str(cell) in notes[owner].running else "queued"
-        elif cell in failures or cell in whole:
-            states[cell] = "failed"
-            failures.setdefault(cell, Failure("its results file is cut short", 0, folder.path("results", cell)))
-    failures = {cell: failure for cell, failure in failures.items() if states.get(cell) == "failed"}
-    return Survey(states, failures, claims, owners, tasks, notes, unanswered)
+    survey = Survey(states, {}, claims, max([last_home, *claims]) + 1, owners, tasks, notes, unanswered)
+    _place(survey, ledger, unfinished)
+    return survey
 
 
-def _task_states(ledger: Ledger, claims: list[Claim]) -> tuple[TaskStates, str | None]:
+def _place(survey: Survey, ledger: Ledger, unfinished: list[Work]) -> None:
+    """Files are read again after the scheduler's answer, or work that ended just before it would seem abandoned."""
+    exists = Listing()
+    false_starts = _false_starts(survey, ledger)
+    for work in unfinished:
+        if work.is_done(exists):
+            survey.states[work] = "done"
+            continue
+        failure = read_failure(ledger.folder, work) if exists(failure_path(ledger.folder, work)) else None
+        owner = survey.owners.get(work)
+        if owner and not (failure and failure.claim == survey.claims[owner[0]].label):
+            task = survey.tasks.get(owner, _ENDED).state
+            if task != "ended":
+                is_running = task == "running" and work.name in survey.notes[owner].running
+                survey.states[work] = "running" if is_running else "queued"
+                continue
+            failure = false_starts.get(owner) or failure
+        damaged = work.damaged_marker(exists)
+        if damaged and not failure:
+            failure = Failure("its results file is cut short", "", damaged)
+        if failure:
+            survey.states[work] = "failed"
+            survey.failures[work] = failure
+
+
+def _false_starts(survey: Survey, ledger: Ledger) -> dict[TaskId, Failure | None]:
+    """The tasks that ended before onmar had started in them."""
+    found = {}
+    jobs: dict[int, Job] = {}
+    for number, task in set(survey.owners.values()):
+        claim, state = survey.claims[number], survey.tasks.get((number, task), _ENDED)
+        if claim.site is None or state.state != "ended" or ledger.has_started(claim, task):
+            continue
+        if number not in jobs:
+            jobs[number] = ledger.job(claim)
+        job = jobs[number]
+        if job.id:
+            found[number, task] = failure_to_start(claim, SCHEDULERS[job.site.scheduler].log(job, task), state.reason)
+    return found
+
+
+def task_states(ledger: Ledger, claims: Iterable[Claim]) -> tuple[TaskStates, str | None]:
+    """With the reason, if a scheduler could not be asked."""
     found: TaskStates = {}
-    to_ask: dict[str, list[Claim]] = {}
+    to_ask: dict[str, list[Job]] = defaultdict(list)
     for claim in claims:
         if claim.site is None:
             if not ledger.notes(claim, 0).ended and ledger.owner_is_alive(claim):
                 found[claim.number, 0] = TaskState("running")
-        elif ledger.job(claim) is None and ledger.owner_is_alive(claim):
-            found |= _all_queued(claim, "being submitted")
+        elif ledger.job_id(claim.number) is None and ledger.owner_is_alive(claim):
+            found |= _all_queued(ledger.job(claim), "being submitted")
         else:
-            to_ask.setdefault(claim.site["scheduler"], []).append(claim)
+            job = ledger.job(claim)
+            to_ask[job.site.scheduler].append(job)
     unanswered = None
-    for name, theirs in to_ask.items():
+    for name, jobs in to_ask.items():
         try:
-            found |= SCHEDULERS[name].states(ledger, theirs)
+            found |= SCHEDULERS[name].states(jobs)
         except SchedulerError as error:
             unanswered = str(error)
-            for claim in theirs:
-                found |= _all_queued(claim, "unknown")
+            for job in jobs:
+                found |= _all_queued(job, "unknown")
     return found, unanswered
 
 
-def _all_queued(claim: Claim, reason: str) -> TaskStates:
-    return {(claim.number, task): TaskState("queued", reason) for task in range(len(claim.tasks))}
+def _all_queued(job: Job, reason: str) -> TaskStates:
+    return {(job.number, task): TaskState("queued", reason) for task in range(job.tasks)}

@@ -1,8 +1,8 @@
-"""The ledger in DIR/jobs: which array, or which local run, answers for which cells.
+"""The ledger in DIR/jobs: which array, or which local run, answers for which work.
 
-Claims are numbered and never change. Whoever wants cells reads all claims, then creates the next number; the file
-system lets only one process do so, and the loser looks again. So no cell is started twice, with no lock to go stale.
-A cell belongs to the last claim that names it.
+Claims are numbered and never change. Whoever wants work reads all claims, then creates the next number; the file
+system lets only one process do so, and the loser looks again. So no work is started twice, with no lock to go stale.
+A piece of work belongs to the last claim that names it.
 """
 
 import json
@@ -12,50 +12,57 @@ import time
 import uuid
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import psutil
 
 from ...pipeline.common import atomic
 from ...pipeline.common.errors import InputError
-from ...pipeline.experiment.cell import Cell
 from ...pipeline.storage.folder import Folder
+from ..schedulers.base import Job
+from ..schedulers.sites import Site
 
-FORMAT = 1
+FORMAT = 2
 HEARTBEAT_SECONDS = 20
 _SILENCE_SECONDS = 180  # Allows for NFS's attribute cache, and for clocks that differ a little.
+
+
+class DamagedClaim(InputError):
+    pass
 
 
 @dataclass(frozen=True)
 class Claim:
     number: int
-    tasks: list[list[str]]  # Each task's cells, in the order to start them. A chained report is one task with none.
+    tasks: list[list[str]]  # The names of each task's work, in the order to start it.
     site: dict[str, Any] | None = None  # None for `onmar run`.
     cluster: str | None = None
     report: bool = False  # Whether a report is to follow.
-    seconds: dict[str, float] = field(default_factory=dict)  # Estimated for a cell, by `kind_of`.
-    memory: dict[str, int] = field(default_factory=dict)  # Estimated for a cell, by Cell.pair.
+    seconds: dict[str, float] = field(default_factory=dict)  # Estimated, by Work.kind.
+    memory: dict[str, int] = field(default_factory=dict)  # Estimated, by Work.group.
+    root: str | None = None  # The folder that its tasks write to. Format 1 does not say.
     # The job's name. It finds the job even if the submitter died before learning its id, and no other job has it.
     name: str = field(default_factory=lambda: f"onmar-{uuid.uuid4().hex[:9]}")
     host: str = field(default_factory=socket.gethostname)
     pid: int = field(default_factory=os.getpid)
     pid_started: float = field(default_factory=lambda: psutil.Process().create_time())
 
+    @property
+    def label(self) -> str:
+        """In the log of a failure. A number could come again, once claims have been deleted."""
+        return self.name if self.root else str(self.number)
+
 
 @dataclass
 class Notes:
     """What one task says of itself."""
 
-    running: dict[str, float] = field(default_factory=dict)  # The share of its timesteps that each cell has done.
-    finished: dict[str, tuple[int, float]] = field(default_factory=dict)  # Cells and their seconds, by `kind_of`.
-    memory: dict[str, int] = field(default_factory=dict)  # A cell's peak, by Cell.pair.
+    running: dict[str, float] = field(default_factory=dict)  # The share of its steps that each has done, by name.
+    finished: dict[str, tuple[int, float]] = field(default_factory=dict)  # How many, and their seconds, by Work.kind.
+    memory: dict[str, int] = field(default_factory=dict)  # The peak, by Work.group.
     warnings: list[str] = field(default_factory=list)
     ended: bool = False
-
-
-def kind_of(cell: Cell) -> str:
-    """Cells of one kind cost about the same."""
-    return f"{cell.pair}/{cell.approach}"
+    stalled: bool = False  # Whether its last time limit came before any progress was saved.
 
 
 @dataclass(frozen=True)
@@ -66,9 +73,16 @@ class Ledger:
         """Of a claim's script, logs and notes."""
         return self.folder.root / "jobs" / f"{number:04d}"
 
+    def numbers(self) -> list[int]:
+        return sorted(int(path.stem) for path in (self.folder.root / "jobs").glob("*.json") if path.stem.isdecimal())
+
+    def last_home(self) -> int:
+        """A home outlives a claim that was deleted, and its number is not used again."""
+        homes = (self.folder.root / "jobs").glob("*/")
+        return max((int(home.name) for home in homes if home.name.isdecimal()), default=0)
+
     def claims(self, after: int = 0) -> list[Claim]:
-        numbers = sorted(int(path.stem) for path in (self.folder.root / "jobs").glob("*.json") if path.stem.isdecimal())
-        return [self.claim(number) for number in numbers if number > after]
+        return [self.claim(number) for number in self.numbers() if number > after]
 
     def claim(self, number: int) -> Claim:
         path = self.home(number).with_suffix(".json")
@@ -77,8 +91,10 @@ class Ledger:
             if record.pop("format") > FORMAT:
                 raise InputError(f"{path} was written by a newer onmar")
             return Claim(**record)
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{path} is damaged ({error}); once its jobs have ended, delete it") from None
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            job = self.job_id(number)
+            first = f"If job {job} is still in the queue, cancel it. Then delete" if job else "Delete"
+            raise DamagedClaim(f"{path} is damaged ({error}). {first} that file; no result is lost.") from None
 
     def add(self, claim: Claim) -> bool:
         """False if another process took that number first."""
@@ -89,23 +105,59 @@ class Ledger:
             return False
         return True
 
+    def whereabouts(self, claim: Claim) -> Literal["here", "moved", "copied"]:
+        """What has become of the folder since the claim was made in it."""
+        if claim.root is None:
+            return "here"
+        original = Ledger(Folder(Path(claim.root)))
+        try:
+            if original.folder.root.samefile(self.folder.root):
+                return "here"
+            return "copied" if original.claim(claim.number).name == claim.name else "moved"
+        except (FileNotFoundError, NotADirectoryError):
+            return "moved"
+        except (OSError, InputError):  # It is there, and may be another user's.
+            return "copied"
+
     def settle(self, claim: Claim, job: str) -> None:
         """Records that submission is over: with the job's id, or with nothing if there is none."""
         atomic.write_text(self.home(claim.number) / "job-id", job)
 
-    def job(self, claim: Claim) -> str | None:
+    def job_id(self, number: int) -> str | None:
         """None until the claim is settled."""
-        path = self.home(claim.number) / "job-id"
-        return path.read_text() if path.exists() else None
+        path = self.home(number) / "job-id"
+        if not path.exists():
+            return None
+        text = path.read_text(errors="replace")
+        return text if text.isascii() and text.isprintable() else ""
+
+    def job(self, claim: Claim) -> Job:
+        """A submitted claim, as its scheduler knows it."""
+        tasks = range(len(claim.tasks))
+        at_work = [task for task in tasks if self.heard_from(claim, task) and not self.notes(claim, task).ended]
+        return Job(
+            root=self.folder.root,
+            number=claim.number,
+            tasks=len(tasks),
+            name=claim.name,
+            home=self.home(claim.number),
+            site=Site.model_validate(claim.site),
+            cluster=claim.cluster,
+            id=self.job_id(claim.number) or "",
+            heard_from=frozenset(at_work),
+        )
 
     def notes(self, claim: Claim, task: int) -> Notes:
         try:
             return Notes(**json.loads(self._notes_path(claim, task).read_text()))
-        except (OSError, ValueError):  # On NFS a file that was just replaced can be stale rather than missing.
+        except (OSError, ValueError, TypeError):  # On NFS a file that was just replaced can be stale, not missing.
             return Notes()
 
     def write_notes(self, claim: Claim, task: int, notes: Notes) -> None:
         atomic.write_text(self._notes_path(claim, task), json.dumps(asdict(notes)))
+
+    def has_started(self, claim: Claim, task: int) -> bool:
+        return self._notes_path(claim, task).exists()
 
     def heard_from(self, claim: Claim, task: int) -> bool:
         return _is_fresh(self._notes_path(claim, task))

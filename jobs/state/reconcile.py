@@ -1,40 +1,91 @@
-"""Putting an experiment into a folder, which may hold an earlier form of it."""
+"""Putting an experiment into a folder, which may hold an earlier form of it, or the remains of one."""
+
+from collections.abc import Collection
+from pathlib import Path
 
 from ...pipeline.common.errors import InputError
-from ...pipeline.common.formatting import some
+from ...pipeline.common.formatting import count, some
 from ...pipeline.common.terminal import MESSAGES
 from ...pipeline.experiment.cell import Cell
-from ...pipeline.storage.manifest import Manifest, read_manifest, write_manifest
-from ..work.shard import is_shard
+from ...pipeline.storage.folder import Folder
+from ...pipeline.storage.manifest import LostManifest, Manifest, read_manifest, write_manifest
+from ..work.workloads import Grid
 from .cell_states import take_survey
 from .ledger import Ledger
 
 
-def adopt(ledger: Ledger, manifest: Manifest, *, write: bool = True) -> Manifest:
+def reconcile(ledger: Ledger, manifest: Manifest, *, write: bool = True, trust_files: bool = False) -> Manifest:
     """Makes the folder hold this experiment, keeping every cell that it holds already."""
     folder = ledger.folder
-    if not folder.manifest.exists():
-        if any(folder.listing("results")):
-            raise InputError(f"{folder.root} holds results but no manifest.json to say what they are results of")
-        try:
-            if write:
-                write_manifest(folder, manifest, exclusive=True)
-            return manifest
-        except FileExistsError:
-            pass  # Another call was first.
-    stored = read_manifest(folder)
-    if stored.is_a_model:
+    if folder.holds_a_model():
         raise InputError(f"{folder.root} holds a model from `onmar templates fit`; choose another --out folder")
-    claimed = {Cell.parse(name) for claim in ledger.claims() for names in claim.tasks for name in names}
-    alive = take_survey(ledger, [cell for cell in claimed if not is_shard(cell)]).having("running", "queued")
-    saved = [cell for kind in ("checkpoints", "results") for cell, _ in folder.listing(kind)]
-    merged = stored.merged(manifest, [*alive, *saved], folder.root)
-    if edited := [name for name, digest in manifest.digests.items() if merged.digests[name] != digest]:
+    stored = _stored_manifest(folder)
+    merged = stored.merged(manifest, _started_cells(ledger, stored), folder.root) if stored else manifest
+    trusted = merged.setups if trust_files else stored.setups if stored else ()
+    damaged = _check_files(folder, merged, trusted)
+    _warn_of_edited_plugins(folder, manifest, merged)
+    if not write:
+        return merged
+    for path, message in damaged.items():
+        MESSAGES.print(f"warning: {message}, so its cell runs again. The file is now {folder.set_aside(path)}")
+    if stored:
+        write_manifest(folder, merged)
+        return merged
+    if folder.holds_work():
+        MESSAGES.print(f"rebuilding {folder.manifest} from the experiment file")
+    try:
+        write_manifest(folder, merged, exclusive=not folder.manifest.exists() or _stored_manifest(folder) is not None)
+    except FileExistsError:  # Another call was first.
+        return reconcile(ledger, manifest, trust_files=trust_files)
+    return merged
+
+
+def _stored_manifest(folder: Folder) -> Manifest | None:
+    try:
+        return read_manifest(folder) if folder.manifest.exists() else None
+    except LostManifest:
+        return None
+
+
+def _started_cells(ledger: Ledger, stored: Manifest) -> list[Cell]:
+    """Those that have a result or a checkpoint, and those that a job is about to give one."""
+    grid = Grid(ledger.folder, stored)
+    claimed = grid.cells_among({name for claim in ledger.claims() for names in claim.tasks for name in names})
+    alive = [Cell.parse(work.name) for work in take_survey(ledger, claimed).having("running", "queued")]
+    saved = [cell for kind in ("checkpoints", "results") for cell, _ in ledger.folder.listing(kind)]
+    return [*alive, *saved]
+
+
+def _check_files(folder: Folder, manifest: Manifest, trusted: Collection[str]) -> dict[Path, str]:
+    """Refuses files from other settings, and returns the damaged results.
+
+    A file of format 1 does not say what it belongs to, and is taken on trust only for the `trusted` pairs.
+    """
+    from ...pipeline.storage.audit import audit  # `status` must not wait for pyarrow.
+
+    found = audit(folder, manifest)
+    if found.foreign:
+        changes = sorted({change for theirs in found.foreign.values() for change in theirs})
+        raise InputError(
+            f"{folder.root} holds {count(len(found.foreign), 'file')} from other settings: {some([*found.foreign])}\n  "
+            + "\n  ".join(changes)
+            + "\nUndo the change, give this experiment another --out folder, or delete those files."
+        )
+    unknown = [path for path, cell in found.unlabelled.items() if cell.pair not in trusted]
+    if unknown:
+        raise InputError(
+            f"{folder.manifest} was lost, and an earlier onmar wrote {some(unknown, 2)} without saying under which "
+            "settings. If they are from this very experiment file, add --trust-files. If not, choose another --out "
+            "folder."
+        )
+    return found.damaged
+
+
+def _warn_of_edited_plugins(folder: Folder, manifest: Manifest, merged: Manifest) -> None:
+    edited = [name for name, digest in manifest.digests.items() if merged.digests[name] != digest]
+    if edited:
         MESSAGES.print(
             f"warning: the code of {some(edited)} has changed since cells in {folder.root} were computed with it. "
             "Those are kept; if the change alters scores, use another --out folder",
             style="yellow",
         )
-    if write:
-        write_manifest(folder, merged)
-    return merged

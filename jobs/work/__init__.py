@@ -1,1 +1,1 @@
-"""The things that a task can run: cells, feature shards, a model's members and the report."""
+"""The things that a task can run: cells, feature shards, a model's members, preparation and the report."""

@@ -1,197 +1,219 @@
-"""What a cell will cost, from a few real timesteps with a small GA."""
+"""What the parts of a timestep cost, from a few real timesteps with a small GA."""
 
 import math
-import signal
 import tempfile
 import time
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 import numpy as np
 
-from ...pipeline.approaches import APPROACHES
 from ...pipeline.approaches.baseline import always_search, effort_of_always_searching
-from ...pipeline.backbones.extraction import Extraction
+from ...pipeline.common.resources import peak_memory
 from ...pipeline.config.settings import ApplicationSettings
+from ...pipeline.datasets.cache import Dataset
 from ...pipeline.engine.application import Application
-from ...pipeline.engine.approach import Approach, Context, Moment, Phase
+from ...pipeline.engine.approach import Approach, Phase
 from ...pipeline.engine.ga import evolve
 from ...pipeline.engine.loop import run_cell
 from ...pipeline.engine.meta_features import feature_names
-from ...pipeline.engine.progress import Entry, Progress
-from ...pipeline.engine.space import Design, design_text
+from ...pipeline.engine.progress import Entry, Progress, Timestep
+from ...pipeline.engine.space import Design, DesignSpace, design_text
 from ...pipeline.experiment.cell import Cell
-from ...pipeline.experiment.grid import Experiment, Setup
-from ...pipeline.experiment.problem import Prepared, Problem, extraction_of, open_problem
-from ...pipeline.storage import tables
+from ...pipeline.experiment.grid import Setup
+from ...pipeline.experiment.problem import Problem, open_problem
 from ...pipeline.storage.checkpoint import Checkpoint
 from ...pipeline.storage.folder import Folder
-from ...pipeline.storage.preparation import plugin_digests
-from ...pipeline.storage.sharing import followers, stem_length
-from ..execution.processes import STOP_SIGNALS, peak_memory
-from ..planning.estimates import Cost, Range
+from ...pipeline.storage.tables import TableWriter, summarise
+from .pair import Pair
 
-_PILOT = Approach((Phase(2, always_search, effort_of_always_searching),))
+_SAMPLE = Approach((Phase(2, always_search, effort_of_always_searching),))
 _LEAST_TIMESTEPS = 2
-_FULLER = 40  # Searches of the first flight that the time must allow for, if a larger GA is to be flown.
+_FULLER = 40  # Searches of the first sample that the time must allow for, if a larger GA is to be timed.
 _MOST_RUNS = 4
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """In seconds, for the GA of the real settings."""
+
+    setup: float
+    first_search: float
+    search: float
+    step: float
+    meta_features: float
+    scoring: float  # Of each timestep, for its trace. Like the next, it is off the cell's own clock.
+    files: float  # Opening the data, drawing the folds and writing the tables.
+    memory: int
+    disk: int
+    space: DesignSpace
+    knowledge: tuple[Entry, ...]
+    caveat: str
+
+
+@dataclass(frozen=True)
+class _Sample:
+    problem: Problem
+    progress: Progress
+    application: Application[Any]
 
 
 class _Enough(Exception):
     pass
 
 
-def measure(setup: Setup, prepared: Prepared, experiment: Experiment, seconds: float) -> Cost:
+def as_timed(setup: Setup) -> tuple[Setup, str]:
+    """The setup that can be timed on this machine, and a caveat if that is not the one that will run."""
+    if setup.settings.device_name() == "cpu":
+        return setup, ""
+    import torch
+
+    if torch.cuda.is_available():
+        return setup, ""
+    on_the_cpu = replace(setup, settings=setup.settings.model_copy(update={"device": "cpu"}))
+    return on_the_cpu, "this machine has no GPU, so it was timed on the CPU, and will be quicker than estimated"
+
+
+@cache
+def calibrate(pair: Pair, seconds: float) -> Calibration:
     """Runs in a process of its own, whose peak memory is then a cell's."""
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-    settings, extraction = setup.settings, extraction_of(setup, prepared)
-    due = extraction if extraction and extraction.due() else None
-    plugin_digests(experiment)  # Imports them, off the clock.
-    dataset = due.imitated() if due else open_problem(setup, prepared, 0).dataset
+    setup, caveat = as_timed(pair.setup)
+    settings = setup.settings
+    extraction = pair.extraction
+    started = time.process_time()
+    dataset = (
+        extraction.imitated() if extraction and extraction.due() else open_problem(setup, pair.prepared, 0).dataset
+    )
+    _ = Problem(setup, dataset, 0).folds
+    opening = time.process_time() - started
 
-    def shrunk(population: int, generations: int) -> ApplicationSettings:
-        sizes = {
-            "population": min(settings.population, population),
-            "generations": min(settings.generations, generations),
-        }
-        return settings.model_copy(update=sizes)
-
-    # A CNN's evaluation takes a thousand times as long as a clustering's, so the first flight is as short as can be.
-    small = shrunk(4, 1)
-    progress, application = _fly(problem := Problem(replace(setup, settings=small), dataset, 0), deadline=0)
-    flights, deadline = [progress.trace], time.monotonic() + seconds
-    if _FULLER * progress.trace[-1].search_seconds < seconds:
-        small, flights = shrunk(10, 3), []
-    while not flights or (len(flights) < _MOST_RUNS and time.monotonic() + flights[0][-1].elapsed_seconds < deadline):
-        problem = Problem(replace(setup, settings=small), dataset, run=len(flights))
-        progress, application = _fly(problem, deadline)
-        flights.append(progress.trace)
-    first = [trace[0] for trace in flights]
-    later = [row for trace in flights for row in trace[1:]] or first
+    samples = _take_samples(setup, dataset, seconds)
+    last = samples[-1]
+    traces = [sample.progress.trace for sample in samples]
+    first = [trace[0] for trace in traces]
+    later = [row for trace in traces for row in trace[1:]] or first
     # A node runs a cell to a core, so what counts is CPU time, however busy this machine is.
-    busy = sum(trace[-1].elapsed_cpu_seconds for trace in flights) / sum(trace[-1].elapsed_seconds for trace in flights)
+    busy = sum(trace[-1].elapsed_cpu_seconds for trace in traces) / sum(trace[-1].elapsed_seconds for trace in traces)
 
-    def mean(rows: list[Any], stage: str) -> float:
-        return busy * float(np.mean([getattr(row, f"{stage}_seconds") for row in rows]))
+    def typical(rows: Sequence[Timestep], part: Callable[[Timestep], float]) -> float:
+        return busy * mean(map(part, rows))
 
     def growth(state: Any) -> float:
-        return _evaluations(application, state, settings) / _evaluations(application, state, small)
+        sampled = _evaluations(last.application, state, last.problem.settings)
+        return _evaluations(last.application, state, settings) / sampled
 
-    first_search, search = (
-        mean(first, "search") * growth(application.start()),
-        mean(later, "search") * growth(progress.state),
+    writing, disk = _write_tables(last, settings.timesteps, pair.manifest.origin(pair.name).text())
+    return Calibration(
+        setup=typical(first, lambda row: row.setup_seconds),
+        first_search=typical(first, lambda row: row.search_seconds) * growth(last.application.start()),
+        search=typical(later, lambda row: row.search_seconds) * growth(last.progress.state),
+        step=typical(later, lambda row: row.step_seconds),
+        meta_features=typical(later, lambda row: row.meta_features_seconds),
+        scoring=_scoring_seconds(last),
+        files=opening + writing,
+        memory=peak_memory(),
+        disk=disk,
+        space=last.application.space,
+        knowledge=last.progress.knowledge,
+        caveat=caveat,
     )
-    steps, knowledge = settings.timesteps, _full_knowledge(progress.knowledge, settings.timesteps)
-    context = Context(settings, application.space, partial(problem.rng, "pilot"))
-
-    described = mean(later, "meta_features")
-
-    def phase_cost(phase: Phase) -> Range:
-        effort = phase.effort(settings)
-        fixed = mean(first, "setup") + steps * mean(later, "step")
-        if phase.meta_features:
-            fixed += (steps - 1) * described + _learner_seconds(phase, context, knowledge)
-        if effort.most_searches:
-            fixed += first_search - search
-        return Range(fixed + effort.fewest_searches * search, fixed + effort.most_searches * search)
-
-    def stem_cost(name: str) -> float:
-        """A cell that goes on in the stem's own phase has to set up again."""
-        approach, length = APPROACHES[name], stem_length(name, settings)
-        timesteps = first_search + length * mean(later, "step") + (length - 1) * (search + described * approach.learns)
-        return timesteps + mean(first, "setup") * (len(approach.phases) > 1)
-
-    alone = {name: Range.total(map(phase_cost, experiment.approach(name).phases)) for name in experiment.approaches}
-    saved = {name: stem_cost(name) for name in followers(experiment.approaches) if experiment.share_work}
-    cell_seconds = {name: Range(*(end - saved.get(name, 0) for end in spread)) for name, spread in alone.items()}
-    shard = _shard_seconds(due) if due else 0.0
-    disk = _disk(problem, progress, knowledge, application)
-    return Cost(cell_seconds, alone, peak_memory(), disk, shard, extraction.disk_bytes() if extraction else 0)
 
 
-def _shard_seconds(extraction: Extraction) -> float:
-    """From one clip, or a few images."""
-    from ...pipeline.backbones.extractor import Extractor  # Only some experiments need torch.
-
-    shard = extraction.due()[0]
-    rows, arrays = extraction.shards[shard][: 1 if extraction.frames else 8], extraction.lacking(shard)
-    with Extractor(extraction) as extractor:
-        start = time.monotonic()
-        extractor.extract(rows, [])
-        for name in set(arrays) & set(extraction.weights):
-            extractor.backbone(name)
-        loaded = time.monotonic()
-        extractor.extract(rows, arrays)
-    return loaded - start + (time.monotonic() - loaded) * len(extraction.shards[0]) / len(rows)
+def _take_samples(setup: Setup, dataset: Dataset, seconds: float) -> list[_Sample]:
+    # A CNN's evaluation takes a thousand times as long as a clustering's, so the first is as short as can be.
+    small = _shrunk(setup, population=4, generations=1)
+    samples = [_sample(Problem(small, dataset, 0), deadline=0)]
+    deadline = time.monotonic() + seconds
+    if _FULLER * samples[0].progress.trace[-1].search_seconds < seconds:
+        small = _shrunk(setup, population=10, generations=3)
+        samples = [_sample(Problem(small, dataset, 0), deadline)]
+    length = samples[0].progress.trace[-1].elapsed_seconds
+    while len(samples) < _MOST_RUNS and time.monotonic() + length < deadline:
+        samples.append(_sample(Problem(small, dataset, run=len(samples)), deadline))
+    return samples
 
 
-def _fly(problem: Problem, deadline: float) -> tuple[Progress, Application[Any]]:
+def _shrunk(setup: Setup, population: int, generations: int) -> Setup:
+    sizes = {
+        "population": min(setup.settings.population, population),
+        "generations": min(setup.settings.generations, generations),
+    }
+    return replace(setup, settings=setup.settings.model_copy(update=sizes))
+
+
+def _sample(problem: Problem, deadline: float) -> _Sample:
     def observe(progress: Progress, application: Application[Any]) -> None:
         if len(progress.trace) >= _LEAST_TIMESTEPS and time.monotonic() > deadline:
             raise _Enough(progress, application)
 
     try:
-        return run_cell(problem, _PILOT, observe)
+        return _Sample(problem, *run_cell(problem, _SAMPLE, observe))
     except _Enough as stop:
-        return stop.args[0], stop.args[1]
+        return _Sample(problem, *stop.args)
 
 
 def _evaluations(application: Application[Any], state: Any, settings: ApplicationSettings) -> float:
     """How many distinct designs a GA of this size tries. Repeats are free, so it is far less than its size."""
     population = min(settings.population, 200)
     generations = min(settings.generations, 100)
-    rng, counts = np.random.default_rng(0), []
-    for _ in range(min(20, math.ceil(8000 / (population * generations)))):
-        weights = rng.standard_normal(len(application.space.encode(application.space.sample(rng))))
-        scores: dict[str, float] = {}
-
-        def fitness(design: Design, weights: np.ndarray = weights, scores: dict[str, float] = scores) -> float:
-            return scores.setdefault(
-                design_text(application.effective(state, design)), weights @ application.space.encode(design)
-            )
-
-        evolve(application.space, lambda designs: list(map(fitness, designs)), None, population, generations, rng)
-        counts.append(len(scores))
-    return float(np.mean(counts)) * settings.population * settings.generations / (population * generations)
-
-
-def _full_knowledge(knowledge: tuple[Entry, ...], timesteps: int) -> list[Entry]:
-    """As long as a real one. Noise keeps the repeated rows apart, or trees would stop growing early."""
     rng = np.random.default_rng(0)
-    return [
-        Entry(t, tuple(features * rng.normal(1, 0.05, len(features))), design, score * rng.normal(1, 0.01))
-        for t, (_, features, design, score, _) in enumerate(islice(cycle(knowledge), timesteps))
-    ]
+    repeats = min(20, math.ceil(8000 / (population * generations)))
+    counts = [_distinct_designs(application, state, population, generations, rng) for _ in range(repeats)]
+    return mean(counts) * settings.population * settings.generations / (population * generations)
 
 
-def _learner_seconds(phase: Phase, context: Context, knowledge: list[Entry]) -> float:
-    """Making the rule, and asking it at every timestep, which is taken to cost what it does midway through asking."""
-    steps, start = len(knowledge), time.process_time()
-    rule = phase.make_rule(context, knowledge)
-    made = time.process_time()
-    asked = len(phase.effort(context.settings).predictions)
-    t = min(steps - asked // 2, steps - 1)
-    rule(
-        Moment(
-            t,
-            knowledge[t].meta_features,
-            knowledge[t].design,
-            knowledge[:t],
-            lambda: knowledge[t].design,
-            lambda designs: [knowledge[t].performance] * len(designs),
-            design_text,
-        )
-    )
-    return made - start + max(asked, 0) * (time.process_time() - made)
+def _distinct_designs(
+    application: Application[Any], state: Any, population: int, generations: int, rng: np.random.Generator
+) -> int:
+    """In one search for the best of a random linear score."""
+    space = application.space
+    weights = rng.standard_normal(len(space.encode(space.sample(rng))))
+    scores: dict[str, float] = {}
+
+    def fitness(designs: Sequence[Design]) -> list[float]:
+        keys = [design_text(application.effective(state, design)) for design in designs]
+        values = [float(weights @ space.encode(design)) for design in designs]
+        return [scores.setdefault(key, value) for key, value in zip(keys, values, strict=True)]
+
+    evolve(space, fitness, None, population, generations, rng)
+    return len(scores)
 
 
-def _disk(problem: Problem, progress: Progress, knowledge: list[Entry], application: Application[Any]) -> int:
+def _scoring_seconds(sample: _Sample) -> float:
+    started = time.process_time()
+    sample.application.score(sample.progress.state, "test")
+    return time.process_time() - started
+
+
+def _write_tables(sample: _Sample, timesteps: int, origin: str) -> tuple[float, int]:
+    """The seconds and the bytes that a cell's tables take."""
+    setup, progress = sample.problem.setup, sample.progress
+    knowledge = lengthened(progress.knowledge, timesteps, sample.application.space)
     with tempfile.TemporaryDirectory() as scratch:
-        folder, cell = Folder(Path(scratch)), Cell(problem.setup.application, problem.setup.dataset, "pilot", 0)
-        tables.write_knowledge(folder, cell, knowledge, feature_names(application))
-        tables.write_trace(folder, cell, list(islice(cycle(progress.trace), len(knowledge))))
-        tables.write_result(folder, cell, tables.summarise(problem, Checkpoint(progress, "", "")))
-        return sum(file.stat().st_size for file in folder.root.rglob("*.parquet"))
+        tables = TableWriter(Folder(Path(scratch)), Cell(setup.application, setup.dataset, "sample", 0), origin)
+        started = time.process_time()
+        tables.write_knowledge(knowledge, feature_names(sample.application))
+        tables.write_trace(list(islice(cycle(progress.trace), timesteps)))
+        tables.write_result(summarise(sample.problem, Checkpoint(progress, "", "")))
+        return time.process_time() - started, sum(file.stat().st_size for file in Path(scratch).rglob("*.parquet"))
+
+
+def lengthened(knowledge: Sequence[Entry], timesteps: int, space: DesignSpace) -> list[Entry]:
+    """A made-up knowledge repository of that length. Its design changes as often as that of the real one did.
+
+    Noise keeps the repeated rows apart, or trees would stop growing early.
+    """
+    rng = np.random.default_rng(0)
+    novelty = len({design_text(entry.design) for entry in knowledge}) / len(knowledge)
+    rows: list[Entry] = []
+    for t, entry in enumerate(islice(cycle(knowledge), timesteps)):
+        is_new = t >= len(knowledge) and rng.random() < novelty
+        design = space.sample(rng) if is_new else entry.design
+        features = entry.meta_features * rng.normal(1, 0.05, len(entry.meta_features))
+        rows.append(Entry(t, tuple(features), design, entry.performance * rng.normal(1, 0.01)))
+    return rows

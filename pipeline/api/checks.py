@@ -22,6 +22,7 @@ from ..engine.progress import Progress
 from ..engine.space import Design, DesignSpace, design_text
 from ..experiment.problem import Problem
 from ..storage.checkpoint import plain_arrays
+from .predict import own_copy
 
 _STEPS, _DESIGNS = 4, 20
 
@@ -86,8 +87,60 @@ def check_application(problem: Problem) -> None:
             _check_saving(application, build(), state, design, bool(stepped))
             state, stepped = application.step(state, design, _rng(1)), stepped + 1
         if stepped == _STEPS:
+            _check_blindness(problem)
             return
     raise Breach(f"only {stepped} of {_DESIGNS} random designs took a step without diverging")
+
+
+def _check_blindness(problem: Problem) -> None:
+    """Watching the fold misses a test part that was read once and kept. Changing that part does not."""
+    fold = problem.folds[2]
+    expected = _course(problem, fold)
+    for what, changed in (("labels", _with_other_test_labels(fold)), ("inputs", _with_other_test_inputs(fold))):
+        found = _course(problem, changed)
+        _require(
+            len(found) == len(expected) and all(map(_same, found, expected)),
+            f"it learns from the test part, which must only ever be scored: with other test {what}, its state, "
+            "validation score or meta-features change",
+        )
+
+
+def _course(problem: Problem, fold: Fold) -> list[dict[str, np.ndarray]]:
+    """What shows of a fresh application over a few steps."""
+    application = problem.setup.builder()(problem.setup.settings, fold, _rng(0))
+    state = application.start()
+    course = [_seen(application, state, False)]
+    for seed in range(_STEPS):
+        design = application.space.sample(_rng(seed))
+        with suppress(Diverged):
+            course.append(_seen(application, application.trial(state, design, _rng(1))))
+            state = application.step(state, design, _rng(1))
+            features = application.meta_features(state, "validation", _rng(2))
+            course += [_seen(application, state), {name: np.array(value, float) for name, value in features.items()}]
+    return course
+
+
+def _with_other_test_labels(fold: Fold) -> Fold:
+    dataset, rows = fold.dataset, fold.rows["test"]
+    labels = dataset.labels.copy()
+    labels[rows] = (labels[rows] + 1) % fold.classes
+    targets = dataset.targets
+    if targets is not None:
+        targets = targets.copy()
+        targets[rows] = np.roll(targets[rows], 1, axis=1)
+    return Fold(replace(dataset, labels=labels, targets=targets), fold.rows)
+
+
+def _with_other_test_inputs(fold: Fold) -> Fold:
+    """Each is a copy of one training example, which shifts any statistic that takes them in."""
+
+    def changed(array: np.ndarray) -> np.ndarray:
+        array = own_copy(array)
+        array[fold.rows["test"]] = array[fold.rows["train"][0]]
+        return array
+
+    extracted = {name: changed(array) for name, array in fold.dataset.extracted.items()}
+    return Fold(replace(fold.dataset, inputs=changed(fold.dataset.inputs), extracted=extracted), fold.rows)
 
 
 def _unseeded(method: str) -> str:

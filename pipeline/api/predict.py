@@ -18,9 +18,10 @@ from ..datasets.splits import Fold
 from ..datasets.tables import numbered, schema_of, words_of
 from ..experiment.cell import Cell
 from ..experiment.problem import Prepared, Problem, extracted_here
-from ..storage.checkpoint import DamagedCheckpoint, read_checkpoint
+from ..storage.checkpoint import read_checkpoint
 from ..storage.folder import Folder
 from ..storage.manifest import Manifest
+from ..storage.origin import DamagedFile
 from ..storage.preparation import prepare_pair
 from ..tabular.table import table_to_predict
 from .new_files import INPUTS, Example, read_files
@@ -40,7 +41,7 @@ class Kept:
         while chunk := list(islice(examples, min(len(free), _AT_ONCE))):
             rows, arrays = free[: len(chunk)], {INPUTS: fold.dataset.inputs, **fold.dataset.extracted}
             for name in arrays.keys() & chunk[0].keys():
-                arrays[name] = _own_copy(arrays[name])
+                arrays[name] = own_copy(arrays[name])
                 arrays[name][rows] = np.stack([example[name] for example in chunk]).reshape(arrays[name][rows].shape)
             dataset = replace(fold.dataset, inputs=arrays.pop(INPUTS), extracted=arrays)
             changed = Fold(dataset, fold.rows | {"test": rows})
@@ -75,7 +76,7 @@ class Kept:
                 yield f"{path}:{line}", {INPUTS: row}
 
 
-def _own_copy(array: np.ndarray) -> np.ndarray:
+def own_copy(array: np.ndarray) -> np.ndarray:
     """Of a mapped file, only the pages that are written are copied."""
     if isinstance(array, np.memmap):
         return np.memmap(array.filename or "", array.dtype, "c", shape=array.shape)
@@ -83,15 +84,20 @@ def _own_copy(array: np.ndarray) -> np.ndarray:
 
 
 def open_kept(folder: Folder, manifest: Manifest, cell: Cell) -> Kept:
+    path = folder.path("models", cell)
+    again = f"runs again, with the same scores, once you delete {folder.path('results', cell)}"
     try:
-        model = read_checkpoint(folder.path("models", cell), cell)
-    except DamagedCheckpoint as error:
-        raise InputError(str(error)) from None
+        model = read_checkpoint(path, cell)
+    except DamagedFile as error:
+        raise InputError(f"{error}. The cell {again}") from None
     if model is None:
         raise InputError(
-            f"{cell} has no kept model. Set keep_models = true in the experiment; a cell that has finished already "
-            f"runs again, with the same scores, once you delete {folder.path('results', cell)}"
+            f"{cell} has no kept model in {path}. Set keep_models = true in the experiment; a cell that has finished "
+            f"already {again}"
         )
+    changes = manifest.changes_since(cell, model.origin)
+    if changes:
+        raise InputError(f"{path} is from other settings ({changes[0]}). The cell {again}")
     setup, known = manifest.setups[cell.pair], manifest.prepared[cell.pair]
     prepared = prepare_pair(setup, known, quiet=True, as_trained=True)
     if prepared.fingerprint != known.fingerprint:

@@ -7,10 +7,9 @@ from typing import Literal
 import pandas as pd
 
 from ..common.errors import InputError, unknown
-from ..common.formatting import some
 from ..storage.folder import Folder
 from ..storage.manifest import read_manifest
-from ..storage.reading import read_cells
+from ..storage.reading import read_cells, unusable_files
 
 _TABLES = ("results", "traces", "knowledge")
 
@@ -20,12 +19,13 @@ def load_results(directory: str | Path, table: Literal["results", "traces", "kno
     if table not in _TABLES:
         raise InputError(unknown("table", table, _TABLES))
     folder = Folder(Path(directory).expanduser())
-    cells = read_manifest(folder).experiment.cells()
+    manifest = read_manifest(folder)
+    cells = manifest.experiment.cells()
     stored = {cell for cell, _ in folder.listing("results")}
     done = sorted(stored.intersection(cells))
-    found, damaged = read_cells(folder, table, done)
+    found, damaged = read_cells(folder, manifest, table, done)
     if damaged:
-        raise InputError(f"missing or damaged: {some([folder.path(table, cell) for cell in damaged])}")
+        raise InputError(unusable_files(folder, table, damaged))
     if found is None:
         raise InputError(f"no cell in {folder.root} has finished yet")
     if len(done) < len(cells):

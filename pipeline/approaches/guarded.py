@@ -31,7 +31,7 @@ def guard(context: Context, knowledge: Sequence[Entry]) -> Rule:
         if moment.design is None:
             return Choice(moment.search(), remember=True)
         rng = context.rng(moment.timestep, "repair")
-        last = moment.knowledge[-1].performance
+        last = moment.knowledge[-1].state_score
         best = moment.design
         (best_score,) = moment.try_out([best])
         seen = {moment.effective(best)}
@@ -101,7 +101,7 @@ class _Screen:
             designs, scores = zip(*knowledge[t].tried, strict=True)
             before = knowledge[t - 1] if t else None
             self._inputs += list(self._describe(designs, before.design if before else None))
-            self._gains += [score - (before.performance if before else max(scores)) for score in scores]
+            self._gains += [score - (before.state_score if before else max(scores)) for score in scores]
         self._timesteps, self._inputs, self._gains = len(knowledge), self._inputs[-_MEMORY:], self._gains[-_MEMORY:]
         self._mean, gains = np.mean(self._inputs, axis=0), np.maximum(self._gains, _WORST_GAIN)
         inputs = np.array(self._inputs) - self._mean

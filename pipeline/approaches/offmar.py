@@ -29,6 +29,7 @@ def _effort_of_recalling(settings: ApplicationSettings) -> Effort:
 
 def prune(knowledge: Sequence[Entry], theta_p: float) -> tuple[list[Entry], bool]:
     """The entries that reach theta_p; failing any, the best tenth and True."""
+    knowledge = [entry for entry in knowledge if not entry.diverged] or knowledge
     kept = [entry for entry in knowledge if entry.performance >= theta_p]
     if kept:
         return kept, False

@@ -25,6 +25,8 @@ def gate(learner: Learner, context: Context, moment: Moment) -> Choice:
     """Lines 4 to 11 of the paper's Algorithm 1."""
     if moment.design is None or moment.timestep <= context.settings.warm_up:
         return Choice(moment.search())
+    if moment.knowledge[-1].diverged:  # The state is as it was, so the same design would break down again.
+        return Choice(moment.search())
     predicted = _predict(learner, context, moment)
     theta_p = threshold(context.settings, moment.knowledge)
     return Choice(moment.search() if predicted < theta_p else moment.design, predicted, theta_p)

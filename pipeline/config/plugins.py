@@ -58,6 +58,14 @@ class Plugins(Table):
     approaches: _Named = Field(default_factory=dict)
     learners: _Named = Field(default_factory=dict)
 
+    def updated(self, newer: "Plugins") -> "Plugins":
+        """Those that the newer file has dropped are kept, since queued cells may name them."""
+        return Plugins(
+            applications=self.applications | newer.applications,
+            approaches=self.approaches | newer.approaches,
+            learners=self.learners | newer.learners,
+        )
+
     def beside(self, folder: Path) -> "Plugins":
         def placed(each: Plugin) -> Plugin:
             return each.model_copy(update={"folder": str(folder / Path(each.folder).expanduser())})

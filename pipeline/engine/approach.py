@@ -87,4 +87,4 @@ def threshold(settings: ApplicationSettings, knowledge: Sequence[Entry]) -> floa
     """theta_p, fixed or as a share of the best score up to theta_t."""
     if settings.theta_p_relative is None:
         return settings.theta_p
-    return settings.theta_p_relative * max(entry.performance for entry in knowledge[: settings.warm_up + 1])
+    return settings.theta_p_relative * max(entry.state_score for entry in knowledge[: settings.warm_up + 1])

@@ -15,7 +15,7 @@ from ..datasets.splits import Fold
 from .application import Application
 from .approach import Approach, Choice, Context, Moment, Phase, Rule
 from .candidates import Candidates
-from .clock import Clock
+from .clock import Clock, imports_off_the_clock
 from .evaluation import Evaluator
 from .meta_features import meta_features
 from .progress import Entry, Progress
@@ -40,6 +40,7 @@ class Subject(Protocol):
     def rng(self, *purpose: str | int) -> np.random.Generator: ...
 
 
+@imports_off_the_clock()
 def run_cell(
     subject: Subject,
     approach: Approach,
@@ -143,7 +144,10 @@ class _Loop:
         knowledge = progress.knowledge
         if self.phase.adds_knowledge:
             tried = candidates.scored() if choice.remember else ()
-            knowledge += (Entry(t, features, choice.design, step.performance, tried),)
+            entry = Entry(t, features, choice.design, step.performance, tried)
+            if step.diverged:  # The score is the earlier state's, and no credit to this design.
+                entry = entry._replace(performance=0.0, kept_score=step.performance)
+            knowledge += (entry,)
         return Progress((*progress.trace, row), knowledge, step.state)
 
     def _save(self, progress: Progress) -> None:

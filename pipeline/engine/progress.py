@@ -16,6 +16,17 @@ class Entry(NamedTuple):
     design: Design
     performance: float
     tried: tuple[tuple[Design, float], ...] = ()  # The candidates and their scores, for a rule that asks to have them.
+    # If the step diverged, its performance is 0, and this is the score of the state that was kept instead.
+    kept_score: float | None = None
+
+    @property
+    def diverged(self) -> bool:
+        return self.kept_score is not None
+
+    @property
+    def state_score(self) -> float:
+        """Of the state that the next timestep starts from."""
+        return self.performance if self.kept_score is None else self.kept_score
 
 
 class Timestep(NamedTuple):

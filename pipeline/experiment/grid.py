@@ -90,9 +90,10 @@ class Experiment:
     def approach(self, name: str) -> Approach:
         return APPROACHES.get(name) or with_plugins(self.plugins)[name]
 
-    def plugins_of(self, cell: Cell) -> dict[str, Plugin]:
-        """By the name of the application or approach."""
-        found = {cell.application: self.setups[cell.pair].plugin, cell.approach: self.approach(cell.approach).plugin}
+    def plugins_of(self, cell: Cell, setup: Setup | None = None) -> dict[str, Plugin]:
+        """By the name of the application or approach. A cell whose pair has left the experiment needs its `setup`."""
+        setup = setup or self.setups[cell.pair]
+        found = {cell.application: setup.plugin, cell.approach: self.approach(cell.approach).plugin}
         return {name: plugin for name, plugin in found.items() if plugin}
 
     def cells(self) -> list[Cell]:

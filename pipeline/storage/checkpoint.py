@@ -1,9 +1,11 @@
 """A cell's progress as one NumPy archive: JSON and plain arrays, each with a checksum, and no pickle."""
 
+import io
 import json
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,14 +17,12 @@ from ..common.errors import InputError
 from ..engine.application import Application
 from ..engine.clock import Spent
 from ..engine.progress import Entry, Progress, Timestep
+from ..engine.space import Design
 from ..experiment.cell import Cell
+from .origin import DamagedFile, parse_origin
 
-FORMAT = 1
+FORMAT = 2
 _STATE = "state/"
-
-
-class DamagedCheckpoint(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,12 @@ class Checkpoint:
     code: str
     cpu_model: str
     shared_cpu_seconds: float = 0.0  # The part of its time that another cell spent for it.
+    origin: str = ""  # As `Origin.text` gives it. Format 1 has none.
 
     @classmethod
-    def here(cls, progress: Progress, earlier: "Checkpoint | None", plugins: Sequence[str] = ()) -> "Checkpoint":
+    def here(
+        cls, progress: Progress, earlier: "Checkpoint | None", plugins: Sequence[str] = (), origin: str = ""
+    ) -> "Checkpoint":
         earlier = earlier or cls(progress, "", "")
         code = provenance.joined(earlier.code, provenance.code(), *plugins)
         return replace(
@@ -41,6 +44,7 @@ class Checkpoint:
             progress=progress,
             code=code,
             cpu_model=provenance.joined(earlier.cpu_model, provenance.cpu_model()),
+            origin=origin,
         )
 
 
@@ -54,9 +58,11 @@ def plain_arrays(application: Application[Any], state: Any) -> dict[str, np.ndar
 
 def write_checkpoint(path: Path, cell: Cell, checkpoint: Checkpoint, application: Application[Any]) -> None:
     progress = checkpoint.progress
+    state = plain_arrays(application, progress.state)
     record = {
         "format": FORMAT,
         "cell": str(cell),
+        "origin": checkpoint.origin,
         "code": checkpoint.code,
         "cpu_model": checkpoint.cpu_model,
         "shared_cpu_seconds": checkpoint.shared_cpu_seconds,
@@ -64,8 +70,9 @@ def write_checkpoint(path: Path, cell: Cell, checkpoint: Checkpoint, application
         "knowledge": progress.knowledge,
         "tried": progress.tried,
         "searching": progress.searching,
+        "arrays": sorted(state),
     }
-    arrays: dict[str, Any] = {_STATE + name: array for name, array in plain_arrays(application, progress.state).items()}
+    arrays: dict[str, Any] = {_STATE + name: array for name, array in state.items()}
     with atomic.writing(path) as file:
         np.savez(file, record=np.frombuffer(json.dumps(record).encode(), np.uint8), **arrays)
 
@@ -73,27 +80,46 @@ def write_checkpoint(path: Path, cell: Cell, checkpoint: Checkpoint, application
 def read_checkpoint(path: Path, cell: Cell) -> Checkpoint | None:
     """Any other OSError is left to fail the cell: a file system's hiccup is no reason to throw hours away."""
     try:
-        file = path.open("rb")
+        content = path.read_bytes()
     except FileNotFoundError:
         return None
-    try:
-        with file, np.load(file, allow_pickle=False) as archive:
-            record = json.loads(archive["record"].tobytes())
-            state = {name.removeprefix(_STATE): archive[name] for name in archive if name.startswith(_STATE)}
-        if record["format"] > FORMAT:
-            raise InputError(f"{path} was written by a newer onmar")
-        if record["cell"] != str(cell):
-            raise ValueError(f"it belongs to {record['cell']}")
+    with _opened(content, path, cell) as (record, archive):
+        state = {name.removeprefix(_STATE): archive[name] for name in archive if name.startswith(_STATE)}
+        if record.get("arrays", sorted(state)) != sorted(state):
+            raise ValueError("some of its arrays are missing")
         progress = Progress(
             tuple(Timestep(**row) for row in record["trace"]),
-            tuple(
-                Entry(t, tuple(features), design, score, tuple(map(tuple, tried)))
-                for t, features, design, score, tried in record["knowledge"]
-            ),
+            tuple(_entry(*row) for row in record["knowledge"]),
             state,
             record["tried"],
             Spent(*record["searching"]),
         )
-        return Checkpoint(progress, record["code"], record["cpu_model"], record["shared_cpu_seconds"])
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError) as error:
-        raise DamagedCheckpoint(f"{path} is damaged ({error})") from error
+        return Checkpoint(
+            progress, record["code"], record["cpu_model"], record["shared_cpu_seconds"], record.get("origin", "")
+        )
+
+
+def read_origin(path: Path, cell: Cell) -> str:
+    with _opened(path.read_bytes(), path, cell) as (record, _):
+        return record.get("origin", "")
+
+
+@contextmanager
+def _opened(content: bytes, path: Path, cell: Cell) -> Iterator[tuple[dict[str, Any], Any]]:
+    try:
+        with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as archive:
+            record = json.loads(archive["record"].tobytes())
+            if record["format"] > FORMAT:
+                raise InputError(f"{path} was written by a newer onmar")
+            if record["cell"] != str(cell):
+                raise ValueError(f"it belongs to {record['cell']}")
+            parse_origin(cell.pair, record.get("origin", ""))
+            yield record, archive
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise DamagedFile(f"{path} is damaged ({error})") from error
+
+
+def _entry(
+    timestep: int, features: list[float], design: Design, score: float, tried: list[Any], kept: float | None = None
+) -> Entry:
+    return Entry(timestep, tuple(features), design, score, tuple(map(tuple, tried)), kept)

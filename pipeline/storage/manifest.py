@@ -1,71 +1,69 @@
 """manifest.json: the resolved experiment that a folder holds, and the rules by which it may change."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from ..approaches import with_plugins
 from ..common import atomic, provenance
 from ..common.errors import InputError
 from ..config.plugins import Plugins
-from ..config.settings import SOURCE_KEYS
 from ..experiment.cell import Cell
-from ..experiment.grid import MEMBER, Experiment, Setup
+from ..experiment.grid import Experiment, Setup
 from ..experiment.problem import Prepared
-from .data_changes import advice_on, data_change
 from .folder import Folder
+from .origin import Origin, parse_origin
 
-FORMAT = 1
+FORMAT = 2
+
+
+class LostManifest(InputError):
+    """An experiment's manifest is missing or damaged. The experiment file can rebuild it."""
 
 
 @dataclass(frozen=True)
 class Manifest:
     experiment: Experiment
-    # Both by Cell.pair. They keep pairs that have left the experiment, whose finished cells are still in the folder.
+    # Both by Cell.pair. They keep pairs that have left the experiment, whose cells may be finished or in the queue.
     setups: dict[str, Setup]
     prepared: dict[str, Prepared]
     digests: dict[str, str] = field(default_factory=dict)  # Of each plug-in, when its first cell was started.
+    # The pairs that a job is still to prepare. What `prepared` holds of them is the data of their earlier cells.
+    unprepared: tuple[str, ...] = ()
 
-    @property
-    def is_a_model(self) -> bool:
-        """Whether the folder is from `templates fit`, and its cells are a model's members."""
-        return self.experiment.approaches == (MEMBER,)
+    def origin(self, pair: str) -> Origin:
+        return Origin(self.setups[pair], self.prepared.get(pair))
 
-    def merged(self, newer: "Manifest", started: Sequence[Cell], where: Path) -> "Manifest":
+    def changes_since(self, cell: Cell, stored: str) -> list[str]:
+        """Between the origin that one of the cell's files gives and this experiment. A file of format 1 gives none."""
+        origin = parse_origin(cell.pair, stored)
+        return list(origin.changes(self.origin(cell.pair), self._unread(cell.approach))) if origin else []
+
+    def merged(self, newer: "Manifest", started: Iterable[Cell], where: Path) -> "Manifest":
         """Refuses a change under which the cells that are done or under way would have come out differently."""
-        differences, known = set[str](), with_plugins(self.experiment.plugins)
-        for pair, approach in {(cell.pair, cell.approach) for cell in started}:
-            unread = known[approach].unread_settings if approach in known else frozenset()
-            if pair in self.setups and pair in newer.setups:
-                differences.update(f"{pair}: {change}" for change in self._changes(newer, pair, unread))
+        kinds = {cell._replace(run=0) for cell in started}
+        differences = {
+            f"{cell.pair}: {change}"
+            for cell in kinds
+            if cell.pair in self.setups and cell.pair in newer.setups
+            for change in self.origin(cell.pair).changes(newer.origin(cell.pair), self._unread(cell.approach))
+        }
         if differences:
             raise InputError(
                 f"{where} holds cells that this change would alter:\n  "
                 + "\n  ".join(sorted(differences))
                 + "\nUndo the change, or give the changed experiment another --out folder."
             )
-        in_use = {name for cell in started for name in (cell.application, cell.approach)}
+        in_use = {name for cell in kinds for name in (cell.application, cell.approach)}
         digests = newer.digests | {name: digest for name, digest in self.digests.items() if name in in_use}
-        return Manifest(newer.experiment, self.setups | newer.setups, self.prepared | newer.prepared, digests)
+        experiment = replace(newer.experiment, plugins=self.experiment.plugins.updated(newer.experiment.plugins))
+        setups, prepared = self.setups | newer.setups, self.prepared | newer.prepared
+        return Manifest(experiment, setups, prepared, digests, newer.unprepared)
 
-    def _changes(self, newer: "Manifest", pair: str, unread: frozenset[str]) -> Iterator[str]:
-        old, new = (_flat(manifest.setups[pair]) for manifest in (self, newer))
-        for key in (old.keys() | new.keys()) - SOURCE_KEYS - unread:
-            if old.get(key) != new.get(key):
-                was, now = ("not set" if side.get(key) is None else json.dumps(side[key]) for side in (old, new))
-                yield f"{key} was {was} and is now {now}{advice_on(key, old)}"
-        if self.prepared[pair].fingerprint != newer.prepared[pair].fingerprint:
-            yield data_change(self.prepared[pair], newer.prepared[pair])
-        for backbone, file in self.prepared[pair].weights.items():
-            if Path(file).name != Path(newer.prepared[pair].weights.get(backbone, file)).name:
-                yield f"the weights of {backbone} have changed"
-
-
-def _flat(setup: Setup) -> dict[str, Any]:
-    record = setup.as_record()
-    return {"seed": record["seed"], **record["settings"], **record["data"]}
+    def _unread(self, approach: str) -> frozenset[str]:
+        known = with_plugins(self.experiment.plugins).get(approach)
+        return known.unread_settings if known else frozenset()
 
 
 def write_manifest(folder: Folder, manifest: Manifest, *, exclusive: bool = False) -> None:
@@ -85,6 +83,7 @@ def write_manifest(folder: Folder, manifest: Manifest, *, exclusive: bool = Fals
         "setups": {pair: setup.as_record() for pair, setup in manifest.setups.items()},
         "prepared": {pair: prepared._asdict() for pair, prepared in manifest.prepared.items()},
         "digests": manifest.digests,
+        "unprepared": manifest.unprepared,
         "code": provenance.code(),
         "versions": provenance.versions(),
     }
@@ -92,7 +91,11 @@ def write_manifest(folder: Folder, manifest: Manifest, *, exclusive: bool = Fals
 
 
 def read_manifest(folder: Folder) -> Manifest:
+    if folder.holds_a_model():
+        raise InputError(f"{folder.root} holds a model, and no experiment; `onmar templates show` describes it")
     if not folder.manifest.is_file():
+        if folder.holds_work():
+            raise _lost(folder, "is missing")
         raise InputError(f"{folder.root} holds no experiment: it has no manifest.json")
     try:
         record = json.loads(folder.manifest.read_text())
@@ -111,6 +114,16 @@ def read_manifest(folder: Folder) -> Manifest:
             Plugins.model_validate(grid.get("plugins", {})),
         )
         prepared = {pair: Prepared(**found) for pair, found in record["prepared"].items()}
-        return Manifest(experiment, setups, prepared, record.get("digests", {}))
+        return Manifest(experiment, setups, prepared, record.get("digests", {}), tuple(record.get("unprepared", ())))
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder.manifest} is damaged, or is not onmar's ({type(error).__name__}: {error})") from None
+        cause = f"{type(error).__name__}: {error}"
+        if folder.holds_work() or not folder.manifest.stat().st_size:
+            raise _lost(folder, f"is damaged ({cause})") from None
+        raise InputError(f"{folder.manifest} is damaged, or is not onmar's ({cause}); choose another folder") from None
+
+
+def _lost(folder: Folder, state: str) -> LostManifest:
+    return LostManifest(
+        f"{folder.manifest} {state}. Give the experiment file to `onmar run` or `onmar submit` again, with the same "
+        "--out folder. That rebuilds the manifest and keeps the finished cells."
+    )

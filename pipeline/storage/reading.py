@@ -4,21 +4,40 @@ from collections.abc import Sequence
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from ..common.formatting import some
 from ..experiment.cell import Cell
 from .folder import Folder, Kind
+from .manifest import Manifest
+from .origin import DamagedFile
+from .parquet import read_parquet
 
 
 def read_cells(
-    folder: Folder, kind: Kind, cells: Sequence[Cell], columns: list[str] | None = None
+    folder: Folder, manifest: Manifest, kind: Kind, cells: Sequence[Cell], columns: list[str] | None = None
 ) -> tuple[pd.DataFrame | None, list[Cell]]:
-    """File by file and against the checksums, so that a damaged one is named and spoils no other."""
-    tables, unreadable = [], []
+    """The rows, and the cells whose file is missing, damaged or from other settings. Such a file spoils no other."""
+    tables, unusable = [], []
     for cell in cells:
         try:
-            with pq.ParquetFile(folder.path(kind, cell), page_checksum_verification=True) as file:
-                tables.append(file.read(columns, use_threads=False))
-        except (OSError, ValueError, pa.ArrowException):
-            unreadable.append(cell)
-    return pa.concat_tables(tables, promote_options="default").to_pandas() if tables else None, unreadable
+            table, origin = read_parquet(folder.path(kind, cell), cell, columns)
+        except (DamagedFile, FileNotFoundError):
+            unusable.append(cell)
+            continue
+        if manifest.changes_since(cell, origin):
+            unusable.append(cell)
+        else:
+            tables.append(table)
+    frame = pa.concat_tables(tables, promote_options="default").to_pandas() if tables else None
+    return frame, unusable
+
+
+def unusable_files(folder: Folder, kind: Kind, cells: Sequence[Cell]) -> str:
+    """A message that names them, and the cure."""
+    files = some([folder.path(kind, cell) for cell in cells])
+    verb, pronoun = ("is", "it") if len(cells) == 1 else ("are", "them")
+    results = pronoun if kind == "results" else some([folder.path("results", cell) for cell in cells])
+    return (
+        f"{files} {verb} missing, damaged or from other settings. "
+        f"Delete {results}, and `onmar resume` or `onmar run` computes the same scores again."
+    )

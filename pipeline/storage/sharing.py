@@ -18,9 +18,10 @@ from ..config.settings import ApplicationSettings
 from ..engine.application import Application
 from ..engine.progress import Progress
 from ..experiment.cell import Cell
-from .checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint, write_checkpoint
+from .checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from .folder import Folder
 from .manifest import Manifest
+from .origin import DamagedFile
 
 
 def stem_of(cell: Cell) -> Cell | None:
@@ -63,8 +64,10 @@ class Stem:
             return own
         try:
             stem = read_checkpoint(self.path, self.name)
-        except (DamagedCheckpoint, OSError):
+        except DamagedFile:
             self.path.unlink(missing_ok=True)
+            return own
+        except OSError:
             return own
         if stem is None:
             return own
@@ -85,7 +88,8 @@ class Stem:
 
 def find_stem(folder: Folder, cell: Cell, manifest: Manifest) -> Stem | None:
     """Its file is named by all that decides it, so that one left over from other settings is never taken up."""
-    if not (manifest.experiment.share_work and (name := stem_of(cell))):
+    name = stem_of(cell)
+    if not (manifest.experiment.share_work and name):
         return None
     setup, prepared = manifest.setups[cell.pair], manifest.prepared[cell.pair]
     key = json.dumps([setup.as_record(), prepared.fingerprint, prepared.weights], sort_keys=True)

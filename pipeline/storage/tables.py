@@ -1,20 +1,20 @@
 """The Parquet tables. Each file has one writer, its own cell, and every file of a table has the same columns."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any, get_args, get_type_hints
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ..backbones.weights import are_random
-from ..common import atomic
 from ..engine.progress import Entry, Result, Timestep
 from ..engine.space import design_text
 from ..experiment.cell import Cell
 from ..experiment.problem import Problem
 from .checkpoint import Checkpoint
 from .folder import Folder, Kind
+from .parquet import write_parquet
 
 _TYPES = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), str: pa.string()}
 
@@ -50,25 +50,34 @@ def summarise(problem: Problem, final: Checkpoint) -> Result:
     )
 
 
-def write_trace(folder: Folder, cell: Cell, trace: Sequence[Timestep]) -> None:
-    _write(folder, "traces", cell, _columns(Timestep, trace))
+@dataclass(frozen=True)
+class TableWriter:
+    folder: Folder
+    cell: Cell
+    origin: str
 
+    def write_trace(self, trace: Sequence[Timestep]) -> None:
+        self._write("traces", _columns(Timestep, trace))
 
-def write_result(folder: Folder, cell: Cell, result: Result) -> None:
-    """Marks the cell done, so it comes last."""
-    _write(folder, "results", cell, _columns(Result, [result]))
+    def write_result(self, result: Result) -> None:
+        """Marks the cell done, so it comes last."""
+        self._write("results", _columns(Result, [result]))
 
+    def write_knowledge(self, knowledge: Sequence[Entry], feature_names: Sequence[str]) -> None:
+        """The baseline's file has the meta-features' columns too, all null: pandas takes the first file's columns."""
+        columns = {
+            "timestep": pa.array([entry.timestep for entry in knowledge], pa.int64()),
+            "design": pa.array([design_text(entry.design) for entry in knowledge], pa.string()),
+            "performance": pa.array([entry.performance for entry in knowledge], pa.float64()),
+        }
+        for name, *values in zip_longest(feature_names, *(entry.meta_features for entry in knowledge)):
+            columns.setdefault(str(name), pa.array(values, pa.float64(), from_pandas=True))  # NaN becomes null.
+        self._write("knowledge", columns)
 
-def write_knowledge(folder: Folder, cell: Cell, knowledge: Sequence[Entry], feature_names: Sequence[str]) -> None:
-    """The baseline's file has the meta-features' columns too, all null: pandas takes the first file's columns."""
-    columns = {
-        "timestep": pa.array([entry.timestep for entry in knowledge], pa.int64()),
-        "design": pa.array([design_text(entry.design) for entry in knowledge], pa.string()),
-        "performance": pa.array([entry.performance for entry in knowledge], pa.float64()),
-    }
-    for name, *values in zip_longest(feature_names, *(entry.meta_features for entry in knowledge)):
-        columns.setdefault(str(name), pa.array(values, pa.float64(), from_pandas=True))  # NaN becomes null.
-    _write(folder, "knowledge", cell, columns)
+    def _write(self, kind: Kind, columns: dict[str, pa.Array]) -> None:
+        rows = len(next(iter(columns.values())))
+        table = pa.table(_columns(Cell, [self.cell] * rows) | columns)
+        write_parquet(self.folder.path(kind, self.cell), table, self.cell, self.origin)
 
 
 def _columns(record: type, rows: Sequence[tuple[Any, ...]]) -> dict[str, pa.Array]:
@@ -77,10 +86,3 @@ def _columns(record: type, rows: Sequence[tuple[Any, ...]]) -> dict[str, pa.Arra
         name: pa.array([row[index] for row in rows], _TYPES[(get_args(hint) or [hint])[0]])
         for index, (name, hint) in enumerate(get_type_hints(record).items())
     }
-
-
-def _write(folder: Folder, kind: Kind, cell: Cell, columns: dict[str, pa.Array]) -> None:
-    rows = len(next(iter(columns.values())))
-    with atomic.writing(folder.path(kind, cell)) as file:
-        table = pa.table(_columns(Cell, [cell] * rows) | columns)
-        pq.write_table(table, file, compression="zstd", write_statistics=False, write_page_checksum=True)

@@ -7,17 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..applications.templates.settings import TemplatesSettings
 from ..common import atomic
 from ..common.errors import InputError
 from ..common.terminal import MESSAGES, print_warnings
-from ..config.settings import DEFAULT_ENCODING, DatasetSettings
+from ..config.settings import DEFAULT_ENCODING
 from ..engine.application import Score
 from ..engine.randomness import seed_from, stream
-from ..experiment.grid import MEMBER, Experiment, Setup
-from ..experiment.problem import Prepared
-from ..storage.folder import Folder
-from ..storage.manifest import Manifest, write_manifest
 from ..tabular.encoding import Encoding
 from ..tabular.formats import check_is_file
 from ..tabular.schema import TextColumn, details_of, kinds_of
@@ -28,7 +23,7 @@ from ..templates.search import CUT_SHORT, Budget, Search
 from ..templates.text import parse
 from .cautions import cautions
 from .members import Member
-from .record import Model, member_cell, read_model, write_model
+from .record import Model, read_model, write_model
 from .sharding import inputs_and_labels, write_shards
 
 
@@ -135,7 +130,6 @@ def _write(path: Path, request: Request, asked: dict[str, object], root: Path, s
         warnings=[*table.warnings, *doubts],
     )
     write_model(root, model)
-    write_manifest(Folder(root), _manifest(request, sharded.shards))
 
 
 def _search(
@@ -148,11 +142,3 @@ def _search(
     budget = Budget(request.time_limit, request.generations, final_fits=2.7)
     start = max(start, time.monotonic() - request.time_limit / 2)  # Reading the table may use up half of the limit.
     return Search(inputs, labels, budget, rng, start)
-
-
-def _manifest(request: Request, shards: int) -> Manifest:
-    """With this the members are cells, which `submit`'s machinery, `status`, `resume` and `cancel` handle as any."""
-    cell = member_cell(0)
-    settings = TemplatesSettings(datasets=[cell.dataset])
-    setups = {cell.pair: Setup(request.seed, cell.application, cell.dataset, settings, DatasetSettings())}
-    return Manifest(Experiment("model", shards, (MEMBER,), setups, 10, False), setups, {cell.pair: Prepared("", "")})

@@ -32,10 +32,10 @@ def test_the_members_of_a_model_train_as_jobs_and_resume(slurm, tmp_path):
     loans(tmp_path / "loans.csv", 2000)
     model, site = tmp_path / "model", write_toml(tmp_path / "site.toml", **SITE)
     options = "--target", "repaid", "--template", "Tree", "--shard-rows", 800, "--out", model, "--site", site
-    assert "2 cells in 2 tasks" in slurm.call(*ONMAR, "templates", "fit", tmp_path / "loans.csv", *options)
+    assert "2 members in 2 tasks" in slurm.call(*ONMAR, "templates", "fit", tmp_path / "loans.csv", *options)
     slurm.drain()
     next(iter(finished(model))).unlink()
-    assert "1 cell in 1 task" in slurm.call(*ONMAR, "resume", model)
+    assert "1 member in 1 task" in slurm.call(*ONMAR, "resume", model)
     slurm.drain()
     shown = slurm.call(*ONMAR, "templates", "show", model)
     assert float(shown.partition("the vote's held-out accuracy")[2].split()[0]) > 0.95

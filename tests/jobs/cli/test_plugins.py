@@ -11,12 +11,12 @@ from onmar.pipeline.storage.folder import Folder
 from support import ROOT, UNREPORTED, call, experiment
 
 
-def test_the_examples_pass_the_check_and_run_and_an_edit_is_never_silent(onmar, tmp_path):
+def test_the_examples_pass_the_check_and_run_and_an_edit_is_never_silent(run, tmp_path):
     shutil.copytree(ROOT / "examples", home := tmp_path / "examples")
     file, out = home / "experiment.toml", tmp_path / "out"
     file.write_text(file.read_text().replace("runs = 6", "runs = 1").replace('"sgd.py:Sgd"', '"sgd:Sgd"'))
     assert call(*UNREPORTED, "check", file).stdout.count("ok ") == 3
-    call(*UNREPORTED, "run", file, "--out", out)
+    run(file, out)
     results = load_results(out).set_index("approach")
     assert results.test_accuracy.min() > 0.85 and results.gate_asked["onmar-ridge"] == 4
     assert 1 < results.searches["patient"] < results.searches["baseline"]
@@ -31,15 +31,9 @@ def test_the_examples_pass_the_check_and_run_and_an_edit_is_never_silent(onmar, 
     assert any("different versions" in each and "patient@" in each for each in cautions(study_of_folder(Folder(out))))
 
 
-def test_a_meta_learner_serves_offmar_too(tmp_path):
+def test_a_meta_learner_serves_offmar_too(run, tmp_path):
     top = {"plugins": {"learners": {"ridge": str(ROOT / "examples/ridge.py")}}}
-    call(
-        *UNREPORTED,
-        "run",
-        experiment(tmp_path, approaches=["offmar-ridge"], theta_p=0.1, top=top),
-        "--out",
-        tmp_path / "out",
-    )
+    run(experiment(tmp_path, approaches=["offmar-ridge"], theta_p=0.1, top=top), tmp_path / "out")
     trace = pd.read_parquet(tmp_path / "out/traces")
     assert set(trace[trace.phase == 2].design) <= set(trace[trace.phase == 1].design) and len(trace) == 12
 

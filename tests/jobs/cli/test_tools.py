@@ -1,12 +1,13 @@
 import io
 import json
+import tomllib
 
 import pandas as pd
 import pytest
 from PIL import Image
 
 from clip_files import class_folders
-from support import SMALL_VIDEO, UNREPORTED, call, loans, problem_of, write_toml
+from support import ROOT, SMALL_VIDEO, UNREPORTED, call, loans, problem_of, write_toml
 
 
 def test_init_writes_an_experiment_that_plans_and_never_overwrites(onmar, tmp_path):
@@ -89,3 +90,8 @@ def test_show_lists_a_gene_only_when_it_changes(kept, onmar):
     assert status == 0 and output.split("last design")[0].count("shufflenet") == 1
     assert "did you mean 'baseline'" in onmar("show", kept[0] / "out", "video/clips/basline/0")[2]
     assert "the runs are 0 to 0" in onmar("show", kept[0] / "out", "video/clips/baseline/7")[2]
+
+
+def test_the_version_is_the_packages(onmar):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert onmar("--version")[:2] == (0, f"onmar {version}\n")

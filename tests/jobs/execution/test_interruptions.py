@@ -40,16 +40,15 @@ def running(file, out):
         process.communicate()
 
 
-def finish(file, out, reference):
+def finish(run, file, out, reference):
     before = finished(out)
-    messages = call(*UNREPORTED, "run", file, "--out", out).stderr
+    run(file, out)
     assert_same_scores(out, reference)
     assert before.items() <= finished(out).items()
-    return messages
 
 
 @pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.slow)])
-def test_random_kills(grid, tmp_path, kills):
+def test_random_kills(run, grid, tmp_path, kills):
     file, reference, out, draws, seen = tmp_path / "more.toml", grid[1], tmp_path / "out", random.Random(0), {}
     file.write_text(grid[0].read_text().replace("runs = 2", f"runs = {max(2, kills // 2)}"))
     if kills > 4:
@@ -65,11 +64,11 @@ def test_random_kills(grid, tmp_path, kills):
         for table in ("results", "traces", "knowledge/clustering/digits"):
             if list((out / table).rglob("run-*")):
                 assert len(pd.read_parquet(out / table)) >= len(seen)
-    finish(file, out, reference)
+    finish(run, file, out, reference)
     assert not list(out.glob("[rtkc]*/*/*/*/.*"))
 
 
-def test_ctrl_c_saves_the_cells_under_way(grid, tmp_path):
+def test_ctrl_c_saves_the_cells_under_way(run, grid, tmp_path):
     file = tmp_path / "rarely.toml"
     file.write_text(grid[0].read_text().replace("0.001", "10"))
     with running(file, tmp_path) as process:
@@ -79,7 +78,7 @@ def test_ctrl_c_saves_the_cells_under_way(grid, tmp_path):
         assert process.wait(60) == 130
         assert b"Traceback" not in process.stderr.read()
     assert checkpoints(tmp_path)
-    finish(file, tmp_path, grid[1])
+    finish(run, file, tmp_path, grid[1])
 
 
 def test_a_killed_worker_costs_its_own_cell(onmar, grid, tmp_path):
@@ -90,18 +89,18 @@ def test_a_killed_worker_costs_its_own_cell(onmar, grid, tmp_path):
     assert (found["done"], found["failed"]) == (5, 1) and "SIGKILL" in found["failures"][0]["cause"]
 
 
-def test_a_truncated_result_and_a_damaged_checkpoint_are_reported_and_redone(onmar, grid, tmp_path):
+def test_a_truncated_result_and_a_damaged_checkpoint_are_reported_and_redone(onmar, run, grid, tmp_path):
     out = shutil.copytree(grid[1], tmp_path / "out")
     result = out / "results/clustering/digits/baseline/run-001.parquet"
     result.write_bytes(result.read_bytes()[:-100])
     (out / "checkpoints/clustering/digits/baseline/run-001.npz").write_bytes(b"PK\x03\x04 and no more")
     found = json.loads(onmar("status", out, "--json")[1])
     assert (found["done"], found["failures"][0]["cause"]) == (5, "its results file is cut short")
-    assert "is damaged" in call(*UNREPORTED, "run", grid[0], "--out", out).stderr
+    assert run(grid[0], out).count("is damaged") == 2
     assert_same_scores(out, grid[1])
 
 
-def test_a_full_disk_stops_the_run_and_loses_nothing(tmp_path):
+def test_a_full_disk_stops_the_run_and_loses_nothing(run, tmp_path):
     file, disk = experiment(tmp_path, runs=12), tmp_path / "disk"
     disk.mkdir()
     # A small file system that only this shell's processes see.
@@ -112,8 +111,8 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(tmp_path):
     done = call(*command, *UNREPORTED, "run", file, "--out", disk / "out")
     assert done.stdout.split()[-1] == "1" and "the disk or its quota is full" in done.stderr
     assert 0 < len(pd.read_parquet(tmp_path / "out" / "results")) < 12
-    call(*UNREPORTED, "run", file, "--out", tmp_path / "reference")
-    finish(file, tmp_path / "out", tmp_path / "reference")
+    run(file, tmp_path / "reference")
+    finish(run, file, tmp_path / "out", tmp_path / "reference")
 
 
 def test_a_cnn_cell_killed_in_mid_run_resumes_to_identical_scores(tmp_path):

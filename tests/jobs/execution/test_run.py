@@ -1,14 +1,16 @@
 import json
+import os
 import shutil
 import subprocess
 
 import pandas as pd
 import pytest
 
+from plugins import counter
 from support import ONMAR, UNREPORTED, assert_same_scores, call, checkpoints, experiment, finished
 
 
-def test_two_workers_score_as_one_and_a_second_run_does_only_what_is_missing(grid, tmp_path):
+def test_two_workers_score_as_one_and_a_second_run_does_only_what_is_missing(run, grid, tmp_path):
     file, reference = grid
     out = tmp_path / 'it\'s 100% "odd" $HOME'
     assert call(*ONMAR, "run", file, "--out", out, "--workers", 2).stdout.strip() == str(out / "report" / "index.html")
@@ -23,7 +25,7 @@ def test_two_workers_score_as_one_and_a_second_run_does_only_what_is_missing(gri
     assert (results.shared_cpu_seconds < results.cpu_seconds).all()
     next(iter(finished(out))).unlink()
     before = finished(out)
-    assert "1 cell to run, 5 done already" in call(*UNREPORTED, "run", file, "--out", out).stderr
+    assert "1 cell to run, 5 done already" in run(file, out)
     assert before.items() < finished(out).items()
 
 
@@ -59,12 +61,12 @@ def test_two_calls_at_once_share_no_cell(grid, tmp_path):
     assert len(claimed) == len(set(claimed)) == 6
 
 
-def test_a_failing_cell_is_recorded_and_the_others_go_on(onmar, tmp_path):
+def test_a_failing_cell_is_recorded_and_the_others_go_on(onmar, run, tmp_path):
     file, out = experiment(tmp_path, approaches=["baseline", "onmar-knn"], runs=2), tmp_path / "out"
     obstacle = out / "traces" / "clustering" / "digits" / "baseline"
     obstacle.parent.mkdir(parents=True)
     obstacle.touch()  # A file where a folder has to go.
-    call(*UNREPORTED, "run", file, "--out", out, status=1)
+    run(file, out, status=1)
     status, output, _ = onmar("status", out, "--json")
     found = json.loads(output)
     assert (status, found["done"], found["failed"], found["missing"]) == (1, 2, 2, 0)
@@ -72,22 +74,16 @@ def test_a_failing_cell_is_recorded_and_the_others_go_on(onmar, tmp_path):
     assert "Traceback" in (out / failure["cells"][0]["log"]).read_text()
     assert failure["cells"][0]["log"] in onmar("status", out)[1]
     obstacle.unlink()
-    call(*UNREPORTED, "run", file, "--out", out)
+    run(file, out)
     assert onmar("status", out)[0] == 0 and not list(out.glob("failures/*/*/*/*"))
 
 
-def test_an_experiment_grows_and_keeps_its_cells(tmp_path):
+def test_an_experiment_grows_and_keeps_its_cells(run, tmp_path):
     out = tmp_path / "out"
-    call(*UNREPORTED, "run", experiment(tmp_path), "--out", out)
+    run(experiment(tmp_path), out)
     before = finished(out)
     # The baseline never reads theta_p, so that may change too.
-    call(
-        *UNREPORTED,
-        "run",
-        experiment(tmp_path, runs=2, approaches=["baseline", "onmar-knn"], theta_p=0.5),
-        "--out",
-        out,
-    )
+    run(experiment(tmp_path, runs=2, approaches=["baseline", "onmar-knn"], theta_p=0.5), out)
     assert before.items() < finished(out).items() and len(finished(out)) == 4
 
 
@@ -113,3 +109,57 @@ def test_changed_data_is_refused(onmar, grid, tmp_path):
     manifest.write_text(manifest.read_text().replace('"fingerprint": "', '"fingerprint": "0'))
     status, _, message = onmar("run", grid[0], "--out", manifest.parent)
     assert status == 2 and "the data has changed" in message
+
+
+def test_a_worker_that_alone_is_told_to_stop_makes_the_run_fail(run, tmp_path):
+    file = counter(tmp_path, "if timestep == 3 and once('told'): os.kill(os.getpid(), signal.SIGTERM); time.sleep(99)")
+    assert "1 cell did not finish" in run(file, tmp_path / "out", status=1)
+    assert checkpoints(tmp_path / "out")
+    run(file, tmp_path / "out")
+
+
+@pytest.mark.parametrize("forget", [lambda jobs: (jobs / "0001.json").unlink(), shutil.rmtree])
+def test_a_failed_cell_is_tried_again_after_its_claim_was_deleted(run, tmp_path, forget):
+    file, out = counter(tmp_path, "assert not once('failed')"), tmp_path / "out"
+    run(file, out, status=1)
+    forget(out / "jobs")
+    run(file, out)
+    assert len(finished(out)) == 1
+
+
+def test_failures_that_differ_only_in_a_number_are_grouped(onmar, run, status, tmp_path):
+    misbehave = "raise ValueError(f'cannot allocate {rng.random():.6f} GiB at 0x{id(state):x} in row {os.getpid()}')"
+    run(counter(tmp_path, misbehave, runs=3), tmp_path / "out", status=1)
+    (group,) = status(tmp_path / "out", 1)["failures"]
+    assert len({failed["cause"] for failed in group["cells"]}) == 3
+    assert onmar("status", tmp_path / "out")[1].count("cannot allocate") == 1
+
+
+def test_workers_side_by_side_have_different_numbers(run, tmp_path):
+    misbehave = (
+        "once(os.environ['ONMAR_WORKER'])\n        while not ((HERE / '0').exists() and (HERE / '1').exists()): pass"
+    )
+    run(counter(tmp_path, misbehave, runs=3), tmp_path / "out", "--workers", 2)
+    assert not (tmp_path / "2").exists()
+
+
+def test_data_that_is_damaged_while_a_task_waits_fails_its_cells(
+    onmar, submit, scheduler, status, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("ONMAR_CACHE", str(tmp_path / "cache"))
+    submit(experiment(tmp_path, runs=2), tmp_path / "out", max_tasks=1)
+    (inputs,) = tmp_path.glob("cache/**/inputs.bin")
+    with inputs.open("r+b") as file:
+        file.write(bytes(inputs.stat().st_size // 2))
+    assert onmar("task", tmp_path / "out", 1, 0)[0] == 1
+    (group,) = status(tmp_path / "out", 1)["failures"]
+    assert str(inputs) in group["cause"] and len(group["cells"]) == 2
+    scheduler.end(scheduler.jobs[0], "FAILED")
+    assert onmar("resume", tmp_path / "out")[0] == onmar("task", tmp_path / "out", 2, 0)[0] == 0
+
+
+def test_a_long_tmpdir_does_not_break_the_fork_server(tmp_path):
+    long = tmp_path / ("x" * 120)
+    long.mkdir()
+    call(*UNREPORTED, "run", counter(tmp_path), "--out", tmp_path / "out", env=os.environ | {"TMPDIR": str(long)})
+    assert len(finished(tmp_path / "out")) == 1

@@ -1,9 +1,7 @@
 import pytest
 
-from onmar.jobs.planning.packing import Packer
-from onmar.jobs.schedulers.sites import Site, load_site
+from onmar.jobs.schedulers.profiles import load_site
 from onmar.pipeline.common.errors import InputError
-from onmar.pipeline.experiment.cell import Cell
 
 from support import ROOT, write_toml
 
@@ -41,6 +39,11 @@ def test_a_site_builds_on_another_and_on_the_environment(tmp_path, monkeypatch):
         ({"account": "a\n#SBATCH --wrap"}, "line break"),
         ({"options": {"array": "1-3"}}, "set by onmar"),
         ({"base": "site.toml"}, "leads back"),
+        ({"scheduler": "slrum"}, "did you mean 'slurm'"),
+        ({"cluster": "one,two"}, "several clusters"),
+        ({"options": {"mem-per-cpu": "lots"}}, "not an amount of memory"),
+        ({"options": {"mem-per-gpu": "1G"}}, "needs a request for GPUs"),
+        ({"options": {"mem-per-gpu": "1G", "mem-per-cpu": "1G", "gpus": 1}}, "not both"),
     ],
 )
 def test_a_bad_site_is_refused(tmp_path, keys, cause):
@@ -48,15 +51,29 @@ def test_a_bad_site_is_refused(tmp_path, keys, cause):
         site(tmp_path, **keys)
 
 
-def test_tasks_come_out_equally_long_and_respect_memory():
-    cells = [Cell("a", dataset, "b", run) for dataset in "xy" for run in range(40)]
-    packer = Packer(
-        Site(cores=4, memory="10G", max_tasks=5), {"a/x/b": 9000, "a/y/b": 600}, {"a/x": 2**29, "a/y": 2**32}
-    )
-    tasks = packer.pack(cells, packer.task_count(cells))
-    loads = [sum(map(packer.load, task)) for task in tasks]
-    assert len(tasks) == 5 and max(loads) < 1.02 * min(loads)
-    assert sorted(cell for task in tasks for cell in task) == sorted(cells)
-    assert (packer.at_once(cells[0]), packer.at_once(cells[-1])) == (4, 2)
-    with pytest.raises(InputError, match="raise the site's `memory`"):
-        Packer(Site(memory="1G"), packer.seconds, packer.memory).check_memory(cells)
+@pytest.mark.parametrize(
+    ("options", "gigabytes"),
+    [
+        ({"mem-per-cpu": "2G"}, 8),
+        ({"mem-per-cpu": 1024}, 4),
+        ({"mem-per-gpu": "16G", "gpus": 2}, 32),
+        ({"mem-per-gpu": "16G", "gres": "tmp:50,gpu:a100:3"}, 48),
+        ({"mem-per-gpu": "16G", "gres": "gpu:a100"}, 16),
+        ({"mem-per-gpu": "16G", "gpus-per-node": "v100:2"}, 32),
+    ],
+)
+def test_the_memory_of_a_task_follows_from_its_cores_or_gpus(tmp_path, options, gigabytes):
+    own = site(tmp_path, cores=4, options=options)
+    assert own.memory_bytes == gigabytes * 2**30
+    assert own.changed(memory="96G").memory_bytes == 96 * 2**30 and own.changed(memory="none").memory_bytes is None
+
+
+def test_a_file_replaces_the_way_that_its_base_asks_for_memory(tmp_path):
+    write_toml(tmp_path / "base.toml", options={"mem-per-cpu": "2G", "gpus": 1})
+    assert site(tmp_path, base="base.toml", memory="5G").memory_of_a_task == "5120M"
+    assert site(tmp_path, base="base.toml", options={"mem-per-gpu": "3G"}).memory_bytes == 3 * 2**30
+
+
+def test_a_site_without_its_gpus_keeps_its_other_resources(tmp_path):
+    own = site(tmp_path, options={"gres": "gpu:1,tmp:50", "gres-flags": "enforce-binding", "nice": 5})
+    assert own.without_gpus().options == {"gres": "tmp:50", "nice": 5}

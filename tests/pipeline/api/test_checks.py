@@ -50,6 +50,22 @@ def test_check_names_what_an_application_breaks(right, wrong, said, onmar, tmp_p
     assert status == 1 and said in output
 
 
+@pytest.mark.parametrize(
+    ("leak", "said"),
+    [
+        ('self.prior = np.mean(fold.labels("test") * np.arange(len(fold.labels("test"))))', "other test labels"),
+        ('self.prior = fold.dataset.labels[fold.rows["test"][0]]', "other test labels"),
+        ('self.prior = self.inputs["test"].std()', "other test inputs"),
+    ],
+)
+def test_check_finds_a_test_part_that_was_read_once_and_kept(leak, said, onmar, tmp_path):
+    source = SGD.replace("\n    def start(", f"        {leak}\n\n    def start(")
+    status, output, _ = onmar(
+        "check", with_source(tmp_path, source.replace("np.zeros(rows)", "np.full(rows, self.prior / 1e4)"))
+    )
+    assert status == 1 and said in output
+
+
 def test_check_finds_a_gate_that_keeps_something_of_its_own(onmar, tmp_path):
     (tmp_path / "gate.py").write_text(
         "from itertools import count\nfrom onmar.pipeline import Choice\ncalls = count()\n"

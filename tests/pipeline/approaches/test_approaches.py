@@ -3,13 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from onmar.pipeline.applications import APPLICATIONS
 from onmar.pipeline.applications.clustering.application import Clustering
 from onmar.pipeline.approaches import APPROACHES
 from onmar.pipeline.approaches.offmar import prune
 from onmar.pipeline.common.errors import Diverged
+from onmar.pipeline.engine.loop import run_cell
 from onmar.pipeline.engine.progress import Entry
 
-from support import experiment, problem_of, trace_of, untimed
+from support import SMALL_VIDEO, experiment, problem_of, trace_of, untimed
 
 LEARNERS = ("knn", "rf", "xgb")
 
@@ -55,6 +57,11 @@ def test_pruning_keeps_the_best_tenth_when_nothing_reaches_the_threshold():
     assert prune(knowledge, 0.85) == ([knowledge[19], knowledge[18]], True)
 
 
+def test_pruning_never_keeps_a_design_whose_step_diverged():
+    knowledge = [Entry(0, (), {}, 0.5), Entry(1, (), {}, 0.0, kept_score=0.5)]
+    assert prune(knowledge, 0) == (knowledge[:1], False)
+
+
 def with_other_test_labels(problem):
     labels = problem.dataset.labels.copy()
     for fold in problem.folds.values():
@@ -72,6 +79,21 @@ def test_test_labels_change_no_design(tmp_path, approach):
         (row.design, row.predicted_accuracy) for row in shuffled
     ]
     assert max(row.test_accuracy for row in shuffled) < 0.25 < max(row.test_accuracy for row in honest)
+
+
+@pytest.mark.parametrize("name", APPLICATIONS)
+def test_test_labels_change_no_design_in_any_application(tmp_path, name):
+    small = {"cnn": {"multiply_adds_per_pixel": 500}, "video": SMALL_VIDEO, "templates": {"fit_seconds": 0.05}}
+    top = {"datasets": {"digits": {"limit": 400}}, "landscape_points": 50, "theta_p_relative": 0.97}
+    settings = {"timesteps": 3, "theta_t": 0, "population": 3, "generations": 1} | small.get(name, {})
+    problem = problem_of(experiment(tmp_path, name, top=top, **settings))
+    honest, shuffled = (
+        run_cell(each, APPROACHES["onmar-knn"], lambda *_: None)[0]
+        for each in (problem, with_other_test_labels(problem))
+    )
+    np.testing.assert_equal(honest.knowledge, shuffled.knowledge)  # The designs, their scores and the meta-features.
+    assert [row.predicted_accuracy for row in honest.trace] == [row.predicted_accuracy for row in shuffled.trace]
+    assert [row.test_accuracy for row in honest.trace] != [row.test_accuracy for row in shuffled.trace]
 
 
 def test_selecting_on_test_lets_its_labels_in(tmp_path):

@@ -3,7 +3,8 @@ import pytest
 from onmar.pipeline.approaches import APPROACHES
 from onmar.pipeline.engine.loop import run_cell
 from onmar.pipeline.experiment.cell import Cell
-from onmar.pipeline.storage.checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint, write_checkpoint
+from onmar.pipeline.storage.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
+from onmar.pipeline.storage.origin import DamagedFile
 
 from support import experiment, problem_of, untimed
 
@@ -40,5 +41,5 @@ def test_damage_is_noticed(tmp_path):
     middle = len(whole) // 2
     for damaged in (b"", whole[:middle], whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :], b"text"):
         path.write_bytes(damaged)
-        with pytest.raises(DamagedCheckpoint):
+        with pytest.raises(DamagedFile):
             read_checkpoint(path, CELL)

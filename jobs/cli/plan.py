@@ -1,0 +1,51 @@
+"""A plan and its cost, for people."""
+
+from ...pipeline.common.formatting import count, duration, size
+from ...pipeline.common.terminal import OUTPUT, print_table
+from ..planning.plan import GridCost, Plan, PlannedPair
+from ..work.base import Range
+
+
+def print_plan(plan: Plan) -> None:
+    print_table(["application", "dataset", "timesteps", "GA", "theta_t", "theta_p", "cells"], map(_row, plan.pairs))
+    OUTPUT.print(
+        f"\n{count(plan.cells, 'cell')}: {count(len(plan.pairs), 'pair')} x {count(plan.runs, 'run')} x "
+        + ", ".join(plan.approaches)
+    )
+
+
+def _row(pair: PlannedPair) -> list[object]:
+    settings = pair.settings
+    theta_p = settings["theta_p"] if "theta_p" in settings else f"{settings['theta_p_relative']} x best"
+    search = f"{settings['population']} x {settings['generations']}"
+    return [pair.application, pair.dataset, settings["timesteps"], search, settings["theta_t"], theta_p, pair.cells]
+
+
+def print_cost(cost: GridCost) -> None:
+    rows = []
+    for name, pair in cost.pairs.items():
+        longest = max(seconds.high for seconds in pair.cell_seconds.values())
+        rows.append([*name.split("/"), _hours(pair.core_hours), duration(longest), size(pair.memory_bytes)])
+    OUTPUT.print()
+    print_table(["application", "dataset", "core-hours", "longest cell", "memory a cell"], rows)
+    extraction = Range.exactly(cost.extraction_core_hours)
+    of_which = f", of which {_hours(extraction)} to extract features" if extraction.high else ""
+    OUTPUT.print(
+        f"\ncore-hours   {_hours(cost.core_hours)}{of_which}"
+        f"\n             (the cells report {_hours(cost.core_hours_alone)}: what each would cost alone)"
+        f"\npeak memory  {size(cost.peak_memory_bytes)} a cell"
+        f"\ndisk         {size(cost.disk_bytes)} of tables, {size(cost.cache_bytes)} of prepared data"
+        f"\nwall time    {_span(*map(duration, cost.wall_seconds))} on {count(cost.tasks, 'task')} of "
+        f"{count(cost.cores, 'core')}, not counting the queue"
+        "\n\nTimed on this machine. A range runs from gates that always reuse to gates that never do."
+    )
+    for caveat in cost.caveats:
+        OUTPUT.print(f"{caveat}.")
+
+
+def _hours(hours: Range) -> str:
+    return _span(*(f"{value:,.0f}" if hours.high >= 100 else f"{value:.3g}" for value in hours))
+
+
+def _span(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"

@@ -1,0 +1,71 @@
+"""`onmar task`: what a scheduler starts, and what it does as its time runs out."""
+
+import signal
+import socket
+import time
+from contextlib import suppress
+
+from ...pipeline.common.resources import available_memory
+from ..schedulers import SCHEDULERS
+from ..schedulers.sites import Site
+from ..state.ledger import Ledger
+from ..work.base import Work
+from ..work.workloads import open_workload
+from .events import Event, Failed, Finished, Stopped, Warned
+from .processes import stop_signals
+from .task import GRACE_SECONDS, Task
+
+_NO_PROGRESS = "the time limit came twice before any progress was saved; try `resume --time`"
+
+
+def run_scheduled(ledger: Ledger, number: int, index: int) -> bool:
+    """False if work failed or is left and the task is not requeued, so that the job shows as failed."""
+    with stop_signals() as signals:  # These replace submitit's, which ignore SIGTERM and give up after three requeues.
+        claim = ledger.claim(number)
+        site = Site.model_validate(claim.site)
+        where = f"{socket.gethostname()}, task {index}, logs in {ledger.home(number)}"
+        task = Task(ledger, open_workload(ledger.folder), claim, index, where)
+        grace = min(GRACE_SECONDS, site.warning_seconds / 2)
+        task.run(site.cores, site.memory_bytes or available_memory(), signals, _log, grace)
+        if not task.anchor.holds():
+            _say(f"{ledger.folder.root} has been moved; use `onmar resume` on it in its new place")
+            return False
+        left = task.left()
+        out_of_time = signal.SIGUSR2 in signals and signal.SIGTERM not in signals
+        if left and out_of_time and _deserves_more_time(task):
+            _say(f"near the time limit with {len(left)} left; requeueing")
+            SCHEDULERS[site.scheduler].requeue_self()
+            return True
+        task.end()
+    return not (left or task.failed())
+
+
+def _deserves_more_time(task: Task) -> bool:
+    """One attempt without progress may be a slow node's fault. After a second, the work that was under way fails."""
+    if task.notes.stalled and not task.made_progress:
+        _say(_NO_PROGRESS)
+        for work in list(task.outcomes):
+            task.fail(work, Failed(_NO_PROGRESS))
+        return False
+    task.notes.stalled = not task.made_progress
+    task.write_notes()
+    return True
+
+
+def _log(work: Work, event: Event) -> None:
+    match event:
+        case Finished(seconds):
+            _say(f"{work.name}: done in {seconds:.1f} s")
+        case Stopped(killed=True):
+            _say(f"{work.name}: did not stop in time and was killed; it goes on from its last checkpoint")
+        case Stopped():
+            _say(f"{work.name}: stopped")
+        case Failed(cause, details):
+            _say(f"{work.name}: FAILED: {cause}\n{details}")
+        case Warned(message):
+            _say(f"{work.name}: warning: {message}")
+
+
+def _say(message: str) -> None:
+    with suppress(OSError):  # The log may be on the disk that is full.
+        print(time.strftime("%Y-%m-%d %H:%M:%S"), message, flush=True)

@@ -1,0 +1,67 @@
+"""`onmar cancel`. It needs only the ledger, so it works on a folder whose other files are damaged."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ...pipeline.common.errors import InputError
+from ...pipeline.common.formatting import count, some
+from ...pipeline.common.terminal import MESSAGES, OUTPUT
+from ..schedulers import SCHEDULERS
+from ..schedulers.base import SchedulerError
+from ..state.cell_states import task_states
+from ..state.ledger import Claim, DamagedClaim, Ledger
+
+_WAIT_SECONDS = 60
+
+
+def cancel_jobs(ledger: Ledger) -> None:
+    """Waits for the tasks to save and go, so that a `resume` straight afterwards finds their work free."""
+    claims, damage = [], []
+    for number in ledger.numbers():
+        try:
+            claims.append(ledger.claim(number))
+        except DamagedClaim as error:
+            damage.append(str(error))
+    copied = [claim for claim in claims if ledger.whereabouts(claim) == "copied"]
+    if copied:
+        originals = some(sorted({str(claim.root) for claim in copied}))
+        MESSAGES.print(f"this folder is a copy of {originals}, whose jobs are left alone")
+    alive = _alive(ledger, [claim for claim in claims if claim not in copied])
+    for claim in alive:
+        if claim.site is None:
+            MESSAGES.print(f"an `onmar run` is at work on {claim.host} (process {claim.pid}); stop it with Ctrl-C")
+    submitted = [claim for claim in alive if claim.site is not None]
+    _cancel(ledger, submitted)
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while _alive(ledger, submitted):
+        if time.monotonic() > deadline:
+            raise InputError("the jobs were cancelled but are still in the queue; `onmar status` shows when they go")
+        time.sleep(1)
+    OUTPUT.print(f"cancelled {count(len(submitted), 'job')}; finished cells and checkpoints are kept")
+    if damage:
+        raise InputError("\n".join(damage))
+
+
+def cancel_stranded_jobs(ledger: Ledger) -> None:
+    """Those from before the folder was moved, which would look for it in its old place."""
+    moved = [claim for claim in ledger.claims() if claim.site is not None and ledger.whereabouts(claim) == "moved"]
+    with suppress(SchedulerError):  # The folder may have left that cluster.
+        stranded = _alive(ledger, moved)
+        _cancel(ledger, stranded)
+        if stranded:
+            MESSAGES.print(f"cancelled {count(len(stranded), 'job')} that would look for this folder in its old place")
+
+
+def _alive(ledger: Ledger, claims: Sequence[Claim]) -> list[Claim]:
+    states, unanswered = task_states(ledger, claims)
+    if unanswered:
+        raise SchedulerError(f"cannot tell which jobs are alive ({unanswered}); try again later")
+    numbers = {number for (number, _), task in states.items() if task.state != "ended"}
+    return [claim for claim in claims if claim.number in numbers]
+
+
+def _cancel(ledger: Ledger, claims: Sequence[Claim]) -> None:
+    for claim in reversed(claims):  # Newest first, or cancelling an array would release the report that follows it.
+        job = ledger.job(claim)
+        SCHEDULERS[job.site.scheduler].cancel(job)

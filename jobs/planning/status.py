@@ -1,0 +1,189 @@
+"""`onmar status`: a survey, summed up. The records' fields are the keys of `status --json`."""
+
+import re
+from collections import Counter, defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from statistics import mean
+
+from ...pipeline.common.errors import InputError
+from ..schedulers import SCHEDULERS
+from ..schedulers.base import TaskId, TaskState
+from ..schedulers.sites import Site
+from ..state.cell_states import STATES, State, Survey, take_survey
+from ..state.ledger import Ledger
+from ..work.base import Work
+from ..work.workloads import Workload
+from .packing import Packer
+
+# A number that stands by itself, unlike the one in "resnet50".
+_NUMBER = re.compile(r"(?<![\w.])-?(?:0x[0-9a-f]+|\d+(?:[.,]\d+)*(?:e[-+]?\d+)?)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class PairStatus:
+    application: str
+    dataset: str
+    done: int
+    running: int
+    queued: int
+    failed: int
+    missing: int
+
+
+@dataclass(frozen=True)
+class FailedWork:
+    cell: str
+    log: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Failures:
+    """Those whose causes differ only in numbers."""
+
+    cause: str  # The first one's.
+    cells: list[FailedWork]
+    noun: str
+
+
+@dataclass(frozen=True)
+class EarlyEnd:
+    """A task that left work behind without saying why."""
+
+    job: str
+    task: int
+    reason: str
+    cells: int
+    log: str
+
+
+@dataclass(frozen=True)
+class Status:
+    cells: int
+    done: int
+    running: int
+    queued: int
+    failed: int
+    missing: int
+    preparation: State | None
+    shards_left: dict[State, int]
+    seconds_left: float | None
+    pairs: list[PairStatus]
+    failures: list[Failures]
+    ended_early: list[EarlyEnd]
+    waiting: dict[str, int]  # Tasks, by the scheduler's reason.
+    warnings: list[str]
+    scheduler_error: str | None
+
+
+def status_of(ledger: Ledger, workload: Workload) -> Status:
+    survey = take_survey(ledger, workload.work())
+    preparation = workload.preparation()
+    first = [preparation] if preparation else []
+    if not preparation:
+        with suppress(InputError):  # The cache has gone, which `resume` puts right.
+            first = workload.needed_first(survey.having("running", "queued", "failed", "missing"))
+    surveys = [take_survey(ledger, first), survey] if first else [survey]
+    earlier = surveys[0].states if first else {}
+    states = survey.states
+    if preparation and earlier[preparation] in ("running", "queued"):  # That job will submit them.
+        states = {work: "queued" if state in ("failed", "missing") else state for work, state in states.items()}
+    counts = Counter(states.values())
+    tasks = {task: state for each in surveys for task, state in each.tasks.items()}
+    return Status(
+        cells=len(states),
+        done=counts["done"],
+        running=counts["running"],
+        queued=counts["queued"],
+        failed=counts["failed"],
+        missing=counts["missing"],
+        preparation=earlier[preparation] if preparation else None,
+        shards_left={} if preparation else dict(Counter(earlier.values())),
+        seconds_left=None if preparation else sum(map(_seconds_left, surveys)) or None,
+        pairs=_pairs(states),
+        failures=_failures(surveys),
+        ended_early=[end for each in surveys for end in _ended_early(ledger, each)],
+        waiting=dict(Counter(task.reason for task in tasks.values() if task.state == "queued" and task.reason)),
+        warnings=[*_moves(ledger, survey), *(warning for notes in survey.notes.values() for warning in notes.warnings)],
+        scheduler_error=next((each.unanswered for each in surveys if each.unanswered), None),
+    )
+
+
+def _pairs(states: dict[Work, State]) -> list[PairStatus]:
+    groups: dict[str, Counter[State]] = defaultdict(Counter)
+    for work, state in states.items():
+        groups[work.group][state] += 1
+    pairs = []
+    for group, counts in groups.items():
+        application, dataset = group.split("/")
+        pairs.append(PairStatus(application, dataset, *(counts[state] for state in STATES)))
+    return pairs
+
+
+def _failures(surveys: list[Survey]) -> list[Failures]:
+    alike: dict[tuple[str, str], list[FailedWork]] = defaultdict(list)
+    for survey in surveys:
+        for work, failure in survey.failures.items():
+            pattern = _NUMBER.sub("0", failure.cause)
+            alike[work.noun, pattern].append(FailedWork(work.name, str(failure.log), failure.cause))
+    groups = [Failures(failed[0].cause, failed, noun) for (noun, _), failed in alike.items()]
+    return sorted(groups, key=lambda group: -len(group.cells))
+
+
+def _moves(ledger: Ledger, survey: Survey) -> list[str]:
+    """Only until the next claim, which is made in the folder's new place."""
+    last = survey.claims[max(survey.claims)] if survey.claims else None
+    if not (last and last.site and survey.having("missing")):
+        return []
+    whereabouts = ledger.whereabouts(last)
+    if whereabouts == "moved":
+        return [f"This folder was moved from {last.root}, and its jobs cannot follow it. `onmar resume` replaces them."]
+    if whereabouts == "copied":
+        return [f"This folder is a copy of {last.root}. Any jobs in the queue work for that folder, not for this one."]
+    return []
+
+
+def _by_task(survey: Survey, work: list[Work]) -> dict[TaskId, list[Work]]:
+    tasks = defaultdict(list)
+    for each in work:
+        if each in survey.owners:
+            tasks[survey.owners[each]].append(each)
+    return tasks
+
+
+def _seconds_left(survey: Survey) -> float:
+    """Until the longest live task ends, if those in the queue started now."""
+    seconds, memory = survey.costs()
+    tasks = _by_task(survey, survey.having("running", "queued"))
+    if not tasks or not seconds:
+        return 0
+    typical = mean(seconds.values())
+    lengths = []
+    for task, work in tasks.items():
+        running = survey.notes[task].running
+        site = survey.claims[task[0]].site
+        left = [seconds.get(each.kind, typical) * (1 - running.get(each.name, 0)) for each in work]
+        lanes = max(1, len(running))
+        if site and not running:
+            lanes = min(map(Packer(Site.model_validate(site), seconds, memory).at_once, work))
+        lengths.append(max(sum(left) / lanes, *left))
+    return max(lengths)
+
+
+def _ended_early(ledger: Ledger, survey: Survey) -> list[EarlyEnd]:
+    by_claim: dict[int, dict[int, int]] = defaultdict(dict)
+    for (number, task), work in _by_task(survey, survey.having("missing")).items():
+        by_claim[number][task] = len(work)
+    found = []
+    for number, left in by_claim.items():
+        if survey.claims[number].site is None or not ledger.job_id(number):
+            continue
+        job = ledger.job(survey.claims[number])
+        scheduler = SCHEDULERS[job.site.scheduler]
+        reasons = {task: survey.tasks.get((number, task), TaskState("ended")).reason for task in left}
+        obituaries = {} if all(reasons.values()) else scheduler.obituaries(job)
+        for task, cells in left.items():
+            reason = reasons[task] or obituaries.get(task, "no longer known to the scheduler")
+            found.append(EarlyEnd(job.id, task, reason, cells, str(scheduler.log(job, task))))
+    return found

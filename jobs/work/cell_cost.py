@@ -1,0 +1,91 @@
+"""A cell's cost: the effort that its approach states, at the prices that calibration found."""
+
+import math
+from functools import partial
+
+from ...pipeline.common.resources import peak_memory
+from ...pipeline.config.settings import ApplicationSettings
+from ...pipeline.engine.approach import Approach, Context, Moment, Phase
+from ...pipeline.engine.clock import Clock, imports_off_the_clock
+from ...pipeline.engine.randomness import stream
+from ...pipeline.engine.space import design_text
+from ...pipeline.storage.sharing import followers, stem_length
+from .base import Estimate, Range
+from .calibration import Calibration, calibrate, lengthened
+from .pair import Pair
+
+_MOST_ROWS = 120  # That a meta-learner is timed on. Its cost on more is extrapolated.
+_STEEPEST = 3  # The power of the timesteps that its cost is taken to grow by, at most.
+
+
+def estimate_cell(pair: Pair, name: str, seconds: float) -> Estimate:
+    experiment, settings = pair.manifest.experiment, pair.setup.settings
+    approach = experiment.approach(name)
+    if approach.plugin:
+        approach.plugin.load()
+    prices = calibrate(pair, seconds)
+    alone = Range.total(_phase_seconds(phase, settings, prices) for phase in approach.phases)
+    timesteps = settings.timesteps * len(approach.phases)
+    spent = alone.plus(prices.files + timesteps * prices.scoring)
+    if experiment.share_work and name in followers(experiment.approaches):
+        spent = spent.plus(-_stem_seconds(approach, stem_length(name, settings), prices))
+    return Estimate(spent, alone, max(prices.memory, peak_memory()), prices.disk, prices.caveat)
+
+
+def _phase_seconds(phase: Phase, settings: ApplicationSettings, prices: Calibration) -> Range:
+    effort = phase.effort(settings)
+    fixed = prices.setup + settings.timesteps * prices.step
+    if phase.meta_features:
+        fixed += (settings.timesteps - 1) * prices.meta_features
+    if effort.predictions:
+        fixed += _learner_seconds(phase, settings, prices)
+    if effort.most_searches:
+        fixed += prices.first_search - prices.search
+    return Range(effort.fewest_searches, effort.most_searches).times(prices.search).plus(fixed)
+
+
+def _stem_seconds(approach: Approach, length: int, prices: Calibration) -> float:
+    later = prices.search + prices.meta_features if approach.learns else prices.search
+    seconds = prices.first_search + (length - 1) * later + length * (prices.step + prices.scoring)
+    # A cell that goes on within the stem's own phase has to set up again.
+    return seconds + prices.setup if len(approach.phases) > 1 else seconds
+
+
+def _learner_seconds(phase: Phase, settings: ApplicationSettings, prices: Calibration) -> float:
+    """A meta-learner's cost grows faster than the timesteps, so a long run's is extrapolated from two short ones."""
+    timesteps = settings.timesteps
+    if timesteps <= _MOST_ROWS:
+        return _time_rule(phase, settings, prices)
+    half, whole = (_time_rule(phase, _shortened(settings, rows), prices) for rows in (_MOST_ROWS // 2, _MOST_ROWS))
+    power = math.log2(whole / half) if half > 0 and whole > 0 else 1
+    return whole * (timesteps / _MOST_ROWS) ** min(max(power, 1), _STEEPEST)
+
+
+def _shortened(settings: ApplicationSettings, timesteps: int) -> ApplicationSettings:
+    theta_t = settings.warm_up * timesteps // settings.timesteps
+    return settings.model_copy(update={"timesteps": timesteps, "theta_t": theta_t})
+
+
+def _time_rule(phase: Phase, settings: ApplicationSettings, prices: Calibration) -> float:
+    """Making the rule and asking it. Every question is taken to cost what the middle one does."""
+    knowledge = lengthened(prices.knowledge, settings.timesteps, prices.space)
+    asked = phase.effort(settings).predictions
+    if not asked:
+        return 0.0
+    entry = knowledge[asked[len(asked) // 2]]
+    moment = Moment(
+        timestep=entry.timestep,
+        meta_features=entry.meta_features,
+        design=entry.design if entry.timestep else None,
+        knowledge=knowledge[: entry.timestep],
+        search=lambda: entry.design,
+        try_out=lambda designs: [entry.performance] * len(designs),
+        effective=design_text,
+    )
+    with imports_off_the_clock():
+        clock = Clock()
+        with clock.charge("setup"):
+            rule = phase.make_rule(Context(settings, prices.space, partial(stream, 0)), knowledge)
+        with clock.charge("learner"):
+            rule(moment)
+    return clock.spent["setup"].cpu_seconds + len(asked) * clock.spent["learner"].cpu_seconds

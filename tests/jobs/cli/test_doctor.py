@@ -1,0 +1,56 @@
+import pytest
+
+from onmar.jobs.cli import doctor
+
+from support import experiment, write_toml
+
+
+@pytest.fixture
+def verdicts(onmar, scheduler, tmp_path, monkeypatch):
+    """By subject. The libraries' check is slow, and has a test of its own."""
+    monkeypatch.setattr(doctor, "_environment", lambda on_a_cluster: "")
+
+    def call(*arguments, **site):
+        _, output, _ = onmar(
+            "doctor", *arguments, "--site", write_toml(tmp_path / "s.toml", scheduler="memory", **site)
+        )
+        return {line[6:].partition(":")[0]: line for line in output.splitlines()}
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("setup", "said"),
+    [
+        (["if true; then", "  export A=1", "fi", "false || true"], "ok "),
+        (["true", "no_such_module load x", "true"], "`no_such_module load x` fails"),
+        (["exit 0"], "onmar does not start"),
+        (["export PYTHONHOME=/nowhere"], "onmar does not start"),
+    ],
+)
+def test_doctor_runs_the_setup_lines(verdicts, setup, said):
+    line = verdicts(setup=setup)["setup"]
+    assert said in line and line.startswith("FAIL") == (said != "ok ")
+
+
+def test_a_drain_is_a_note_and_no_fault(verdicts, scheduler):
+    scheduler.drained = True
+    assert verdicts()["scheduler"].startswith("note")
+
+
+@pytest.mark.parametrize(
+    ("oldest", "cards", "options", "said"),
+    [
+        (75, "gpu:a100:4 gpu:tesla_v100-sxm2:2 gpu:p100:1", {"gpus": 1}, "the p100 and v100"),
+        (50, "gpu:v100:2", {"gpus": 1}, "ok "),
+        (75, "gpu:a100:4 gpu:rtx_p4000:1", {"gpus": 1}, "ok "),
+        (75, "", {}, "ask for no GPU"),
+    ],
+)
+def test_doctor_finds_cards_that_torch_cannot_use(
+    verdicts, scheduler, tmp_path, monkeypatch, oldest, cards, options, said
+):
+    monkeypatch.setattr("torch.version.cuda", "13.0")
+    monkeypatch.setattr("torch.__config__.show", lambda: f"arch=compute_{oldest},code=sm_{oldest};code=sm_120")
+    scheduler.gpu_models = lambda site: cards
+    assert said in verdicts(experiment(tmp_path, "cnn", device="cuda"), options=options)["GPU"]

@@ -1,0 +1,54 @@
+"""A very small application, for tests of what surrounds one. `misbehave` is code that runs in each step."""
+
+from support import experiment
+
+SOURCE = """
+import ctypes, os, signal, sys, time
+from pathlib import Path
+
+import numpy as np
+
+from onmar.pipeline import Application, Chromosome, Diverged
+
+HERE = Path(__file__).parent
+
+
+def once(name):
+    if (HERE / name).exists():
+        return False
+    (HERE / name).touch()
+    return True
+
+
+class Counter(Application):
+    space = Chromosome({"by": [1, 2, 3]})
+
+    def start(self):
+        return np.zeros(2, int)
+
+    def trial(self, state, design, rng):
+        return state + (1, design["by"])
+
+    def step(self, state, design, rng):
+        timestep = state[0]
+        MISBEHAVE
+        return self.trial(state, design, rng)
+
+    def predict(self, state, part):
+        labels = self.fold.labels(part)
+        return np.where(np.arange(len(labels)) % 40 < state[1], labels, (labels + 1) % self.fold.classes)
+
+    def save(self, state):
+        return {"counts": state}
+
+    def load(self, arrays):
+        return arrays["counts"]
+"""
+
+
+def counter(folder, misbehave="pass", *, top=None, **settings):
+    """Its experiment file. After `state[1]` has grown to n, n fortieths of its predictions are right."""
+    folder.mkdir(exist_ok=True)
+    (folder / "counter.py").write_text(SOURCE.replace("MISBEHAVE", misbehave))
+    plugins = {"plugins": {"applications": {"counter": "counter.py:Counter"}}}
+    return experiment(folder, "counter", top=plugins | (top or {}), **settings)
