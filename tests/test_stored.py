@@ -1,26 +1,68 @@
-"""What an earlier version stored. The archive dates from the commit that added it, and must never change."""
+"""What earlier versions stored. Each archive dates from the commit that added it, and must never change.
+
+format-N.zip holds an unfinished experiment and a model. scores-1.zip holds what the first release computed: the traces
+of a grid of every application and approach, those of format-1.zip's experiment once resumed, and a saved estimator.
+"""
 
 import json
 import zipfile
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 
 from onmar.pipeline import load_results
+from onmar.pipeline.common import provenance
 from onmar.pipeline.experiment.cell import Cell
 from onmar.pipeline.storage.checkpoint import read_checkpoint
 from onmar.pipeline.templates.metadatabase import Metadatabase
 
-from support import ONMAR, ROOT, call, checkpoints, finished
+from support import ONMAR, ROOT, UNREPORTED, call, checkpoints, finished, write_toml
 
 
 @pytest.fixture
-def stored(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)  # Its paths were made relative, so that it names no machine.
-    with zipfile.ZipFile(ROOT / "tests/stored/format-1.zip") as archive:
-        archive.extractall(tmp_path)
-    return tmp_path
+def unpack(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # Their paths were made relative, so that they name no machine.
+
+    def into_a_folder(*names):
+        for name in names:
+            with zipfile.ZipFile(ROOT / f"tests/stored/{name}.zip") as archive:
+                archive.extractall(tmp_path)
+        return tmp_path
+
+    return into_a_folder
+
+
+@pytest.fixture
+def stored(unpack):
+    return unpack("format-1", "scores-1")
+
+
+def assert_as_released(out, expected):
+    """Scores are exact only on the same kind of CPU with the same libraries, so elsewhere a difference is no fault."""
+    theirs = pd.read_parquet(expected)
+    try:
+        pd.testing.assert_frame_equal(pd.read_parquet(out / "traces")[theirs.columns], theirs, check_exact=True)
+    except AssertionError:
+        made_with = json.loads(expected.with_name("made-with.json").read_text())
+        now = provenance.versions() | {"onmar": made_with["versions"]["onmar"]}
+        if made_with != {"cpu": provenance.cpu_model(), "versions": now}:
+            pytest.skip(f"the scores differ, but the stored ones were computed with {made_with}")
+        raise
+
+
+def test_every_application_and_approach_gives_the_traces_of_the_first_release(stored):
+    call(*UNREPORTED, "run", stored / "grid.toml", "--out", stored / "grid")
+    assert len(finished(stored / "grid")) == 4 * 11
+    assert_as_released(stored / "grid", stored / "grid.parquet")
+
+
+def test_an_estimator_that_the_first_release_saved_predicts_as_it_did(stored):
+    model, then = joblib.load(stored / "classifier.joblib"), pd.read_parquet(stored / "probabilities.parquet")
+    table = pd.read_csv(stored / "loans.csv").drop(columns="repaid")
+    np.testing.assert_allclose(model.predict_proba(table), then, atol=1e-9)
+    assert list(model.predict(table)) == list(then.idxmax(axis=1))
 
 
 def test_an_unfinished_experiment_opens_resumes_from_its_checkpoints_and_reports(stored, onmar):
@@ -39,6 +81,17 @@ def test_an_unfinished_experiment_opens_resumes_from_its_checkpoints_and_reports
         assert list(elapsed[: len(trace)]) == [row.elapsed_seconds for row in trace] != []
     assert len(pd.read_csv(out / "report/tables/ranks.csv")) == 8
     assert onmar("apply", out, "templates/loans/baseline/0", stored / "loans.csv")[1].count("\n") == 301
+    assert_as_released(out, stored / "resumed.parquet")
+
+
+def test_files_of_format_1_are_kept_without_their_manifest_only_on_the_users_word(stored, onmar):
+    out = stored / "out"
+    (out / "manifest.json").unlink()
+    site = write_toml(stored / "site.toml", scheduler="pbs")
+    command = "submit", stored / "experiment.toml", "--out", out, "--site", site, "--prepare", "job"
+    status, _, message = onmar(*command)
+    assert status == 2 and "--trust-files" in message and not (out / "manifest.json").exists()
+    assert onmar(*command, "--trust-files", "--dry-run")[0] == 0
 
 
 def test_a_model_predicts_as_it_did_and_a_metadatabase_seeds(stored, onmar):
