@@ -1,6 +1,5 @@
 """A cell's cost: the effort that its approach states, at the prices that calibration found."""
 
-import math
 from functools import partial
 
 from ...pipeline.common.resources import peak_memory
@@ -14,8 +13,9 @@ from .base import Estimate, Range
 from .calibration import Calibration, calibrate, lengthened
 from .pair import Pair
 
-_MOST_ROWS = 120  # That a meta-learner is timed on. Its cost on more is extrapolated.
-_STEEPEST = 3  # The power of the timesteps that its cost is taken to grow by, at most.
+# A meta-learner is timed on at most so many rows, by the seconds allowed. Its cost on more is extrapolated.
+_ROWS_A_SECOND = 12
+_FEWEST_ROWS = 40
 
 
 def estimate_cell(pair: Pair, name: str, seconds: float) -> Estimate:
@@ -24,7 +24,8 @@ def estimate_cell(pair: Pair, name: str, seconds: float) -> Estimate:
     if approach.plugin:
         approach.plugin.load()
     prices = calibrate(pair, seconds)
-    alone = Range.total(_phase_seconds(phase, settings, prices) for phase in approach.phases)
+    rows = max(_FEWEST_ROWS, int(_ROWS_A_SECOND * seconds))
+    alone = Range.total(_phase_seconds(phase, settings, prices, rows) for phase in approach.phases)
     timesteps = settings.timesteps * len(approach.phases)
     spent = alone.plus(prices.files + timesteps * prices.scoring)
     if experiment.share_work and name in followers(experiment.approaches):
@@ -32,13 +33,13 @@ def estimate_cell(pair: Pair, name: str, seconds: float) -> Estimate:
     return Estimate(spent, alone, max(prices.memory, peak_memory()), prices.disk, prices.caveat)
 
 
-def _phase_seconds(phase: Phase, settings: ApplicationSettings, prices: Calibration) -> Range:
+def _phase_seconds(phase: Phase, settings: ApplicationSettings, prices: Calibration, rows: int) -> Range:
     effort = phase.effort(settings)
     fixed = prices.setup + settings.timesteps * prices.step
     if phase.meta_features:
         fixed += (settings.timesteps - 1) * prices.meta_features
     if effort.predictions:
-        fixed += _learner_seconds(phase, settings, prices)
+        fixed += _learner_seconds(phase, settings, prices, rows)
     if effort.most_searches:
         fixed += prices.first_search - prices.search
     return Range(effort.fewest_searches, effort.most_searches).times(prices.search).plus(fixed)
@@ -51,14 +52,14 @@ def _stem_seconds(approach: Approach, length: int, prices: Calibration) -> float
     return seconds + prices.setup if len(approach.phases) > 1 else seconds
 
 
-def _learner_seconds(phase: Phase, settings: ApplicationSettings, prices: Calibration) -> float:
-    """A meta-learner's cost grows faster than the timesteps, so a long run's is extrapolated from two short ones."""
-    timesteps = settings.timesteps
-    if timesteps <= _MOST_ROWS:
+def _learner_seconds(phase: Phase, settings: ApplicationSettings, prices: Calibration, rows: int) -> float:
+    """One part of a meta-learner's cost grows as the timesteps, and another as their square. Two sizes part them."""
+    if settings.timesteps <= rows:
         return _time_rule(phase, settings, prices)
-    half, whole = (_time_rule(phase, _shortened(settings, rows), prices) for rows in (_MOST_ROWS // 2, _MOST_ROWS))
-    power = math.log2(whole / half) if half > 0 and whole > 0 else 1
-    return whole * (timesteps / _MOST_ROWS) ** min(max(power, 1), _STEEPEST)
+    half, whole = (_time_rule(phase, _shortened(settings, size), prices) for size in (rows // 2, rows))
+    quadratic = min(max(2 * whole - 4 * half, 0), whole)
+    longer = settings.timesteps / rows
+    return (whole - quadratic) * longer + quadratic * longer**2
 
 
 def _shortened(settings: ApplicationSettings, timesteps: int) -> ApplicationSettings:

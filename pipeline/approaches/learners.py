@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 import sklearn
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
 from ..engine.approach import Learner
 from ..engine.randomness import seed_from
+from .forests import TREES, ClassificationForest, RegressionForest
 
 NEIGHBOURS = 5
-TREES = 100
 
 
 def _knn(classify: bool, rows: int, seed: int) -> Any:
@@ -25,28 +23,7 @@ def _knn(classify: bool, rows: int, seed: int) -> Any:
 
 
 def _forest(classify: bool, rows: int, seed: int) -> Any:
-    return RandomForestClassifier(TREES, random_state=seed) if classify else _RegressionForest(seed)
-
-
-class _RegressionForest:
-    """Bagged regression trees, as in RandomForestRegressor.
-
-    A gate fits anew at every timestep, on so few rows that cloning and checking each tree is most of that class's time.
-    """
-
-    def __init__(self, seed: int) -> None:
-        self._random = np.random.RandomState(seed)
-
-    def fit(self, inputs: np.ndarray, targets: np.ndarray) -> None:
-        inputs, rows = inputs.astype(np.float32), len(inputs)
-        self._trees = [
-            DecisionTreeRegressor(random_state=self._random).fit(inputs[drawn], targets[drawn], check_input=False).tree_
-            for drawn in self._random.randint(rows, size=(TREES, rows))
-        ]
-
-    def predict(self, inputs: np.ndarray) -> np.ndarray:
-        inputs = inputs.astype(np.float32)
-        return np.mean([tree.predict(inputs).ravel() for tree in self._trees], axis=0)
+    return ClassificationForest(seed) if classify else RegressionForest(seed)
 
 
 def _xgboost(classify: bool, rows: int, seed: int) -> Any:

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
+from onmar.pipeline.approaches.forests import ClassificationForest
 from onmar.pipeline.approaches.learners import LEARNERS, fit_classifier, fit_regressor
 
 
@@ -32,3 +33,16 @@ def test_the_forest_predicts_as_scikit_learns_does():
         RandomForestRegressor(500, random_state=0).fit(inputs, scores),
     )
     assert np.abs([ours(row) for row in asked] - theirs.predict(asked)).mean() < 0.015
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_the_classification_forest_predicts_as_scikit_learns():
+    rng = np.random.default_rng(0)
+    inputs = rng.integers(4, size=(60, 3)) / 3  # Rows repeat, so that leaves hold several classes and votes tie.
+    classes = rng.permutation(60) % 45
+    new = np.vstack([inputs, rng.random((200, 3))])
+    ours = ClassificationForest(7)
+    ours.fit(inputs, classes)
+    assert list(ours.predict(new)) == list(
+        RandomForestClassifier(100, random_state=7).fit(inputs, classes).predict(new)
+    )
