@@ -18,7 +18,7 @@ from .candidates import Candidates
 from .clock import Clock, imports_off_the_clock
 from .evaluation import Evaluator
 from .meta_features import meta_features
-from .progress import Entry, Progress
+from .progress import DivergedEntry, Entry, Progress
 from .space import Design
 from .trace import trace_row
 
@@ -146,7 +146,7 @@ class _Loop:
             tried = candidates.scored() if choice.remember else ()
             entry = Entry(t, features, choice.design, step.performance, tried)
             if step.diverged:  # The score is the earlier state's, and no credit to this design.
-                entry = entry._replace(performance=0.0, kept_score=step.performance)
+                entry = DivergedEntry.of(entry, step.performance)
             knowledge += (entry,)
         return Progress((*progress.trace, row), knowledge, step.state)
 

@@ -16,17 +16,36 @@ class Entry(NamedTuple):
     design: Design
     performance: float
     tried: tuple[tuple[Design, float], ...] = ()  # The candidates and their scores, for a rule that asks to have them.
-    # If the step diverged, its performance is 0, and this is the score of the state that was kept instead.
-    kept_score: float | None = None
 
     @property
     def diverged(self) -> bool:
-        return self.kept_score is not None
+        return False
 
     @property
     def state_score(self) -> float:
         """Of the state that the next timestep starts from."""
-        return self.performance if self.kept_score is None else self.kept_score
+        return self.performance
+
+
+class DivergedEntry(Entry):
+    """Of a step that diverged. Its performance is 0. It is no further field, since plug-ins may unpack an entry."""
+
+    _kept_score = 0.0
+
+    @classmethod
+    def of(cls, entry: Entry, kept_score: float) -> "DivergedEntry":
+        """`kept_score` is that of the earlier state, which was kept."""
+        diverged = cls(*entry._replace(performance=0.0))
+        diverged._kept_score = kept_score
+        return diverged
+
+    @property
+    def diverged(self) -> bool:
+        return True
+
+    @property
+    def state_score(self) -> float:
+        return self._kept_score
 
 
 class Timestep(NamedTuple):

@@ -16,7 +16,7 @@ from ..common import atomic, provenance
 from ..common.errors import InputError
 from ..engine.application import Application
 from ..engine.clock import Spent
-from ..engine.progress import Entry, Progress, Timestep
+from ..engine.progress import DivergedEntry, Entry, Progress, Timestep
 from ..engine.space import Design
 from ..experiment.cell import Cell
 from .origin import DamagedFile, parse_origin
@@ -67,7 +67,7 @@ def write_checkpoint(path: Path, cell: Cell, checkpoint: Checkpoint, application
         "cpu_model": checkpoint.cpu_model,
         "shared_cpu_seconds": checkpoint.shared_cpu_seconds,
         "trace": [row._asdict() for row in progress.trace],
-        "knowledge": progress.knowledge,
+        "knowledge": [[*entry, entry.state_score] if entry.diverged else entry for entry in progress.knowledge],
         "tried": progress.tried,
         "searching": progress.searching,
         "arrays": sorted(state),
@@ -122,4 +122,5 @@ def _opened(content: bytes, path: Path, cell: Cell) -> Iterator[tuple[dict[str, 
 def _entry(
     timestep: int, features: list[float], design: Design, score: float, tried: list[Any], kept: float | None = None
 ) -> Entry:
-    return Entry(timestep, tuple(features), design, score, tuple(map(tuple, tried)), kept)
+    entry = Entry(timestep, tuple(features), design, score, tuple(map(tuple, tried)))
+    return entry if kept is None else DivergedEntry.of(entry, kept)

@@ -9,7 +9,7 @@ from onmar.pipeline.approaches import APPROACHES
 from onmar.pipeline.approaches.offmar import prune
 from onmar.pipeline.common.errors import Diverged
 from onmar.pipeline.engine.loop import run_cell
-from onmar.pipeline.engine.progress import Entry
+from onmar.pipeline.engine.progress import DivergedEntry, Entry
 
 from support import SMALL_VIDEO, experiment, problem_of, trace_of, untimed
 
@@ -58,7 +58,7 @@ def test_pruning_keeps_the_best_tenth_when_nothing_reaches_the_threshold():
 
 
 def test_pruning_never_keeps_a_design_whose_step_diverged():
-    knowledge = [Entry(0, (), {}, 0.5), Entry(1, (), {}, 0.0, kept_score=0.5)]
+    knowledge = [Entry(0, (), {}, 0.5), DivergedEntry.of(Entry(1, (), {}, 0.5), 0.5)]
     assert prune(knowledge, 0) == (knowledge[:1], False)
 
 

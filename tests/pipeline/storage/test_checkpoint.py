@@ -6,6 +6,7 @@ from onmar.pipeline.experiment.cell import Cell
 from onmar.pipeline.storage.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from onmar.pipeline.storage.origin import DamagedFile
 
+from plugins import counter
 from support import experiment, problem_of, untimed
 
 CELL = Cell("clustering", "digits", "any", 0)
@@ -43,3 +44,12 @@ def test_damage_is_noticed(tmp_path):
         path.write_bytes(damaged)
         with pytest.raises(DamagedFile):
             read_checkpoint(path, CELL)
+
+
+def test_a_step_that_diverged_is_still_known_after_a_checkpoint(tmp_path):
+    problem = problem_of(counter(tmp_path, "if timestep == 2: raise Diverged"))
+    progress, application = run_cell(problem, APPROACHES["baseline"], lambda *_: None)
+    write_checkpoint(tmp_path / "saved.npz", CELL, Checkpoint.here(progress, None), application)
+    before, diverged = read_checkpoint(tmp_path / "saved.npz", CELL).progress.knowledge[1:3]
+    assert (before.diverged, diverged.diverged, diverged.performance) == (False, True, 0)
+    assert diverged.state_score == before.performance > 0
