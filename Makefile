@@ -32,7 +32,7 @@ plan: install
 	@$(onmar) plan $(experiment) $(site) $(FLAGS)
 
 prepare: install
-	@$(onmar) prepare $(experiment)
+	@$(onmar) prepare $(experiment) $(FLAGS)
 
 submit: install
 	@$(onmar) submit $(experiment) --out $(out) $(site) $(FLAGS)
@@ -43,14 +43,16 @@ resume: install
 status cancel report: install
 	@$(onmar) $@ $(out) $(FLAGS)
 
+# Many tests start onmar in a new process, which is quicker once its modules are compiled.
 test: install
-	$(python) -m pytest $(FLAGS)
+	$(python) -m compileall -q pipeline jobs analysis
+	$(python) -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(FLAGS)
 
 test-cluster: install
 	$(python) -m pytest -m slow $(FLAGS)
 
 bench: install
-	$(python) -m pip install --quiet --editable '.[peers]'
+	$(python) -m pip install --quiet --prefer-binary --editable '.[peers]'
 	$(python) -m benchmarks $(FLAGS)
 
 # mypy finds the folders under their installed names through links.
@@ -62,8 +64,9 @@ lint: install
 
 install: $(installed)
 
+# On a cluster with an old glibc, the newest release of a library may have no wheel, and would be compiled.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --editable '.[dev,pflacco]'
+	.venv/bin/python -m pip install --quiet --prefer-binary --editable '.[dev,pflacco]'
 	.venv/bin/python -m pip install --quiet --no-deps pflacco==1.2.2
 	touch $@
