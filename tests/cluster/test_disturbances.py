@@ -5,7 +5,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from support import UNREPORTED, call, wait_for, workers_below
+from plugins import counter
+from support import ONMAR, ROOT, UNREPORTED, assert_same_scores, call, wait_for, workers_below, write_toml
 
 
 @pytest.mark.parametrize("times", [1, pytest.param(5, marks=pytest.mark.slow)])
@@ -87,3 +88,31 @@ def test_a_node_going_down(trial):
         trial.check()
     finally:
         trial.slurm.call("scontrol", "update", f"nodename={node}", "state=resume")
+
+
+@pytest.mark.slow
+def test_a_first_day_with_memory_by_core_and_a_time_limit_in_a_native_call(slurm, tmp_path):
+    """Run 0 holds the interpreter past the real time limit, once. Run 1 fails once, and needs `make resume`."""
+    stuck = "if timestep == 3 and once('stuck'): signal.pthread_sigmask(0, range(1, 32)); ctypes.PyDLL(None).sleep(999)"
+    fails = "assert not (timestep == 1 and (HERE / 'stuck').exists() and once('failed'))"
+    jobs_only = f"if 'SLURM_JOB_ID' in os.environ:\n            {stuck}\n            {fails}"
+    file = counter(tmp_path, jobs_only, runs=2, top={"checkpoint_minutes": 1e-6})
+    site = write_toml(tmp_path / "site.toml", cores=1, time="1m", max_tasks=1, options={"mem-per-cpu": "2G"})
+    out = tmp_path / "out"
+
+    def make(target, **options):
+        variables = f"EXPERIMENT={file}", f"OUT={out}", f"SITE={site}", f"PYTHON={ONMAR[0]}"
+        return slurm.call("make", "-s", "-C", ROOT, target, *variables, **options)
+
+    make("submit")
+    (job,) = slurm.queue()
+    assert "MinMemoryCPU=2G" in slurm.call("scontrol", "show", "job", job)
+    slurm.drain()
+    log = next(out.glob("jobs/*/*log.out")).read_text()
+    assert "was killed" in log and "requeueing" in log
+    assert "1 cell failed: AssertionError" in make("status", status=2)
+    make("resume")
+    slurm.drain()
+    assert make("report").endswith("index.html")
+    call(*UNREPORTED, "run", file, "--out", tmp_path / "reference")
+    assert_same_scores(out, tmp_path / "reference")
