@@ -22,7 +22,7 @@ from ...pipeline.storage.manifest import Manifest, read_manifest
 from ...pipeline.storage.preparation import prepare_experiment
 from ..execution.processes import use_one_thread
 from .doctor import examine
-from .options import CsvOut, Directory, ExperimentName, TextEncoding, check_new, ledger_of, write_csv
+from .options import CsvOut, Directory, ExperimentName, SkipUnavailable, TextEncoding, check_new, ledger_of, write_csv
 
 app = typer.Typer()
 
@@ -58,11 +58,12 @@ def doctor(
 
 
 @app.command()
-def check(experiment: ExperimentName) -> None:
+def check(experiment: ExperimentName, skip_unavailable: SkipUnavailable = False) -> None:
     """Try an experiment's applications, and its own approaches, against what onmar relies on."""
-    loaded = load_experiment(experiment)
     use_one_thread()
-    manifest, broken = prepare_experiment(loaded), False
+    manifest = prepare_experiment(load_experiment(experiment), skip_unavailable=skip_unavailable)
+    loaded = manifest.experiment
+    broken = False
     from ...pipeline.api.checks import breach_in, check_application, check_approach
 
     def passes(subject: str, breach: str | None) -> bool:

@@ -53,7 +53,7 @@ class Manifest:
             raise InputError(
                 f"{where} holds cells that this change would alter:\n  "
                 + "\n  ".join(sorted(differences))
-                + "\nUndo the change, or give the changed experiment another --out folder."
+                + "\nGive this experiment another --out folder or, if the change was yours, undo it."
             )
         in_use = {name for cell in kinds for name in (cell.application, cell.approach)}
         digests = newer.digests | {name: digest for name, digest in self.digests.items() if name in in_use}
