@@ -9,7 +9,7 @@ dependencies:
   - jinja2>=3.1
   - matplotlib-base>=3.10
   - numpy>=2.0
-  - pandas>=2.2
+  - pandas>=2.2.2
   - pillow>=11
   - pooch>=1.8
   - psutil>=6.0
@@ -27,7 +27,7 @@ dependencies:
   - threadpoolctl>=3.5
   - torchvision>=0.21
   - typer>=0.16
-  - urllib3>=2
+  - urllib3>=2.0.2
   - pip
   - pip:
       - submitit>=1.5.4,<1.6

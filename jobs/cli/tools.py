@@ -92,7 +92,8 @@ def show(directory: Directory, cell: CellName) -> None:
     trace, unusable = read_cells(folder, manifest, "traces", [found])
     if trace is None:
         raise InputError(unusable_files(folder, "traces", unusable))
-    rows, before = [], dict[str, object]()
+    rows = []
+    before: dict[str, object] = {}
     for row in trace[trace.phase == 2].itertuples():
         design = json.loads(row.design)
         changed = in_words(
@@ -135,16 +136,16 @@ def apply(
 
 def _finished(directory: Path, name: str) -> tuple[Folder, Manifest, Cell]:
     folder = ledger_of(directory).folder
-    manifest, text = read_manifest(folder), name.strip().lower()
-    if not (match := re.search(r"([^/]+)/([^/]+)/([^/]+)/(?:run-?)?(\d{1,9})(?:\.parquet|\.npz)?$", text)):
-        raise InputError(f"{name!r} is no cell; write one as {manifest.experiment.cells()[0]}")
-    cell, experiment = Cell(match[1], match[2], match[3], int(match[4])), manifest.experiment
-    for kind, given, known in (
-        ("pair", cell.pair, experiment.setups),
-        ("approach", cell.approach, experiment.approaches),
-    ):
-        if given not in known:
-            raise InputError(unknown(kind, given, known))
+    manifest = read_manifest(folder)
+    experiment = manifest.experiment
+    match = re.search(r"([^/]+)/([^/]+)/([^/]+)/(?:run-?)?(\d{1,9})(?:\.parquet|\.npz)?$", name.strip().lower())
+    if not match:
+        raise InputError(f"{name!r} is no cell; write one as {experiment.cells()[0]}")
+    cell = Cell(match[1], match[2], match[3], int(match[4]))
+    if cell.pair not in experiment.setups:
+        raise InputError(unknown("pair", cell.pair, experiment.setups))
+    if cell.approach not in experiment.approaches:
+        raise InputError(unknown("approach", cell.approach, experiment.approaches))
     if not folder.is_done(cell):
         raise InputError(
             f"{cell} has not finished" if cell.run < experiment.runs else f"the runs are 0 to {experiment.runs - 1}"

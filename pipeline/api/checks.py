@@ -4,7 +4,7 @@ import copy
 import io
 import json
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -68,7 +68,8 @@ class _Watched(Fold):
 
 
 def check_application(problem: Problem) -> None:
-    fold, settings = _Watched(problem.dataset, problem.folds[2].rows), problem.setup.settings
+    fold = _Watched(problem.dataset, problem.folds[2].rows)
+    settings = problem.setup.settings
 
     def build() -> Application[Any]:
         return problem.setup.builder()(settings, fold, _rng(0))
@@ -76,16 +77,19 @@ def check_application(problem: Problem) -> None:
     application = build()
     _require(hasattr(application, "space"), "it has no `space`")
     _check_space(application.space)
-    state, names, stepped = application.start(), tuple(application.feature_names), 0
+    state = application.start()
+    names = tuple(application.feature_names)
+    stepped = 0
     _require(_same(_seen(application, state, False), _seen(application, build().start(), False)), _unseeded("start"))
     for seed in range(_DESIGNS):
         with suppress(Diverged):
             _check_features(application, state, names, fold)
             design = application.space.sample(_rng(seed))
-            for method in ("step", "trial"):
-                _check_step(application, method, state, design, fold)
+            _check_step(application, "step", application.step, state, design, fold)
+            _check_step(application, "trial", application.trial, state, design, fold)
             _check_saving(application, build(), state, design, bool(stepped))
-            state, stepped = application.step(state, design, _rng(1)), stepped + 1
+            state = application.step(state, design, _rng(1))
+            stepped += 1
         if stepped == _STEPS:
             _check_blindness(problem)
             return
@@ -116,7 +120,7 @@ def _course(problem: Problem, fold: Fold) -> list[dict[str, np.ndarray]]:
             course.append(_seen(application, application.trial(state, design, _rng(1))))
             state = application.step(state, design, _rng(1))
             features = application.meta_features(state, "validation", _rng(2))
-            course += [_seen(application, state), {name: np.array(value, float) for name, value in features.items()}]
+            course += [_seen(application, state), _as_arrays(features)]
     return course
 
 
@@ -178,19 +182,20 @@ def _same(first: dict[str, np.ndarray], second: dict[str, np.ndarray]) -> bool:
     )
 
 
-def _check_step(application: Application[Any], method: str, state: Any, design: Design, fold: _Watched) -> None:
-    step, given, before = getattr(application, method), copy.deepcopy(design), _seen(application, state, False)
-    spare, other = copy.deepcopy(state), copy.deepcopy(state)
+def _check_step(
+    application: Application[Any], method: str, step: Callable[..., Any], state: Any, design: Design, fold: _Watched
+) -> None:
+    given = copy.deepcopy(design)
+    before = _seen(application, state, False)
+    copies = [copy.deepcopy(state) for _ in range(2)]
     fold.read.clear()
     after = step(state, given, _rng(1))
     _require("test" not in fold.read, f"{method} reads the test part, which must only ever be scored")
     _require(after is not None, f"{method} returns nothing, and should return the new state")
     changes = f"{method} changes its input: every candidate starts from the same state, so work on a copy"
     _require(_same(before, _seen(application, state, False)) and given == design, changes)
-    seen, repeats = (
-        _seen(application, after),
-        [_seen(application, step(each, design, _rng(1))) for each in (spare, other)],
-    )
+    seen = _seen(application, after)
+    repeats = [_seen(application, step(each, design, _rng(1))) for each in copies]
     _require(_same(seen, _seen(application, after)) or not _same(*repeats), _unseeded("predict or score"))
     _require(_same(*repeats) and _same(seen, repeats[0]), _unseeded(method) + ", and keep nothing on `self`")
     _require(_same(seen, _seen(application, step(state, design, _rng(1)))), changes)
@@ -200,7 +205,8 @@ def _check_step(application: Application[Any], method: str, state: Any, design: 
 def _check_saving(
     application: Application[Any], fresh: Application[Any], state: Any, design: Design, scored: bool
 ) -> None:
-    np.savez(file := io.BytesIO(), allow_pickle=False, **plain_arrays(application, state))
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **plain_arrays(application, state))
     with np.load(io.BytesIO(file.getvalue())) as archive:
         loaded = fresh.load(dict(archive))
     lost = "its state does not survive saving: after `save`, and `load` in a new process, "
@@ -220,16 +226,18 @@ def _check_features(application: Application[Any], state: Any, names: tuple[str,
     strangers = sorted(first.keys() - set(names))
     _require(not strangers, f"its meta-features change length: {strangers[:3]} are not among its `feature_names`")
     _require(all(np.ndim(value) == 0 for value in first.values()), "each meta-feature should be a single number")
-    _require(
-        _same(*({name: np.array(value, float) for name, value in each.items()} for each in (first, second))),
-        _unseeded("meta_features"),
-    )
+    _require(_same(_as_arrays(first), _as_arrays(second)), _unseeded("meta_features"))
+
+
+def _as_arrays(features: Mapping[str, float]) -> dict[str, np.ndarray]:
+    return {name: np.array(value, float) for name, value in features.items()}
 
 
 def check_approach(problem: Problem, approach: Approach) -> None:
     """A short cell, then the same again, and once more from a checkpoint."""
     short = problem.setup.settings.model_copy(update={"timesteps": 6, "theta_t": 2, "population": 3, "generations": 1})
-    problem, saved = replace(problem, setup=replace(problem.setup, settings=short)), list[Progress]()
+    problem = replace(problem, setup=replace(problem.setup, settings=short))
+    saved: list[Progress] = []
 
     def keep(progress: Progress, application: Application[Any]) -> None:
         if not progress.tried:

@@ -18,6 +18,7 @@ from ..datasets.tables import words_of
 from ..engine.loop import run_cell
 from ..engine.space import Design
 from ..experiment.file import experiment_of
+from ..experiment.grid import Experiment
 from ..experiment.problem import Prepared, Problem, extracted_here
 from ..storage.checkpoint import Checkpoint, plain_arrays
 from ..storage.preparation import prepare_pair
@@ -64,47 +65,64 @@ def run_once(
     a pair of arrays: inputs and labels. `settings` are the keys of an application's and a dataset's table.
     """
     arrays = (_as_examples(data[0]), np.asarray(data[1])) if isinstance(data, tuple) else None
-    name = data.lower() if isinstance(data, str) and data.lower() in NAMED else _OWN
-    if isinstance(data, str) and name == _OWN and not Path(data).expanduser().exists():
-        raise InputError(f"there is no such file or folder, and {unknown('dataset', data, NAMED)}")
-    source = {
-        key: settings.pop(key) for key in DatasetSettings.model_fields.keys() & settings.keys() - {*Method.model_fields}
-    }
-    if name == _OWN:
-        source["path"] = str(data) if arrays is None else "arrays.csv" if arrays[0].ndim == 2 else "arrays"
-    names = [
-        each.lower() if isinstance(each, str) else f"{_OWN}-{kind}"
-        for kind, each in (("application", application), ("gate", approach))
-    ]
-    if callable(application) and arrays and arrays[0].ndim == 2:
-        settings.setdefault("medium", "tables")
-    keys = {
-        "seed": seed,
-        "approaches": names[1:],
-        "datasets": {name: source},
-        "applications": {names[0]: settings | {"datasets": [name]}},
-        "plugins": {
-            kind: {own: given}
-            for kind, own, given in zip(("applications", "approaches"), names, (application, approach), strict=True)
-            if not isinstance(given, str)
-        },
-    }
-    experiment = experiment_of(keys, "run_once", Path.cwd())
+    experiment = _experiment_for(application, data, arrays, approach, seed, settings)
     (setup,) = experiment.setups.values()
     setup.builder()  # Its libraries must be loaded for the limit on threads to reach them.
     with threadpool_limits(1):
         if arrays:
             if setup.settings.backbone_names() or (arrays[0].ndim == 2 and setup.medium != "tables"):
-                raise InputError(f"{names[0]} needs {setup.medium}, and a backbone needs them as files")
+                raise InputError(f"{setup.application} needs {setup.medium}, and a backbone needs them as files")
             dataset, classes = _in_memory(*arrays)
-            problem, prepared = Problem(setup, dataset, run), Prepared("", "")
+            prepared = Prepared("", "")
+            problem = Problem(setup, dataset, run)
         else:
-            problem = extracted_here(setup, prepared := prepare_pair(setup, None), run)
+            prepared = prepare_pair(setup, None)
+            problem = extracted_here(setup, prepared, run)
             classes = np.array(problem.dataset.class_names)
-        progress, built = run_cell(problem, experiment.approach(names[1]), lambda *_: None)
+        progress, built = run_cell(problem, experiment.approach(experiment.approaches[0]), lambda *_: None)
     result = summarise(problem, Checkpoint.here(progress, None))
     kept = Kept(problem, prepared, plain_arrays(built, progress.state))
     return Run(pd.Series(result._asdict()), pd.DataFrame(progress.trace), json.loads(result.design), kept, classes)
+
+
+def _experiment_for(
+    application: str | Callable[..., Any],
+    data: object,
+    arrays: tuple[np.ndarray, np.ndarray] | None,
+    approach: str | Callable[..., Any],
+    seed: int,
+    settings: dict[str, Any],
+) -> Experiment:
+    """Writes the arguments as an experiment file's keys, so that they are validated as those are."""
+    dataset = data.lower() if isinstance(data, str) and data.lower() in NAMED else _OWN
+    if isinstance(data, str) and dataset == _OWN and not Path(data).expanduser().exists():
+        raise InputError(f"there is no such file or folder, and {unknown('dataset', data, NAMED)}")
+    dataset_keys = DatasetSettings.model_fields.keys() - Method.model_fields.keys()
+    of_dataset = {key: value for key, value in settings.items() if key in dataset_keys}
+    of_application = {key: value for key, value in settings.items() if key not in dataset_keys}
+    is_table = arrays is not None and arrays[0].ndim == 2
+    if arrays:
+        of_dataset["path"] = "arrays.csv" if is_table else "arrays"
+    elif dataset == _OWN:
+        of_dataset["path"] = str(data)
+
+    plugins = {}
+    if not isinstance(application, str):
+        plugins["applications"] = {f"{_OWN}-application": application}
+        application = f"{_OWN}-application"
+        if is_table:
+            of_application.setdefault("medium", "tables")
+    if not isinstance(approach, str):
+        plugins["approaches"] = {f"{_OWN}-gate": approach}
+        approach = f"{_OWN}-gate"
+    keys = {
+        "seed": seed,
+        "approaches": [approach.lower()],
+        "datasets": {dataset: of_dataset},
+        "applications": {application.lower(): of_application | {"datasets": [dataset]}},
+        "plugins": plugins,
+    }
+    return experiment_of(keys, "run_once", Path.cwd())
 
 
 def _as_examples(inputs: Any) -> np.ndarray:

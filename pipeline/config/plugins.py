@@ -103,7 +103,8 @@ def _load(source: str, folder: str) -> _Loaded:
         if len(own) != 1:
             raise InputError(f'plug-in {source}: it defines {some(own) or "nothing"}; write "{source}:NAME"')
         name = own[0]
-    if not callable(found := getattr(module, name, None)):
+    found = getattr(module, name, None)
+    if not callable(found):
         raise InputError(f"plug-in {source}: {unknown('class or function', name, own)}")
     path = getattr(inspect.getmodule(found) or module, "__file__", None)
     return _Loaded(found, hashlib.sha256(name.encode() + (Path(path).read_bytes() if path else b"")).hexdigest()[:10])

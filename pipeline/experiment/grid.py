@@ -44,7 +44,8 @@ class Setup:
 
     def builder(self) -> Callable[..., Application[Any]]:
         if not self.plugin:
-            return getattr(import_module(APPLICATIONS[self.application].module), APPLICATIONS[self.application].name)
+            registered = APPLICATIONS[self.application]
+            return getattr(import_module(registered.module), registered.name)
         found = self.plugin.load()
         if isinstance(found, type) and not issubclass(found, Application):
             raise InputError(f"plug-in {self.plugin.source}: it should be a subclass of onmar.pipeline.Application")
