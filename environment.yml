@@ -26,7 +26,7 @@ dependencies:
   - skops>=0.13
   - threadpoolctl>=3.5
   - torchvision>=0.21
-  - typer>=0.16
+  - typer>=0.21.1
   - urllib3>=2.0.2
   - pip
   - pip:

@@ -79,7 +79,7 @@ class Slurm:
             with _fresh_environment():
                 call("sbatch", "--test-only", stdin=self.script(job))
         except SchedulerError as error:
-            if _NO_NODE_NOW.search(str(error)) and _has_nodes_out(job.site):
+            if _NO_NODE_NOW.search(str(error)) and _a_fitting_node_is_out(job.site):
                 return Refusal(f"nodes are drained or down, so a job may have to wait ({error})", certain=False)
             return Refusal(str(error))
         return None
@@ -139,15 +139,20 @@ class Slurm:
         return _nodes(site, "%G")
 
 
-def _has_nodes_out(site: Site) -> bool:
-    return bool(re.search(r"drain|drng|down|maint|resv|fail|boot|inval|unk|\*", _nodes(site, "%t")))
+def _a_fitting_node_is_out(site: Site) -> bool:
+    """Whether a node with enough cores and memory is drained, down or reserved. A large cluster always has some out."""
+    for state, cores, megabytes in re.findall(r"(\S+) (\d+)\+? (\d+)", _nodes(site, "%t %c %m")):
+        is_out = not re.fullmatch(r"idle|mix|alloc|comp", state.rstrip("~#-"))
+        if is_out and int(cores) >= site.cores and int(megabytes) * 2**20 >= (site.memory_bytes or 0):
+            return True
+    return False
 
 
-def _nodes(site: Site, column: str) -> str:
-    """One column of sinfo, for the site's partition. Empty if sinfo cannot say."""
+def _nodes(site: Site, columns: str) -> str:
+    """Those columns of sinfo, for the site's partition. Empty if sinfo cannot say."""
     partition = [f"--partition={site.partition}"] if site.partition else []
     try:
-        return _ask("sinfo", site.cluster, "--noheader", f"--format={column}", *partition)
+        return _ask("sinfo", site.cluster, "--noheader", "--exact", f"--format={columns}", *partition)
     except SchedulerError:
         return ""
 
