@@ -25,6 +25,7 @@ from ...pipeline.experiment.file import load_experiment
 from ...pipeline.experiment.grid import Experiment, Setup
 from ...pipeline.experiment.problem import Problem
 from ...pipeline.storage.preparation import check_engine, plugin_digests
+from ..planning.preparation import would_overload_a_login_node
 from ..schedulers.profiles import load_site
 from ..state.ledger import Ledger
 from .doctor_sites import Note, check_any_scheduler, check_gpu, check_scheduler, further_checks
@@ -46,8 +47,9 @@ def examine(experiment: str | None, site: str | None, out: Ledger | None) -> Ite
     checks["cache"] = partial(_folder, cache_folder(), on_a_cluster)
     if out:
         checks["out"] = partial(_folder, out.folder.root, on_a_cluster)
+    heavy = loaded is not None and would_overload_a_login_node(loaded)
     for setup in loaded.setups.values() if loaded else ():
-        checks[f"data of {setup.application}/{setup.dataset}"] = partial(_data, setup)
+        checks[f"data of {setup.application}/{setup.dataset}"] = partial(_data, setup, heavy)
         settings = setup.settings
         if isinstance(settings, BackboneSettings):
             for name in settings.backbones:
@@ -105,10 +107,12 @@ def _check_shared(path: Path) -> None:
         raise Note(f"{path} lies on a local file system ({mount.fstype}), and compute nodes must see it")
 
 
-def _data(setup: Setup) -> str:
+def _data(setup: Setup, heavy: bool) -> str:
     check_engine(setup)
     if not (setup.data.path or NAMED[setup.dataset].built_in or folder_here(setup.dataset)):
         raise Note("not here yet; `onmar prepare` downloads it, on a machine with a network")
+    if heavy and (setup.data.path or not NAMED[setup.dataset].built_in):
+        raise Note("not read, since that is too much work for a login node; `submit` leaves it to a job")
     dataset = prepare(setup.dataset, setup.data, setup.medium)
     train = Problem(setup, dataset, 0).folds[2].rows["train"]
     return f"{len(dataset.labels):,} examples of {len(dataset.class_names)} classes; a cell trains on {len(train):,}"

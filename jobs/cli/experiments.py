@@ -22,7 +22,7 @@ from ..execution.local import run_here
 from ..execution.scheduled import run_scheduled
 from ..planning.cancellation import cancel_jobs
 from ..planning.plan import cost_of_grid, make_plan
-from ..planning.preparation import Place, prepare_for_submission, still_prepared
+from ..planning.preparation import Place, prepare_for_submission, prepared_again, would_overload_a_login_node
 from ..planning.status import status_of
 from ..planning.submission import Submission, check_site, last_submission
 from ..schedulers.profiles import load_site
@@ -88,6 +88,12 @@ def plan(
     cost = None
     if estimate:
         profile = load_site(site)
+        if would_overload_a_login_node(loaded):
+            MESSAGES.print(
+                "warning: the estimate first prepares the data, which is more work than a login node may allow. "
+                "If this is one, stop with Ctrl-C and run the command in an interactive job.",
+                style="yellow",
+            )
         manifest = prepare_for_submission(loaded, {}, Place.HERE, skip_unavailable=skip_unavailable)
         loaded = manifest.experiment
         cost = cost_of_grid(Grid(Folder(Path()), manifest), profile)
@@ -102,7 +108,7 @@ def plan(
 
 @app.command()
 def prepare(experiment: ExperimentName, skip_unavailable: SkipUnavailable = False) -> None:
-    """Download, check and cache the data and weights. No other step uses the network."""
+    """Download, check and cache the data and weights, as `run` and `submit` do first."""
     manifest = prepare_experiment(load_experiment(experiment), skip_unavailable=skip_unavailable)
     for pair, prepared in manifest.prepared.items():
         OUTPUT.print(f"{pair}: {prepared.folder}")
@@ -122,9 +128,10 @@ def run(
 ) -> None:
     """Prepare, run the unfinished cells on this machine, and report."""
     ledger = ledger_of(out)
-    manifest = prepare_experiment(load_experiment(experiment), skip_unavailable=skip_unavailable)
-    manifest = reconcile(ledger, manifest, trust_files=trust_files)
-    grid = Grid(ledger.folder, manifest)
+    loaded = load_experiment(experiment)
+    manifest = prepare_experiment(loaded, skip_unavailable=skip_unavailable)
+    skipped = frozenset(loaded.setups.keys() - manifest.setups.keys())
+    grid = Grid(ledger.folder, reconcile(ledger, manifest, loaded, trust_files=trust_files), skipped)
     list_broken_clips = partial(prepare_experiment, manifest.experiment, manifest.prepared)
     succeeded = run_here(ledger, grid, workers or available_cores(), list_broken_clips)
     if not succeeded:
@@ -155,8 +162,9 @@ def submit(
     profile = load_site(site)
     check_site(ledger, profile, dry_run)
     manifest = prepare_for_submission(loaded, {}, prepare, skip_unavailable=skip_unavailable)
-    manifest = reconcile(ledger, manifest, write=not dry_run, trust_files=trust_files)
-    Submission(ledger, Grid(ledger.folder, manifest), profile, report).go(dry_run)
+    skipped = frozenset(loaded.setups.keys() - manifest.setups.keys())
+    manifest = reconcile(ledger, manifest, loaded, write=not dry_run, trust_files=trust_files)
+    Submission(ledger, Grid(ledger.folder, manifest, skipped), profile, report).go(dry_run)
 
 
 @app.command()
@@ -177,12 +185,8 @@ def resume(
     profile = Site.model_validate(last.site) if last and site is None else load_site(site or "generic")
     profile = profile.changed(time=time, memory=memory)
     check_site(ledger, profile, dry_run)
-    if isinstance(workload, Grid):  # Its data may have been purged from the cache since.
-        stored = workload.manifest
-        manifest = prepare_for_submission(
-            stored.experiment, still_prepared(stored), prepare, skip_unavailable=skip_unavailable
-        )
-        workload = Grid(ledger.folder, reconcile(ledger, manifest, write=not dry_run))
+    if isinstance(workload, Grid):
+        workload = prepared_again(ledger, prepare, write=not dry_run, skip_unavailable=skip_unavailable)
     Submission(ledger, workload, profile, report or bool(last and last.report)).go(dry_run)
 
 

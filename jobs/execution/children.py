@@ -19,9 +19,9 @@ class NoAnswer(Exception):
 
 
 def call_in_a_child(
-    context: ForkServerContext | SpawnContext, calls: Sequence[Callable[[], Answer]], patience: float
+    context: ForkServerContext | SpawnContext, calls: Sequence[Callable[[], Answer]], patience: float | None
 ) -> Iterator[Answer]:
-    """One child makes the calls in turn. It has `patience` seconds for each."""
+    """One child makes the calls in turn. It has `patience` seconds for each, or with None as long as it takes."""
     reader, writer = context.Pipe(duplex=False)
     process = context.Process(target=_answer, args=(calls, writer))
     process.start()
@@ -29,7 +29,7 @@ def call_in_a_child(
     try:
         for _ in calls:
             if not wait([reader, process.sentinel], patience):
-                raise NoAnswer(f"had not ended after {duration(patience)}")
+                raise NoAnswer(f"had not ended after {duration(patience or 0)}")
             try:
                 if not reader.poll():
                     raise EOFError

@@ -63,6 +63,13 @@ def failure_of(error: BaseException) -> Failed:
     return Failed(f"{type(error).__name__}: {error}".strip().splitlines()[0], details)
 
 
+def _restore_signals() -> None:
+    """A signal to a process that a plug-in has forked must end that process, and not stop this one."""
+    signal.set_wakeup_fd(-1)
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+
+
 class _Worker:
     def __init__(self, anchor: Anchor, cores: c_int, pipe: Connection) -> None:
         self.told_to_stop = False
@@ -84,6 +91,7 @@ class _Worker:
         signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
         for number in STOP_SIGNALS:
             signal.signal(number, self._note_signal)
+        os.register_at_fork(after_in_child=_restore_signals)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)  # First, so that the thread can receive them too.
         threading.Thread(target=self._stop_when_told, args=(signalled,), daemon=True).start()
 

@@ -23,6 +23,12 @@ def cancel_jobs(ledger: Ledger) -> None:
             claims.append(ledger.claim(number))
         except DamagedClaim as error:
             damage.append(str(error))
+    for number in sorted(set(range(1, ledger.last_home() + 1)) - set(ledger.numbers())):
+        job = ledger.job_id(number)
+        if job:
+            MESSAGES.print(
+                f"warning: {ledger.home(number)}.json is missing, so cancel job {job} yourself if it is alive"
+            )
     copied = [claim for claim in claims if ledger.whereabouts(claim) == "copied"]
     if copied:
         originals = some(sorted({str(claim.root) for claim in copied}))

@@ -10,7 +10,7 @@ from .estimates import estimate_all
 from .packing import Packer
 
 _CALIBRATION_SECONDS = 1.0  # Packing needs relative costs only.
-_PATIENCE_SECONDS = 60.0
+_PATIENCE_SECONDS = 60.0  # With a plug-in, which may hang.
 # For work that could not be timed, where nothing else could either.
 _GUESSED_SECONDS = 3600.0
 _GUESSED_MEMORY = 2**29
@@ -28,8 +28,11 @@ def completed(packer: Packer, work: Sequence[Work]) -> Packer:
     seconds = {kind: estimate.seconds.high for kind, estimate in found.by_kind.items()} | packer.seconds
     memory: dict[str, int] = {}
     for each in unknown:
-        estimate = found.by_kind.get(each.kind)
-        memory[each.group] = max(memory.get(each.group, 0), estimate.memory if estimate else _GUESSED_MEMORY)
-    guess = mean([_GUESSED_SECONDS, *seconds.values()])
-    seconds = dict.fromkeys((each.kind for each in unknown), guess) | seconds
-    return Packer(packer.site, seconds, memory | packer.memory)
+        if each.kind in found.by_kind:
+            memory[each.group] = max(memory.get(each.group, 0), found.by_kind[each.kind].memory)
+    memory |= packer.memory
+    kinds = {each.kind for each in unknown} - seconds.keys()
+    groups = {each.group for each in unknown} - memory.keys()
+    seconds |= dict.fromkeys(kinds, mean([_GUESSED_SECONDS, *seconds.values()]))
+    memory |= dict.fromkeys(groups, _GUESSED_MEMORY)
+    return Packer(packer.site, seconds, memory, packer.guessed | kinds | groups)

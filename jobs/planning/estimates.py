@@ -23,7 +23,7 @@ class Estimates:
 
 
 def estimate_all(work: Iterable[Work], seconds: float, patience: float) -> Estimates:
-    """Times each group for about `seconds`, and gives up on one that takes `patience` seconds over an estimate."""
+    """Times each group for about `seconds`, and gives up on a plug-in that takes `patience` seconds for an answer."""
     groups: dict[str, dict[str, Work]] = defaultdict(dict)
     for each in work:
         groups[each.group].setdefault(each.kind, each)
@@ -53,8 +53,10 @@ def _ask_a_child(
     context: ForkServerContext, work: list[Work], seconds: float, patience: float
 ) -> tuple[dict[str, Estimate], str | None]:
     estimates: dict[str, Estimate] = {}
+    calls = [partial(each.estimate, seconds) for each in work]
+    limit = patience if any(each.uses_a_plugin() for each in work) else None
     try:
-        for estimate in call_in_a_child(context, [partial(each.estimate, seconds) for each in work], patience):
+        for estimate in call_in_a_child(context, calls, limit):
             estimates[work[len(estimates)].kind] = estimate
     except NoAnswer as outcome:
         return estimates, f"the timing run of {work[len(estimates)].kind} {outcome}"

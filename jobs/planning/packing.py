@@ -17,6 +17,7 @@ class Packer:
     site: Site
     seconds: dict[str, float]  # By Work.kind.
     memory: dict[str, int]  # By Work.group.
+    guessed: frozenset[str] = frozenset()  # The kinds and groups whose figures are no more than a guess.
 
     def check_memory(self, work: Sequence[Work]) -> None:
         limit = self.site.memory_bytes

@@ -1,7 +1,7 @@
 """`submit` and `resume`: what is neither done nor alive goes to the scheduler, an array at a time."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -137,7 +137,7 @@ class Submission:
 
     def _learn_costs(self, survey: Survey, work: list[Work]) -> None:
         seconds, memory = survey.costs()
-        known = Packer(self._site, seconds | self._packer.seconds, memory | self._packer.memory)
+        known = replace(self._packer, seconds=seconds | self._packer.seconds, memory=memory | self._packer.memory)
         self._packer = completed(known, work)
         self._packer.check_memory(work)
 
@@ -147,7 +147,7 @@ class Submission:
         self._learn_costs(survey, [*work, *first])
         earlier = take_survey(self._ledger, first) if first else None
         if earlier is None:
-            self._submit_array(survey.next_number, work, self._room(self._free_tasks(survey)), [])
+            self._submit_array(survey.next_number, work, self._free_tasks(survey), self._room, [])
             return
         earlier.require_answer()
         if earlier.next_number != survey.next_number:
@@ -155,9 +155,9 @@ class Submission:
         free = self._free_tasks(replace(survey, tasks=survey.tasks | earlier.tasks))
         idle = self._idle(earlier)
         if idle:
-            self._submit_array(survey.next_number, idle, _room_for_first(free), [])
+            self._submit_array(survey.next_number, idle, free, _room_for_first, [])
         else:
-            self._submit_array(survey.next_number, work, self._room(free), self._ids(earlier))
+            self._submit_array(survey.next_number, work, free, self._room, self._ids(earlier))
 
     def _free_tasks(self, survey: Survey) -> int:
         alive = sum(survey.claims[number].site is not None for number, _ in survey.alive())
@@ -175,8 +175,11 @@ class Submission:
         ids = (self._ledger.job_id(claim.number) for claim in survey.alive_claims())
         return [each for each in ids if each]
 
-    def _submit_array(self, number: int, work: list[Work], room: int, after: list[str]) -> None:
-        wanted = min(self._packer.task_count(work), room)
+    def _submit_array(
+        self, number: int, work: list[Work], free: int, room: Callable[[int], int], after: list[str]
+    ) -> None:
+        """`room` says how many of the free places in the queue this array may take."""
+        wanted = min(self._packer.task_count(work), room(free))
         size = min(wanted, self._limits.array_size)
 
         def refusal(tasks: int) -> str | None:
@@ -187,7 +190,7 @@ class Submission:
             fitting = bisect_left(range(1, size), True, key=lambda tasks: refusal(tasks) is not None)
             if not fitting:
                 raise SchedulerError(refusal(1) or "the scheduler refused the job")
-            wanted = size = min(wanted, self._room(fitting))
+            wanted = size = min(wanted, room(fitting))
         tasks = self._packer.pack(work, wanted)[:size]
         if self._send(self._array(number, tasks, after)):
             self._sent.update(each for task in tasks for each in task)
@@ -223,8 +226,8 @@ class Submission:
             site=self._site.model_dump(),
             cluster=self._limits.cluster,
             report=self._report is not None,
-            seconds=self._packer.seconds,
-            memory=self._packer.memory,
+            seconds={kind: value for kind, value in self._packer.seconds.items() if kind not in self._packer.guessed},
+            memory={group: value for group, value in self._packer.memory.items() if group not in self._packer.guessed},
             root=str(self._ledger.folder.root),
         )
         return _Array(claim, replace(self._ledger.job(claim), after=after), description or self._describe(tasks))
@@ -235,9 +238,11 @@ class Submission:
 
     def _report_array(self, number: int, report: Work, after: list[str]) -> _Array:
         site = self._site.changed(cores=1, time=f"{min(self._site.minutes, _REPORT_MINUTES)}m")
+        array = self._without_gpus(self._array(number, [[report]], after, "the report, to follow them"), site)
+        site = array.job.site
         if site.memory_of_a_task and site.memory_bytes:
             site = site.changed(memory=f"{min(site.memory_bytes // 2**20, _REPORT_MEGABYTES)}M")
-        return self._without_gpus(self._array(number, [[report]], after, "the report, to follow them"), site)
+        return replace(array, job=replace(array.job, site=site))
 
     def _without_gpus(self, array: _Array, site: Site) -> _Array:
         """Unless the partition takes no job without one. The claim keeps the whole site, for `resume`."""

@@ -154,10 +154,16 @@ class Site(Table):
     @property
     def gpus(self) -> int:
         """Of one task. A request is a number, or ends in one, as "a100:2" does. Without one it means 1."""
-        requests = [part for name in _GPU_COUNTS if name in self.options for part in str(self.options[name]).split(",")]
-        requests = requests or [part for part in self._generic_resources() if part.startswith("gpu")]
-        counts = [request.rpartition(":")[2] for request in requests]
+        counts = [request.rpartition(":")[2] for request in self._gpu_requests()]
         return sum(int(count) if count.isdecimal() else 1 for count in counts)
+
+    def gpu_types(self) -> list[str]:
+        types = []
+        for request in self._gpu_requests():
+            parts = [part for part in request.split(":") if part != "gpu"]
+            if len(parts) > 1 or (parts and not parts[0].isdecimal()):
+                types.append(parts[0])
+        return types
 
     @property
     def gpu_options(self) -> dict[str, Any]:
@@ -197,7 +203,9 @@ class Site(Table):
         others = [part for part in self._generic_resources() if not part.startswith("gpu")]
         if others:
             options["gres"] = ",".join(others)
-        memory = _NO_MEMORY if _PER_GPU in self.options else self.memory
+        memory = self.memory
+        if _PER_GPU in self.options and self.memory_bytes:
+            memory = f"{self.memory_bytes // 2**20}M"
         return self.model_copy(update={"options": options, "memory": memory})
 
     def check_complete(self) -> None:
@@ -208,6 +216,10 @@ class Site(Table):
                 f"this site needs your {', '.join(lacking)}. Give each in a site file of your own that names this "
                 f"site as its `base`, or set {', '.join(FROM_ENVIRONMENT[key][0] for key in lacking)}"
             )
+
+    def _gpu_requests(self) -> list[str]:
+        requests = [part for name in _GPU_COUNTS if name in self.options for part in str(self.options[name]).split(",")]
+        return requests or [part for part in self._generic_resources() if part.startswith("gpu")]
 
     def _generic_resources(self) -> list[str]:
         return [part for part in str(self.options.get("gres", "")).split(",") if part]

@@ -132,11 +132,11 @@ class Slurm:
         _ask("scontrol", None, "requeue", f"{array}_{task}" if array else os.environ["SLURM_JOB_ID"])
 
     def gpu_models(self, site: Site) -> str:
-        """The type or constraint that the site asks for, and failing that, all that its partition has."""
-        asked = " ".join([site.constraint or "", *(str(value) for value in site.gpu_options.values())])
-        if re.search(r"[a-z]\d|\d[a-z]|\d{4}|titan", asked, re.IGNORECASE):
-            return asked
-        return _nodes(site, "%G")
+        """The types that the site asks for, by name or by a constraint. Failing that, all that its partition has."""
+        offered = _nodes(site, "%G")
+        features = re.findall(r"\w+", site.constraint or "")
+        types = site.gpu_types() or [feature for feature in features if feature.lower() in offered.lower()]
+        return " ".join(types) or f"{offered} {' '.join(features)}"
 
 
 def _a_fitting_node_is_out(site: Site) -> bool:

@@ -1,12 +1,14 @@
 """Putting an experiment into a folder, which may hold an earlier form of it, or the remains of one."""
 
 from collections.abc import Collection
-from pathlib import Path
+from dataclasses import replace
 
 from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import count, some
 from ...pipeline.common.terminal import MESSAGES
 from ...pipeline.experiment.cell import Cell
+from ...pipeline.experiment.grid import Experiment
+from ...pipeline.storage.audit import Audit, audit
 from ...pipeline.storage.folder import Folder
 from ...pipeline.storage.manifest import LostManifest, Manifest, read_manifest, write_manifest
 from ..work.workloads import Grid
@@ -14,30 +16,42 @@ from .cell_states import take_survey
 from .ledger import Ledger
 
 
-def reconcile(ledger: Ledger, manifest: Manifest, *, write: bool = True, trust_files: bool = False) -> Manifest:
-    """Makes the folder hold this experiment, keeping every cell that it holds already."""
+def reconcile(
+    ledger: Ledger, manifest: Manifest, whole: Experiment, *, write: bool = True, trust_files: bool = False
+) -> Manifest:
+    """Makes the folder hold this experiment, keeping every cell that it holds already.
+
+    The manifest may cover only some pairs of the `whole` experiment. The others stay if the folder knows their data.
+    """
     folder = ledger.folder
     if folder.holds_a_model():
         raise InputError(f"{folder.root} holds a model from `onmar templates fit`; choose another --out folder")
     stored = _stored_manifest(folder)
-    merged = stored.merged(manifest, _started_cells(ledger, stored), folder.root) if stored else manifest
-    trusted = merged.setups if trust_files else stored.setups if stored else ()
-    damaged = _check_files(folder, merged, trusted)
+    merged = manifest
+    if stored:
+        merged = stored.merged(_widened(manifest, whole, stored), _started_cells(ledger, stored), folder.root)
+    known_pairs = stored.setups if stored else {}
+    found = _check_files(folder, merged, trusted=merged.setups if trust_files else known_pairs)
+    merged = replace(merged, digests=merged.digests | found.digests)
     _warn_of_edited_plugins(folder, manifest, merged)
     if not write:
         return merged
-    for path, message in damaged.items():
+    for path, message in found.damaged.items():
         MESSAGES.print(f"warning: {message}, so its cell runs again. The file is now {folder.set_aside(path)}")
-    if stored:
-        write_manifest(folder, merged)
-        return merged
-    if folder.holds_work():
+    if not stored and folder.holds_work():
         MESSAGES.print(f"rebuilding {folder.manifest} from the experiment file")
+    replaces_a_damaged_one = folder.manifest.exists() and not _stored_manifest(folder)
     try:
-        write_manifest(folder, merged, exclusive=not folder.manifest.exists() or _stored_manifest(folder) is not None)
+        write_manifest(folder, merged, exclusive=not (stored or replaces_a_damaged_one))
     except FileExistsError:  # Another call was first.
-        return reconcile(ledger, manifest, trust_files=trust_files)
+        return reconcile(ledger, manifest, whole, trust_files=trust_files)
     return merged
+
+
+def _widened(manifest: Manifest, whole: Experiment, stored: Manifest) -> Manifest:
+    """Finished cells must stay in the report even when their data can no longer be had."""
+    setups = {pair: setup for pair, setup in whole.setups.items() if pair in manifest.setups or pair in stored.prepared}
+    return replace(manifest, experiment=replace(whole, setups=setups), setups=setups)
 
 
 def _stored_manifest(folder: Folder) -> Manifest | None:
@@ -56,13 +70,11 @@ def _started_cells(ledger: Ledger, stored: Manifest) -> list[Cell]:
     return [*alive, *saved]
 
 
-def _check_files(folder: Folder, manifest: Manifest, trusted: Collection[str]) -> dict[Path, str]:
-    """Refuses files from other settings, and returns the damaged results.
+def _check_files(folder: Folder, manifest: Manifest, trusted: Collection[str]) -> Audit:
+    """Refuses files from other settings.
 
     A file of format 1 does not say what it belongs to, and is taken on trust only for the `trusted` pairs.
     """
-    from ...pipeline.storage.audit import audit  # `status` must not wait for pyarrow.
-
     found = audit(folder, manifest)
     if found.foreign:
         changes = sorted({change for theirs in found.foreign.values() for change in theirs})
@@ -78,7 +90,7 @@ def _check_files(folder: Folder, manifest: Manifest, trusted: Collection[str]) -
             "settings. If they are from this very experiment file, add --trust-files. If not, choose another --out "
             "folder."
         )
-    return found.damaged
+    return found
 
 
 def _warn_of_edited_plugins(folder: Folder, manifest: Manifest, merged: Manifest) -> None:

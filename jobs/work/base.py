@@ -120,6 +120,9 @@ class Work(Protocol):
     def stem_is_ready(self) -> bool:
         return False
 
+    def uses_a_plugin(self) -> bool:
+        return False
+
     def modules(self) -> Sequence[str]:
         """Those that are slow to import, and safe to import once before the workers are forked."""
         return ()

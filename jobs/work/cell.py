@@ -53,8 +53,11 @@ class CellWork(Work):
         marker = self.pair.folder.marker(self.cell)
         return Path(marker) if exists(marker) else None
 
+    def uses_a_plugin(self) -> bool:
+        return bool(self.pair.manifest.experiment.plugins_of(self.cell, self.pair.setup))
+
     def modules(self) -> list[str]:
-        return [f"{__package__}.cell_run", "onmar.pipeline.approaches.learners", *self.pair.modules()]
+        return self.pair.modules()
 
     def check_inputs(self) -> None:
         self.pair.check_cache()

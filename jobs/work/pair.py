@@ -33,7 +33,8 @@ class Pair:
         return extraction_of(self.setup, self.prepared)
 
     def modules(self) -> list[str]:
-        found = []
+        """For its shards and its cells alike, since `onmar run` forks both from one server."""
+        found = [f"{__package__}.cell_run", "onmar.pipeline.approaches.learners"]
         if not self.setup.plugin:  # A plug-in is imported by each worker, since it may not survive a fork.
             found.append(APPLICATIONS[self.setup.application].module)
         if self.setup.settings.backbone_names():

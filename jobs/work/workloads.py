@@ -44,13 +44,15 @@ class Workload(Protocol):
 class Grid:
     folder: Folder
     manifest: Manifest
+    skipped: frozenset[str] = frozenset()  # Pairs that are not to run just now, for lack of their data.
 
     @cached_property
     def _pairs(self) -> dict[str, Pair]:
         return {name: Pair(self.folder, self.manifest, name) for name in self.manifest.setups}
 
     def work(self) -> list[Work]:
-        return [CellWork(cell, self._pairs[cell.pair]) for cell in self.manifest.experiment.cells()]
+        cells = self.manifest.experiment.cells()
+        return [CellWork(cell, self._pairs[cell.pair]) for cell in cells if cell.pair not in self.skipped]
 
     def named(self, name: str) -> Work | None:
         if name in _COMMANDS:

@@ -18,6 +18,7 @@ from ..datasets.splits import Fold
 from ..engine.application import Application
 from ..engine.approach import Approach
 from ..engine.loop import run_cell
+from ..engine.meta_features import meta_features
 from ..engine.progress import Progress
 from ..engine.space import Design, DesignSpace, design_text
 from ..experiment.problem import Problem
@@ -25,6 +26,7 @@ from ..storage.checkpoint import plain_arrays
 from .predict import own_copy
 
 _STEPS, _DESIGNS = 4, 20
+_ON_TEST = "(predictions on test)"
 
 
 class Breach(Exception):
@@ -102,26 +104,30 @@ def _check_blindness(problem: Problem) -> None:
     expected = _course(problem, fold)
     for what, changed in (("labels", _with_other_test_labels(fold)), ("inputs", _with_other_test_inputs(fold))):
         found = _course(problem, changed)
+        if what == "inputs":  # Other examples rightly get other predictions.
+            expected, found = ([seen for seen in each if _ON_TEST not in seen] for each in (expected, found))
         _require(
             len(found) == len(expected) and all(map(_same, found, expected)),
-            f"it learns from the test part, which must only ever be scored: with other test {what}, its state, "
-            "validation score or meta-features change",
+            f"it learns from the test part, which must only ever be scored: with other test {what}, its designs, "
+            "state, predictions or meta-features change",
         )
 
 
 def _course(problem: Problem, fold: Fold) -> list[dict[str, np.ndarray]]:
     """What shows of a fresh application over a few steps."""
-    application = problem.setup.builder()(problem.setup.settings, fold, _rng(0))
+    settings = problem.setup.settings.model_copy(update={"select_on": "validation", "landscape_points": 50})
+    application = problem.setup.builder()(settings, fold, _rng(0))
     state = application.start()
     course = [_seen(application, state, False)]
     for seed in range(_STEPS):
         design = application.space.sample(_rng(seed))
+        course.append({"design": np.array([design_text(design), design_text(application.effective(state, design))])})
         with suppress(Diverged):
             course.append(_seen(application, application.trial(state, design, _rng(1))))
             state = application.step(state, design, _rng(1))
-            features = application.meta_features(state, "validation", _rng(2))
-            course += [_seen(application, state), _as_arrays(features)]
-    return course
+            course += [_seen(application, state), {_ON_TEST: np.asarray(application.predict(state, "test"))}]
+    features = meta_features(application, state, fold, settings, _STEPS, lambda *_: _rng(2))
+    return [*course, {"meta-features": np.array(features)}]
 
 
 def _with_other_test_labels(fold: Fold) -> Fold:

@@ -137,7 +137,9 @@ def _read_record(folder: Path, fingerprint: str | None) -> Record:
 def _read_labels(record: Record, path: Path) -> dict[str, np.ndarray]:
     content = io.BytesIO(path.read_bytes())
     try:
-        with np.load(content) as archive:  # A zip file has a checksum for each member.
+        with np.lib.npyio.NpzFile(content) as archive:
+            if archive.zip is None or archive.zip.testzip():  # NumPy would parse an array's header before its checksum.
+                raise ValueError("a checksum does not match")
             arrays = dict(archive)
         if len(arrays["labels"]) != record.shape[0]:
             raise ValueError("the number of labels differs")

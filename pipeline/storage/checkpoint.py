@@ -108,6 +108,8 @@ def read_origin(path: Path, cell: Cell) -> str:
 def _opened(content: bytes, path: Path, cell: Cell) -> Iterator[tuple[dict[str, Any], Any]]:
     try:
         with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as archive:
+            if archive.zip is None or archive.zip.testzip():  # NumPy would parse an array's header before its checksum.
+                raise ValueError("a checksum does not match")
             record = json.loads(archive["record"].tobytes())
             if record["format"] > FORMAT:
                 raise InputError(f"{path} was written by a newer onmar")
@@ -115,7 +117,7 @@ def _opened(content: bytes, path: Path, cell: Cell) -> Iterator[tuple[dict[str, 
                 raise ValueError(f"it belongs to {record['cell']}")
             parse_origin(cell.pair, record.get("origin", ""))
             yield record, archive
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError) as error:
         raise DamagedFile(f"{path} is damaged ({error})") from error
 
 

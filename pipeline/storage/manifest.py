@@ -33,7 +33,7 @@ class Manifest:
     unprepared: tuple[str, ...] = ()
 
     def origin(self, pair: str) -> Origin:
-        return Origin(self.setups[pair], self.prepared.get(pair))
+        return Origin(self.setups[pair], self.prepared.get(pair), self.digests)
 
     def changes_since(self, cell: Cell, stored: str) -> list[str]:
         """Between the origin that one of the cell's files gives and this experiment. A file of format 1 gives none."""

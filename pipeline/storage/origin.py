@@ -21,10 +21,13 @@ class DamagedFile(Exception):
 class Origin:
     setup: Setup
     prepared: Prepared | None  # None while the data is still to be prepared.
+    digests: dict[str, str]  # As in the manifest. An edited plug-in gives a warning, and is not among the changes.
 
     def text(self) -> str:
         assert self.prepared
-        return json.dumps({"setup": self.setup.as_record(), "prepared": self.prepared._asdict()})
+        return json.dumps(
+            {"setup": self.setup.as_record(), "prepared": self.prepared._asdict(), "digests": self.digests}
+        )
 
     def changes(self, newer: "Origin", unread: frozenset[str]) -> Iterator[str]:
         """Those that would alter the scores of an approach that reads all settings but the `unread` ones."""
@@ -42,7 +45,7 @@ def parse_origin(pair: str, text: str) -> Origin | None:
     if not text:
         return None
     record = json.loads(text)
-    return Origin(Setup.from_record(pair, record["setup"]), Prepared(**record["prepared"]))
+    return Origin(Setup.from_record(pair, record["setup"]), Prepared(**record["prepared"]), record["digests"])
 
 
 def _changes_of_data(before: Prepared, after: Prepared) -> Iterator[str]:

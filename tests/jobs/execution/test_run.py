@@ -163,3 +163,12 @@ def test_a_long_tmpdir_does_not_break_the_fork_server(tmp_path):
     long.mkdir()
     call(*UNREPORTED, "run", counter(tmp_path), "--out", tmp_path / "out", env=os.environ | {"TMPDIR": str(long)})
     assert len(finished(tmp_path / "out")) == 1
+
+
+def test_a_plugin_may_end_a_process_that_it_has_forked(run, tmp_path):
+    forks = "import multiprocessing; child = multiprocessing.get_context('fork').Process(target=time.sleep, args=(99,))"
+    run(
+        counter(tmp_path, f"{forks}; child.start(); time.sleep(0.05); child.terminate(); child.join()"),
+        tmp_path / "out",
+    )
+    assert len(finished(tmp_path / "out")) == 1

@@ -6,8 +6,10 @@ import shutil
 import pytest
 
 from onmar.jobs.planning import preparation
+from onmar.pipeline import load_results
 
-from support import SMALL_VIDEO, experiment, finished
+from plugins import counter
+from support import SMALL_VIDEO, experiment, finished, loans, write_toml
 
 
 @pytest.fixture
@@ -185,3 +187,48 @@ def test_a_task_that_ends_before_onmar_starts_is_a_failure(submit, scheduler, st
     found = status(out, 1 if cause else 0)
     assert found["failed" if cause else "missing"] == 6
     assert not cause or cause in found["failures"][0]["cause"]
+
+
+def test_a_change_that_is_submitted_while_a_job_prepares_is_not_undone(onmar, submit, status, file, out, monkeypatch):
+    submit(file, out, "--prepare", "job")
+    prepare = preparation.prepare_experiment
+
+    def meanwhile(*arguments):
+        monkeypatch.setattr(preparation, "prepare_experiment", prepare)
+        submit(experiment(file.parent, runs=9, timesteps=3), out, "--prepare", "job")
+        return prepare(*arguments)
+
+    monkeypatch.setattr(preparation, "prepare_experiment", meanwhile)
+    assert onmar("resume", out, "--prepare", "here")[0] == 0
+    assert (status(out)["queued"], status(out)["preparation"]) == (9, None)
+
+
+def test_finished_cells_stay_when_their_data_can_no_longer_be_had(onmar, run, submit, tmp_path, out, monkeypatch):
+    monkeypatch.setenv("ONMAR_CACHE", str(tmp_path / "cache"))
+    loans(tmp_path / "loans.csv")
+    top = {"datasets": {"loans": {"path": "loans.csv", "label_column": "repaid"}}}
+    site = write_toml(tmp_path / "site.toml", scheduler="memory")
+    file = counter(tmp_path, datasets=["loans"], medium="tables", top=top)
+    clustering = '"clustering" = {"datasets" = ["digits"], "timesteps" = 1, "population" = 2, "generations" = 1}'
+    file.write_text(file.read_text().replace("\napplications = {", f"\napplications = {{{clustering}, "))
+    run(file, out)
+    shutil.rmtree(tmp_path / "cache")
+    shutil.rmtree(out / "results/clustering")
+    (tmp_path / "loans.csv").unlink()
+    assert "1 cell in 1 task" in onmar("resume", out, "--site", site)[1]
+    onmar("cancel", out)
+    run(file, out, "--skip-unavailable")
+    assert set(load_results(out).dataset) == {"digits", "loans"}
+
+
+def test_under_a_submit_limit_shards_leave_room_for_the_cells(submit, scheduler, status, tmp_path, out, monkeypatch):
+    monkeypatch.setenv("ONMAR_CACHE", str(tmp_path / "cache"))
+    scheduler.submit_limit = 2
+    submit(experiment(tmp_path, "video", runs=5, **SMALL_VIDEO), out)
+    assert [job.tasks for job in scheduler.jobs] == [1, 1] and status(out)["queued"] == 5
+
+
+def test_cancel_names_a_job_whose_claim_was_deleted(onmar, submit, file, out):
+    submit(file, out)
+    (out / "jobs/0001.json").unlink()
+    assert "cancel job 1 yourself" in onmar("cancel", out)[2]

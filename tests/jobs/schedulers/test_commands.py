@@ -50,6 +50,12 @@ def test_sbatch_variables_that_have_no_effect_are_named(monkeypatch):
     assert "SBATCH_RESERVATION" in SLURM.cautions()[0] and "SBATCH_ACCOUNT" not in SLURM.cautions()[0]
 
 
+def test_a_trial_that_finds_no_node_is_in_doubt_only_if_a_node_that_would_fit_is_out(command, job):
+    command("sbatch", "echo 'allocation failure: Requested node configuration is not available' >&2; exit 1")
+    command("sinfo", "echo idle 2 64000; echo drain* 8 64000")
+    assert not SLURM.refusal(job).certain and SLURM.refusal(replace(job, site=Site(cores=16))).certain
+
+
 def test_a_pbs_subjob_that_has_exited_is_not_queued(command, job):
     command("qselect", 'case "$*" in *"-T -s X"*) echo "7[1].server 7[3].server";; *) echo "7[].server";; esac')
     found = PBS.states([replace(job, heard_from=frozenset({0, 1}))])
@@ -60,5 +66,6 @@ def test_a_pbs_subjob_that_has_exited_is_not_queued(command, job):
 
 def test_the_cards_of_a_site_are_those_that_it_names_or_else_those_of_its_partition(command):
     command("sinfo", "echo gpu:v100:4 gpu:a100:2")
-    assert "v100" in SLURM.gpu_models(Site(options={"gres": "gpu:2"}))
+    assert "v100" in SLURM.gpu_models(Site(constraint="avx512", options={"gres": "gpu:2", "mem-per-gpu": "64G"}))
+    assert "v100" not in SLURM.gpu_models(Site(constraint="a100", options={"gpus": 1}))
     assert "v100" not in SLURM.gpu_models(Site(options={"gres": "gpu:a100:2"}))

@@ -60,3 +60,10 @@ def test_another_programs_manifest_is_not_overwritten(run, tmp_path):
     (tmp_path / "manifest.json").write_text('{"name": "an app"}')
     assert "is not onmar's" in run(experiment(tmp_path), tmp_path, status=2)
     assert (tmp_path / "manifest.json").read_text() == '{"name": "an app"}'
+
+
+def test_without_the_manifest_an_edited_plugin_is_still_noticed(run, tmp_path):
+    file, out = counter(tmp_path), tmp_path / "out"
+    run(file, out)
+    (out / "manifest.json").unlink()
+    assert "the code of counter has changed" in run(counter(tmp_path / "other", "del timestep"), out)

@@ -4,6 +4,7 @@ import pytest
 
 from onmar.pipeline.api.checks import breach_in, check_application
 
+from plugins import counter
 from support import ROOT, SMALL_VIDEO, experiment, problem_of
 
 SGD = (ROOT / "examples/sgd.py").read_text()
@@ -64,6 +65,11 @@ def test_check_finds_a_test_part_that_was_read_once_and_kept(leak, said, onmar, 
         "check", with_source(tmp_path, source.replace("np.zeros(rows)", "np.full(rows, self.prior / 1e4)"))
     )
     assert status == 1 and said in output
+
+
+def test_check_finds_predictions_that_are_the_labels(onmar, tmp_path):
+    status, output, _ = onmar("check", counter(tmp_path))
+    assert status == 1 and "other test labels" in output
 
 
 def test_check_finds_a_gate_that_keeps_something_of_its_own(onmar, tmp_path):

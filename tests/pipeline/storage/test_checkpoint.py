@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 
 from onmar.pipeline.approaches import APPROACHES
@@ -53,3 +55,17 @@ def test_a_step_that_diverged_is_still_known_after_a_checkpoint(tmp_path):
     before, diverged = read_checkpoint(tmp_path / "saved.npz", CELL).progress.knowledge[1:3]
     assert (before.diverged, diverged.diverged, diverged.performance) == (False, True, 0)
     assert diverged.state_score == before.performance > 0
+
+
+def test_zeros_anywhere_are_noticed_or_harmless(tmp_path):
+    progress, application = run_cell(
+        problem_of(counter(tmp_path, timesteps=20)), APPROACHES["baseline"], lambda *_: None
+    )
+    path = tmp_path / "saved.npz"
+    write_checkpoint(path, CELL, Checkpoint.here(progress, None), application)
+    whole = path.read_bytes()
+    for start in (*range(0, 200, 3), *range(len(whole) - 500, len(whole), 3)):
+        path.write_bytes((whole[:start] + bytes(64) + whole[start + 64 :])[: len(whole)])
+        with suppress(DamagedFile):
+            read = read_checkpoint(path, CELL).progress
+            assert read.trace == progress.trace and list(read.state["counts"]) == list(progress.state)
