@@ -7,6 +7,8 @@ weights. The synthetic clips are tiny, so the time to decode real video is left 
 
 The estimate times a few timesteps with a small population, in CPU time, and extrapolates. The grid itself has never
 been run. A CNN's cost depends on which architectures win later in a run, so read the total as an order of magnitude.
+It also depends strongly on the CPU, so run `onmar plan paper --estimate` on your own cluster. Most of the cost is the
+CNN on the three datasets of photographs, which are cached at 64 by 64 pixels.
 """
 
 import io
