@@ -23,7 +23,8 @@ from sklearn.datasets import load_digits
 from onmar.analysis.loading.study import Study, tidy
 from onmar.analysis.statistics.comparisons import pairwise
 from onmar.jobs.cli import app, main
-from onmar.jobs.schedulers.sites import Site, load_site
+from onmar.jobs.schedulers.profiles import load_site
+from onmar.jobs.schedulers.sites import Site
 from onmar.pipeline import load_results
 from onmar.pipeline.applications import APPLICATIONS
 from onmar.pipeline.approaches import APPROACHES
