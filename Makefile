@@ -46,10 +46,10 @@ status cancel report: install
 # Many tests start onmar in a new process, which is quicker once its modules are compiled.
 test: install
 	$(python) -m compileall -q pipeline jobs analysis
-	$(python) -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(FLAGS)
+	$(python) -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(FLAGS)
 
 test-cluster: install
-	$(python) -m pytest -m slow $(FLAGS)
+	$(python) -m pytest -m slow --numprocesses 2 --dist worksteal $(FLAGS)
 
 bench: install
 	$(python) -m pip install --quiet --prefer-binary --editable '.[peers]'

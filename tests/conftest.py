@@ -22,7 +22,8 @@ def imports_for_workers():
     """A process has one fork server, whose imports are those that its first use asked for. These serve most tests."""
     with pytest.MonkeyPatch.context() as patch:
         preload = ForkServerContext.set_forkserver_preload
-        usual = ["onmar.jobs.work.cell_run", "onmar.pipeline.approaches.learners", APPLICATIONS["clustering"].module]
+        usual = ["onmar.jobs.work.cell_run", "onmar.pipeline.approaches.learners", "onmar.pipeline.backbones.extractor"]
+        usual += ["onmar.pipeline.table_model.members", *(each.module for each in APPLICATIONS.values())]
         patch.setattr(ForkServerContext, "set_forkserver_preload", lambda self, names: preload(self, [*names, *usual]))
         yield
 

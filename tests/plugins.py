@@ -52,3 +52,10 @@ def counter(folder, misbehave="pass", *, top=None, **settings):
     (folder / "counter.py").write_text(SOURCE.replace("MISBEHAVE", misbehave))
     plugins = {"plugins": {"applications": {"counter": "counter.py:Counter"}}}
     return experiment(folder, "counter", top=plugins | (top or {}), **settings)
+
+
+def leisurely(folder, **top):
+    """Six cells that take a few seconds but little CPU, checkpoint often, and would show any slip in resuming."""
+    wander = "time.sleep(0.06); state = state + (0, rng.integers(-3, 0))"
+    top = {"checkpoint_minutes": 0.001, "theta_p_relative": 0.9} | top
+    return counter(folder, wander, runs=2, approaches=["baseline", "onmar-knn", "offmar-knn"], timesteps=16, top=top)

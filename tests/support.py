@@ -5,11 +5,14 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import psutil
+import pytest
 
+from onmar.jobs.cli import experiments
 from onmar.pipeline.approaches import APPROACHES
 from onmar.pipeline.engine.loop import run_cell
 from onmar.pipeline.experiment.file import load_experiment
@@ -70,6 +73,18 @@ def call(*command, status=0, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=300, **options)
     assert done.returncode == status, done.stdout + done.stderr
     return done
+
+
+def run_in_process(file, out, *flags):
+    """`onmar run` without its report. It is seconds quicker than a new process, since the fork server is kept."""
+    arguments = ["onmar", "run", *map(str, [file, "--out", out, *flags])]
+    with (
+        mock.patch.object(sys, "argv", arguments),
+        mock.patch.object(experiments, "report"),
+        pytest.raises(SystemExit) as ended,
+    ):
+        experiments.main()
+    assert ended.value.code == 0
 
 
 def assert_same_scores(out, other):

@@ -31,7 +31,7 @@ from onmar.pipeline.approaches import APPROACHES
 from onmar.pipeline.config.settings import DatasetSettings, PluginSettings
 from onmar.pipeline.experiment.file import _File, load_experiment
 
-from support import ROOT, UNREPORTED, call, loans, write_toml
+from support import ROOT, loans, run_in_process, write_toml
 
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 TEXTS = {name: page.read_text() for name, page in PAGES.items()}
@@ -92,7 +92,7 @@ def run_command(words):
     if words[:2] == ["python", "-c"]:
         exec(words[2], {})
     elif words[:2] == ["onmar", "run"]:
-        call(*UNREPORTED, "run", shortened(words[2]), *words[3:])
+        run_in_process(shortened(words[2]), *words[4:])
     elif words[:1] == ["onmar"]:
         with mock.patch.object(sys, "argv", words), pytest.raises(SystemExit) as ended:
             main()

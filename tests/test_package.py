@@ -49,7 +49,17 @@ def test_the_wheel_runs_beside_a_users_own_pipeline_jobs_and_analysis(wheel, tmp
         (tmp_path / f"{name}.py").write_text("raise SystemExit('shadowed')")
     script = "from onmar.jobs import cli; print(cli.__file__); cli.main()"
     environment = os.environ | {"PYTHONPATH": str(site)}
-    done = call(sys.executable, "-c", script, "run", experiment(tmp_path), "--out", "x", cwd=tmp_path, env=environment)
+    done = call(
+        sys.executable,
+        "-c",
+        script,
+        "run",
+        experiment(tmp_path, timesteps=2, generations=1),
+        "--out",
+        "x",
+        cwd=tmp_path,
+        env=environment,
+    )
     assert done.stdout.startswith(str(site)) and (tmp_path / "x/report/index.html").exists()
 
 

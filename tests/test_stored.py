@@ -18,7 +18,7 @@ from onmar.pipeline.experiment.cell import Cell
 from onmar.pipeline.storage.checkpoint import read_checkpoint
 from onmar.pipeline.templates.metadatabase import Metadatabase
 
-from support import ONMAR, ROOT, UNREPORTED, call, checkpoints, finished, write_toml
+from support import ROOT, checkpoints, finished, run_in_process, write_toml
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def assert_as_released(out, expected):
 
 
 def test_every_application_and_approach_gives_the_traces_of_the_first_release(stored):
-    call(*UNREPORTED, "run", stored / "grid.toml", "--out", stored / "grid")
+    run_in_process(stored / "grid.toml", stored / "grid")
     assert len(finished(stored / "grid")) == 4 * 11
     assert_as_released(stored / "grid", stored / "grid.parquet")
 
@@ -72,9 +72,9 @@ def test_an_unfinished_experiment_opens_resumes_from_its_checkpoints_and_reports
     cells = {Cell.parse(str(path.relative_to(out / "checkpoints").with_suffix(""))): path for path in checkpoints(out)}
     begun = {cell: read_checkpoint(path, cell).progress.trace for cell, path in cells.items()}
     assert {cell.application for cell in begun} == {"clustering", "cnn", "video", "templates"}
-    assert "would submit 4 cells" in call(*ONMAR, "resume", out, "--dry-run").stderr
+    assert "would submit 4 cells" in onmar("resume", out, "--dry-run")[2]
 
-    call(*ONMAR, "run", stored / "experiment.toml", "--out", out)
+    assert onmar("run", stored / "experiment.toml", "--out", out)[0] == 0
     assert before.items() < finished(out).items() and len(load_results(out)) == 8
     for cell, trace in begun.items():  # Times would differ if the timesteps had been run again.
         elapsed = pd.read_parquet(out / f"traces/{cell}.parquet").elapsed_seconds

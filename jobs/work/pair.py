@@ -34,7 +34,10 @@ class Pair:
 
     def modules(self) -> list[str]:
         """For its shards and its cells alike, since `onmar run` forks both from one server."""
-        found = [f"{__package__}.cell_run", "onmar.pipeline.approaches.learners"]
+        found = [f"{__package__}.cell_run"]
+        experiment = self.manifest.experiment
+        if any(experiment.approach(name).learns for name in experiment.approaches):
+            found.append("onmar.pipeline.approaches.learners")
         if not self.setup.plugin:  # A plug-in is imported by each worker, since it may not survive a fork.
             found.append(APPLICATIONS[self.setup.application].module)
         if self.setup.settings.backbone_names():

@@ -6,7 +6,16 @@ from pathlib import Path
 import pytest
 
 import slurm_cluster
-from support import ONMAR, UNREPORTED, assert_same_scores, call, checkpoints, experiment, finished, wait_for, write_toml
+from plugins import leisurely
+from support import (
+    ONMAR,
+    assert_same_scores,
+    checkpoints,
+    finished,
+    run_in_process,
+    wait_for,
+    write_toml,
+)
 
 
 @pytest.fixture(scope="session", params=["plain", pytest.param("accounting", marks=pytest.mark.slow)])
@@ -21,11 +30,8 @@ def slurm(request):
 @pytest.fixture(scope="session")
 def undisturbed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("undisturbed")
-    approaches, top = ["baseline", "onmar-xgb", "offmar-knn"], {"checkpoint_minutes": 0.002, "share_work": False}
-    file = experiment(
-        folder, runs=2, approaches=approaches, timesteps=24, population=20, generations=3, theta_p=0.7, top=top
-    )
-    call(*UNREPORTED, "run", file, "--out", folder / "out")
+    file = leisurely(folder, share_work=False)
+    run_in_process(file, folder / "out", "--workers", 6)
     return file, folder / "out"
 
 

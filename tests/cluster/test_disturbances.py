@@ -5,7 +5,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from plugins import counter
+from plugins import counter, leisurely
 from support import ONMAR, ROOT, UNREPORTED, assert_same_scores, call, wait_for, workers_below, write_toml
 
 
@@ -23,15 +23,16 @@ def test_the_time_limit_signal_requeues_a_task(trial, times):
 
 @pytest.mark.slow
 def test_a_real_time_limit_requeues_a_task(trial, tmp_path):
-    longer = tmp_path / "longer.toml"
-    longer.write_text(trial.file.read_text().replace("runs = 2", "runs = 10"))
+    longer = leisurely(tmp_path, share_work=False)
+    longer.write_text(longer.read_text().replace("runs = 2", "runs = 14"))
     trial.file, trial.reference = longer, tmp_path / "reference"
     trial.submit(cores=1, time="1m")
-    call(*UNREPORTED, "run", longer, "--out", trial.reference, "--workers", 1)
+    call(*UNREPORTED, "run", longer, "--out", trial.reference, "--workers", 6)
     trial.check()
     assert "requeueing" in next(trial.out.glob("jobs/*/*log.out")).read_text()
 
 
+@pytest.mark.slow
 def test_cancelling_a_running_and_a_pending_task(trial):
     trial.submit(max_tasks=3)  # Two nodes, so the third waits.
     trial.under_way()

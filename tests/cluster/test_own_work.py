@@ -8,6 +8,7 @@ from support import ONMAR, ROOT, finished, loans, write_toml
 SITE = {"cores": 1, "memory": "4G", "max_tasks": 2, "min_task_minutes": 0}
 
 
+@pytest.mark.slow
 def test_plugins_run_on_the_workers(slurm, tmp_path):
     shutil.copytree(ROOT / "examples", home := tmp_path / "examples")
     file, site = home / "experiment.toml", write_toml(tmp_path / "site.toml", **SITE)

@@ -22,7 +22,12 @@ def claimed(out):
 def test_make_submit_runs_all_seven_approaches_on_fashion_mnist_and_chains_the_report(slurm, tmp_path):
     seven = ["baseline", *(f"{kind}-{learner}" for kind in ("onmar", "offmar") for learner in ("knn", "rf", "xgb"))]
     file = experiment(
-        tmp_path, approaches=seven, datasets=["fashion-mnist"], top={"datasets": {"fashion-mnist": {"limit": 1000}}}
+        tmp_path,
+        approaches=seven,
+        datasets=["fashion-mnist"],
+        timesteps=3,
+        generations=1,
+        top={"datasets": {"fashion-mnist": {"limit": 400}}},
     )
     site, out = write_toml(tmp_path / "site.toml", cores=2, memory="4G"), tmp_path / "out"
     slurm.call(
@@ -42,6 +47,7 @@ def test_make_submit_runs_all_seven_approaches_on_fashion_mnist_and_chains_the_r
     assert "nothing to submit" in slurm.call(*ONMAR, "resume", out)
 
 
+@pytest.mark.slow
 def test_two_submissions_at_once_split_at_max_array_size_and_share_no_cell(trial):
     command = [*trial.slurm.prefix, *map(str, trial.command(cores=1, max_tasks=6))]
     calls = [subprocess.Popen(command) for _ in range(2)]

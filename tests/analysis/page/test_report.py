@@ -8,7 +8,7 @@ import pytest
 from onmar.analysis.figures.overview import gain_heatmap
 from onmar.analysis.figures.style import styled
 
-from support import UNREPORTED, call, experiment
+from support import call, experiment, run_in_process
 
 ODD = ["<script>alert(1)</script>", "_a_50% $x^$ & #{b}", "=SUM(A1)", "[~\\input|`*--]"]
 
@@ -24,13 +24,8 @@ def table_of(path, approaches, datasets=("digits",)):
 
 def test_an_unfinished_experiment_gets_every_kind_of_figure_and_its_gaps_named(onmar, tmp_path):
     out = tmp_path / "out"
-    call(
-        *UNREPORTED,
-        "run",
-        experiment(tmp_path, runs=3, approaches=["baseline", "onmar-knn", "offmar-knn"], theta_p=2),
-        "--out",
-        out,
-    )
+    approaches = ["baseline", "onmar-knn", "offmar-knn"]
+    run_in_process(experiment(tmp_path, runs=3, approaches=approaches, theta_p=2, generations=1), out)
     results = out / "results" / "clustering" / "digits"
     (results / "baseline" / "run-002.parquet").unlink()
     damaged = results / "onmar-knn" / "run-001.parquet"

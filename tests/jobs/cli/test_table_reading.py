@@ -6,7 +6,7 @@ import json
 import pandas as pd
 import pytest
 
-from support import UNREPORTED, call
+from support import run_in_process
 
 # The sign is + for an amount of over 1,000 with the allele T.
 TRAINING = "amount;allèle;sign\n" + "".join(
@@ -51,7 +51,7 @@ def test_apply_reads_new_rows_as_the_experiment_read_its_table(folder, onmar):
         "utf-8",
     )
     (folder / "train.csv").write_text(TRAINING + TRAINING * 3, "cp1252")
-    call(*UNREPORTED, "run", "experiment.toml", "--out", "out", "--workers", 1, cwd=folder)
+    run_in_process(folder / "experiment.toml", folder / "out")
     status, output, messages = onmar("apply", "out", "templates/own/baseline/0", "new.csv", "--encoding", "utf-16")
     assert (status, predictions(output), messages) == (0, ["+", "-", "-"], "")
 

@@ -9,7 +9,7 @@ import pytest
 from onmar.pipeline.table_model.record import LABEL
 from onmar.pipeline.templates.grammar import KINDS
 
-from support import ONMAR, call, experiment, finished, loans
+from support import experiment, finished, loans
 
 LINE = "ClassifierModel{Sigmoid}"
 
@@ -62,9 +62,9 @@ def test_a_member_of_every_kind_is_read_back_and_one_that_is_lost_is_fitted_agai
 def test_shards_are_disjoint_and_stratified_and_only_a_missing_member_is_trained_again(onmar, tmp_path):
     table, model = loans(tmp_path / "loans.csv", 2000).sort_values("repaid"), tmp_path / "model"
     table.to_csv(tmp_path / "loans.csv", index=False)
-    fit = *ONMAR, "templates", "fit", tmp_path / "loans.csv", "--target", "repaid", "--template", LINE
+    fit = "templates", "fit", tmp_path / "loans.csv", "--target", "repaid", "--template", LINE
     fit += "--shard-rows", 600, "--out", model
-    assert "3 members" in call(*fit).stdout
+    assert "3 members" in onmar(*fit)[1]
     parts = [pd.read_parquet(path) for path in (*sorted(model.glob("shards/*")), model / "held-out.parquet")]
     assert sorted(pd.concat(parts).income) == sorted(table.income) and len(parts[-1]) == 400
     assert [part[LABEL].mean() for part in parts] == pytest.approx([(table.repaid == "yes").mean()] * 4, abs=0.005)
@@ -76,7 +76,7 @@ def test_shards_are_disjoint_and_stratified_and_only_a_missing_member_is_trained
     before = finished(model)
     assert "2 of its 3 members" in onmar("templates", "predict", model, tmp_path / "loans.csv")[2]
     assert json.loads(onmar("status", model, "--json")[1])["missing"] == 1
-    call(*fit)
+    assert onmar(*fit)[0] == 0
     assert before.items() < finished(model).items()
     assert "holds a model" in onmar("run", experiment(tmp_path), "--out", model)[2]
     assert "holds a model" in onmar("report", model)[2]

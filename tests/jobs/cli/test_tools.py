@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from clip_files import class_folders
-from support import ROOT, SMALL_VIDEO, UNREPORTED, call, loans, problem_of, write_toml
+from support import ROOT, SMALL_VIDEO, loans, problem_of, run_in_process, write_toml
 
 
 def test_init_writes_an_experiment_that_plans_and_never_overwrites(onmar, tmp_path):
@@ -47,9 +47,7 @@ def kept(tmp_path_factory):
     }
     datasets = {"clips": {"path": "clips"}, "loans": {"path": "loans.csv", "label_column": "repaid"}}
     keys = {"runs": 1, "approaches": ["baseline"], "keep_models": True, "datasets": datasets}
-    call(
-        *UNREPORTED, "run", write_toml(folder / "all.toml", applications=applications, **keys), "--out", folder / "out"
-    )
+    run_in_process(write_toml(folder / "all.toml", applications=applications, **keys), folder / "out")
     return folder, {
         name: write_toml(folder / f"{name}.toml", applications={name: own}, **keys)
         for name, own in applications.items()

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 import pandas as pd
 import pytest
 
+from plugins import counter, leisurely
 from support import (
     UNREPORTED,
     assert_same_scores,
@@ -20,11 +21,19 @@ from support import (
     experiment,
     finished,
     problem_of,
+    run_in_process,
     trace_of,
     untimed,
     wait_for,
     workers_below,
 )
+
+
+@pytest.fixture(scope="module")
+def grid(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("leisurely")
+    run_in_process(leisurely(folder / "alone", share_work=False), folder / "out", "--workers", 6)
+    return leisurely(folder), folder / "out"
 
 
 @contextmanager
@@ -42,18 +51,18 @@ def running(file, out):
 
 def finish(run, file, out, reference):
     before = finished(out)
-    run(file, out)
+    run(file, out, "--workers", 6)
     assert_same_scores(out, reference)
     assert before.items() <= finished(out).items()
 
 
 @pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.slow)])
 def test_random_kills(run, grid, tmp_path, kills):
-    file, reference, out, draws, seen = tmp_path / "more.toml", grid[1], tmp_path / "out", random.Random(0), {}
-    file.write_text(grid[0].read_text().replace("runs = 2", f"runs = {max(2, kills // 2)}"))
+    file, reference, out, draws, seen = leisurely(tmp_path), grid[1], tmp_path / "out", random.Random(0), {}
+    file.write_text(file.read_text().replace("runs = 2", f"runs = {max(2, kills // 2)}"))
     if kills > 4:
         reference = tmp_path / "reference"
-        call(*UNREPORTED, "run", file, "--out", reference)
+        run(file, reference)
     for _ in range(kills):
         with running(file, out) as process:
             wait_for(lambda process=process: workers_below(process.pid))
@@ -61,7 +70,7 @@ def test_random_kills(run, grid, tmp_path, kills):
             assert process.poll() is None
         assert seen.items() <= finished(out).items()
         seen = finished(out)
-        for table in ("results", "traces", "knowledge/clustering/digits"):
+        for table in ("results", "traces", "knowledge/counter/digits"):
             if list((out / table).rglob("run-*")):
                 assert len(pd.read_parquet(out / table)) >= len(seen)
     finish(run, file, out, reference)
@@ -69,8 +78,7 @@ def test_random_kills(run, grid, tmp_path, kills):
 
 
 def test_ctrl_c_saves_the_cells_under_way(run, grid, tmp_path):
-    file = tmp_path / "rarely.toml"
-    file.write_text(grid[0].read_text().replace("0.001", "10"))
+    file = leisurely(tmp_path, checkpoint_minutes=10)
     with running(file, tmp_path) as process:
         wait_for(lambda: finished(tmp_path))
         time.sleep(0.2)
@@ -91,9 +99,9 @@ def test_a_killed_worker_costs_its_own_cell(onmar, grid, tmp_path):
 
 def test_a_truncated_result_and_a_damaged_checkpoint_are_reported_and_redone(onmar, run, grid, tmp_path):
     out = shutil.copytree(grid[1], tmp_path / "out")
-    result = out / "results/clustering/digits/baseline/run-001.parquet"
+    result = out / "results/counter/digits/baseline/run-001.parquet"
     result.write_bytes(result.read_bytes()[:-100])
-    (out / "checkpoints/clustering/digits/baseline/run-001.npz").write_bytes(b"PK\x03\x04 and no more")
+    (out / "checkpoints/counter/digits/baseline/run-001.npz").write_bytes(b"PK\x03\x04 and no more")
     found = json.loads(onmar("status", out, "--json")[1])
     assert (found["done"], found["failures"][0]["cause"]) == (5, "its results file is cut short")
     assert run(grid[0], out).count("is damaged") == 2
@@ -101,7 +109,7 @@ def test_a_truncated_result_and_a_damaged_checkpoint_are_reported_and_redone(onm
 
 
 def test_a_full_disk_stops_the_run_and_loses_nothing(run, tmp_path):
-    file, disk = experiment(tmp_path, runs=12), tmp_path / "disk"
+    file, disk = counter(tmp_path, runs=24), tmp_path / "disk"
     disk.mkdir()
     # A small file system that only this shell's processes see.
     script = 'mount -t tmpfs -o size=300k none "$0" && { "$@"; echo "$?"; cp -a "$0/out" "$0/../out"; }'
@@ -110,18 +118,29 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(run, tmp_path):
         pytest.skip("this machine does not let a test mount a small file system")
     done = call(*command, *UNREPORTED, "run", file, "--out", disk / "out")
     assert done.stdout.split()[-1] == "1" and "the disk or its quota is full" in done.stderr
-    assert 0 < len(pd.read_parquet(tmp_path / "out" / "results")) < 12
+    assert 0 < len(pd.read_parquet(tmp_path / "out" / "results")) < 24
     run(file, tmp_path / "reference")
     finish(run, file, tmp_path / "out", tmp_path / "reference")
 
 
-def test_a_cnn_cell_killed_in_mid_run_resumes_to_identical_scores(tmp_path):
-    top = {"checkpoint_minutes": 0.001, "theta_p": 0.9}
-    file, out = experiment(tmp_path, "cnn", approaches=["onmar-knn"], trial_batches=10, top=top), tmp_path / "out"
+def test_a_cnn_cell_killed_in_mid_run_resumes_to_identical_scores(run, tmp_path):
+    top = {"checkpoint_minutes": 0.001, "theta_p": 0.9, "datasets": {"digits": {"limit": 600}}}
+    file, out = (
+        experiment(
+            tmp_path,
+            "cnn",
+            approaches=["onmar-knn"],
+            trial_batches=3,
+            generations=1,
+            multiply_adds_per_pixel=2000,
+            top=top,
+        ),
+        tmp_path / "out",
+    )
     with running(file, out):
         wait_for(lambda: list(out.rglob("knowledge/**/run-*")) and len(pd.read_parquet(out / "knowledge")) >= 2)
     assert not finished(out)
-    call(*UNREPORTED, "run", file, "--out", out)
+    run(file, out)
     expected = pd.DataFrame(untimed(trace_of(problem_of(file), "onmar-knn")))[
         ["design", "test_accuracy", "predicted_accuracy"]
     ]

@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 
 from plugins import counter
-from support import ONMAR, UNREPORTED, assert_same_scores, call, checkpoints, experiment, finished
+from support import UNREPORTED, assert_same_scores, call, checkpoints, experiment, finished
 
 
-def test_two_workers_score_as_one_and_a_second_run_does_only_what_is_missing(run, grid, tmp_path):
+def test_two_workers_score_as_one_and_a_second_run_does_only_what_is_missing(onmar, run, grid, tmp_path):
     file, reference = grid
     out = tmp_path / 'it\'s 100% "odd" $HOME'
-    assert call(*ONMAR, "run", file, "--out", out, "--workers", 2).stdout.strip() == str(out / "report" / "index.html")
+    assert onmar("run", file, "--out", out, "--workers", 2)[1].strip() == str(out / "report" / "index.html")
     assert_same_scores(out, reference)
     assert not checkpoints(out) and not list(out.glob("shared/**/*.npz"))
     results = pd.read_parquet(out / "results").set_index("approach")
@@ -41,12 +41,12 @@ def test_the_tables_keep_the_contract(grid):
     assert {*cell, "phase", "timestep", "searched", "predicted_accuracy", "elapsed_seconds", "learner_seconds"} < set(
         traces
     )
-    assert (len(results), len(traces), len(knowledge)) == (6, 8 * 16, 6 * 16)
+    assert (len(results), len(traces), len(knowledge)) == (6, 8 * 6, 6 * 6)
     assert traces.groupby(cell).evaluations.sum().tolist() == results.sort_values(cell).evaluations.tolist()
     assert knowledge.groupby("approach").silhouette.count().to_dict() == {
         "baseline": 0,
-        "offmar-knn": 30,
-        "onmar-xgb": 30,
+        "offmar-knn": 10,
+        "onmar-xgb": 10,
     }
     assert "step" in json.loads(results.design[0])
 
@@ -90,10 +90,10 @@ def test_an_experiment_grows_and_keeps_its_cells(run, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "difference"),
     [
-        ('"timesteps" = 16', '"timesteps" = 17', "timesteps was 16 and is now 17"),
-        ('"theta_p" = 0.7', '"theta_p" = 0.8', "theta_p was 0.7 and is now 0.8"),
+        ('"timesteps" = 6', '"timesteps" = 7', "timesteps was 6 and is now 7"),
+        ("theta_p = 0.7", "theta_p = 0.8", "theta_p was 0.7 and is now 0.8"),
         ("runs = 2", "runs = 2\nseed = 4", "seed was 0 and is now 4"),
-        ("runs = 2", "runs = 2\ndatasets.digits.limit = 500", "limit was not set and is now 500"),
+        ('"limit" = 500', "", "limit was 500 and is now not set"),
     ],
 )
 def test_a_change_that_would_alter_finished_cells_is_refused(onmar, grid, tmp_path, old, new, difference):

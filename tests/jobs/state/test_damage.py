@@ -15,7 +15,7 @@ from onmar.pipeline.storage.folder import Folder
 from onmar.pipeline.storage.manifest import read_manifest
 
 from plugins import counter
-from support import UNREPORTED, call
+from support import UNREPORTED, call, run_in_process
 
 # In run 1 the first OnMAR fails after the shared warm-up, so that a checkpoint, a stem and a log are all left.
 FAIL = "if timestep == 5 and os.environ.get('FAIL') and not once('one') and not once('two'): raise ValueError('no')"
@@ -60,7 +60,7 @@ def unfinished(tmp_path_factory):
     top = {"keep_models": True, "landscape_points": 50}
     file = counter(home, FAIL, runs=2, approaches=["baseline", "onmar-knn"], top=top)
     call("env", "FAIL=1", *UNREPORTED, "run", file, "--out", home / "out", "--workers", 1, status=1)
-    call(*UNREPORTED, "run", file, "--out", home / "undisturbed")
+    run_in_process(file, home / "undisturbed")
     return file, home / "out", {table: untimed(home / "undisturbed", table) for table in TABLES}
 
 

@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits, load_wine
 from onmar import pipeline
 from onmar.pipeline import InputError, load_results, run_once
 
-from support import ROOT, UNREPORTED, call, experiment
+from support import ROOT, experiment, run_in_process
 
 SMALL = {"timesteps": 6, "population": 4, "generations": 2}
 
@@ -24,7 +24,8 @@ def test_the_docs_list_exactly_what_is_exported():
 
 
 def test_one_run_scores_as_that_cell_of_an_experiment_and_results_load_with_a_warning_for_gaps(tmp_path):
-    call(*UNREPORTED, "run", experiment(tmp_path, runs=2, approaches=["onmar-knn"]), "--out", out := tmp_path / "out")
+    out = tmp_path / "out"
+    run_in_process(experiment(tmp_path, runs=2, approaches=["onmar-knn"]), out)
     run, trace = (
         run_once("clustering", "digits", "onmar-knn", run=1, **SMALL),
         load_results(out, "traces").query("run == 1"),

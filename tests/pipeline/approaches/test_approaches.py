@@ -73,7 +73,7 @@ def with_other_test_labels(problem):
 
 @pytest.mark.parametrize("approach", APPROACHES)
 def test_test_labels_change_no_design(tmp_path, approach):
-    problem = problem_of(experiment(tmp_path, theta_p_relative=0.97, theta_t=2))
+    problem = problem_of(experiment(tmp_path, theta_p_relative=0.97, theta_t=1, timesteps=4, generations=1))
     honest, shuffled = trace_of(problem, approach), trace_of(with_other_test_labels(problem), approach)
     assert [(row.design, row.predicted_accuracy) for row in honest] == [
         (row.design, row.predicted_accuracy) for row in shuffled

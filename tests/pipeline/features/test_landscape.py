@@ -15,7 +15,7 @@ SHAPES = (
 )
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", [*range(28), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(28, 100))])
 def test_the_features_equal_pflaccos(seed):
     pytest.importorskip("pflacco")
     rng = np.random.default_rng(seed)

@@ -153,7 +153,7 @@ def test_every_damage_to_clips_features_and_weights_is_named_and_cured(tmp_path,
 def test_a_damaged_shard_is_never_joined(tmp_path, cache, monkeypatch, damage):
     monkeypatch.setattr(extraction_module, "_SHARD_FRAMES", 120)
     settings = {key: SMALL_VIDEO[key] for key in ("backbones", "weights", "input_size")}
-    pair = Pair(experiment(tmp_path, **settings, top={"datasets": {"digits": {"limit": 200}}}), cache)
+    pair = Pair(experiment(tmp_path, **settings, top={"datasets": {"digits": {"limit": 130}}}), cache)
     extraction = extraction_of(pair.setup, pair.prepared)
     extraction.path(BACKBONE).unlink()
     extract_shards(extraction, [0])
