@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -50,7 +51,9 @@ def worker_context(modules: Iterable[str]) -> ForkServerContext:
     use_one_thread()
     _choose_socket_folder()
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([f"{__package__}.worker", *dict.fromkeys(modules)])
+    # multiprocessing runs the main script again in each worker, which would import these for every cell.
+    started_by = [name for name in ("onmar.jobs.cli", "submitit.core.submission") if name in sys.modules]
+    context.set_forkserver_preload([f"{__package__}.worker", *started_by, *dict.fromkeys(modules)])
     # A scheduler signals every process of a task. These two helpers must outlive that, or the workers' exits go unseen.
     for start in (resource_tracker.ensure_running, forkserver.ensure_running):
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)

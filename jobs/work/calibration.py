@@ -36,6 +36,7 @@ _SAMPLE = Approach((Phase(2, always_search, effort_of_always_searching),))
 _LEAST_TIMESTEPS = 2
 _FULLER = 40  # Searches of the first sample that the time must allow for, if a larger GA is to be timed.
 _MOST_RUNS = 4
+_WORTH_REPEATING = 2.0  # Seconds.
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Calibration:
     step: float
     meta_features: float
     scoring: float  # Of each timestep, for its trace. Like the next, it is off the cell's own clock.
-    files: float  # Opening the data, drawing the folds and writing the tables.
+    overhead: float  # Opening the data, using each library for the first time, and writing the tables.
     memory: int
     disk: int
     space: DesignSpace
@@ -92,7 +93,7 @@ def calibrate(pair: Pair, seconds: float) -> Calibration:
     _ = Problem(setup, dataset, 0).folds
     opening = time.process_time() - started
 
-    samples = _take_samples(setup, dataset, seconds)
+    samples, cold_start = _take_samples(setup, dataset, seconds)
     last = samples[-1]
     traces = [sample.progress.trace for sample in samples]
     first = [trace[0] for trace in traces]
@@ -115,7 +116,7 @@ def calibrate(pair: Pair, seconds: float) -> Calibration:
         step=typical(later, lambda row: row.step_seconds),
         meta_features=typical(later, lambda row: row.meta_features_seconds),
         scoring=_scoring_seconds(last),
-        files=opening + writing,
+        overhead=opening + cold_start + writing,
         memory=peak_memory(),
         disk=disk,
         space=last.application.space,
@@ -124,10 +125,17 @@ def calibrate(pair: Pair, seconds: float) -> Calibration:
     )
 
 
-def _take_samples(setup: Setup, dataset: Dataset, seconds: float) -> list[_Sample]:
+def _take_samples(setup: Setup, dataset: Dataset, seconds: float) -> tuple[list[_Sample], float]:
+    """Also gives how much longer the first took for being the first in its process, which matters for tiny cells."""
     # A CNN's evaluation takes a thousand times as long as a clustering's, so the first is as short as can be.
     small = _shrunk(setup, population=4, generations=1)
+    started = time.process_time()
     samples = [_sample(Problem(small, dataset, 0), deadline=0)]
+    cold = time.process_time() - started
+    cold_start = 0.0
+    if cold < _WORTH_REPEATING:
+        samples = [_sample(Problem(small, dataset, 0), deadline=0)]
+        cold_start = max(0, cold - samples[0].progress.trace[-1].elapsed_cpu_seconds)
     deadline = time.monotonic() + seconds
     if _FULLER * samples[0].progress.trace[-1].search_seconds < seconds:
         small = _shrunk(setup, population=10, generations=3)
@@ -135,7 +143,7 @@ def _take_samples(setup: Setup, dataset: Dataset, seconds: float) -> list[_Sampl
     length = samples[0].progress.trace[-1].elapsed_seconds
     while len(samples) < _MOST_RUNS and time.monotonic() + length < deadline:
         samples.append(_sample(Problem(small, dataset, run=len(samples)), deadline))
-    return samples
+    return samples, cold_start
 
 
 def _shrunk(setup: Setup, population: int, generations: int) -> Setup:

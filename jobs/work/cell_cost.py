@@ -27,7 +27,7 @@ def estimate_cell(pair: Pair, name: str, seconds: float) -> Estimate:
     rows = max(_FEWEST_ROWS, int(_ROWS_A_SECOND * seconds))
     alone = Range.total(_phase_seconds(phase, settings, prices, rows) for phase in approach.phases)
     timesteps = settings.timesteps * len(approach.phases)
-    spent = alone.plus(prices.files + timesteps * prices.scoring)
+    spent = alone.plus(prices.overhead + timesteps * prices.scoring)
     if experiment.share_work and name in followers(experiment.approaches):
         spent = spent.plus(-_stem_seconds(approach, stem_length(name, settings), prices))
     return Estimate(spent, alone, max(prices.memory, peak_memory()), prices.disk, prices.caveat)
