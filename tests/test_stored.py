@@ -40,10 +40,10 @@ def stored(unpack):
 
 
 def assert_as_released(out, expected):
-    """Scores are exact only on the same kind of CPU with the same libraries, so elsewhere a difference is no fault."""
+    """Another kind of CPU rounds differently. That moves a prediction's last digits, and can change a design."""
     theirs = pd.read_parquet(expected)
     try:
-        pd.testing.assert_frame_equal(pd.read_parquet(out / "traces")[theirs.columns], theirs, check_exact=True)
+        pd.testing.assert_frame_equal(pd.read_parquet(out / "traces")[theirs.columns], theirs, rtol=1e-6, atol=0)
     except AssertionError:
         made_with = json.loads(expected.with_name("made-with.json").read_text())
         now = provenance.versions() | {"onmar": made_with["versions"]["onmar"]}
@@ -65,7 +65,9 @@ def test_an_estimator_that_the_first_release_saved_predicts_as_it_did(stored):
     assert list(model.predict(table)) == list(then.idxmax(axis=1))
 
 
-def test_an_unfinished_experiment_opens_resumes_from_its_checkpoints_and_reports(stored, onmar):
+@pytest.mark.parametrize("archive", ["format-1", "format-2"])
+def test_an_unfinished_experiment_opens_resumes_from_its_checkpoints_and_reports(unpack, archive, onmar):
+    stored = unpack(archive, "scores-1")
     out = stored / "out"
     status, before = json.loads(onmar("status", out, "--json")[1]), finished(out)
     assert (status["done"], status["missing"]) == (4, 4)
@@ -94,9 +96,15 @@ def test_files_of_format_1_are_kept_without_their_manifest_only_on_the_users_wor
     assert onmar(*command, "--trust-files", "--dry-run")[0] == 0
 
 
-def test_a_model_predicts_as_it_did_and_a_metadatabase_seeds(stored, onmar):
+@pytest.mark.parametrize("archive", ["format-1", "format-2"])
+def test_a_model_predicts_as_it_did(unpack, archive, onmar):
+    stored = unpack(archive)
+    assert json.loads(onmar("status", stored / "model", "--json")[1])["done"] == 1
     assert onmar("templates", "predict", stored / "model", stored / "loans.csv", "--out", stored / "now.csv")[0] == 0
     now, then = (pd.read_csv(stored / name) for name in ("now.csv", "predictions.csv"))
     assert (now.prediction == then.prediction).mean() > 0.98
+
+
+def test_a_metadatabase_seeds(stored):
     memory = Metadatabase(stored / "metadatabase", np.zeros(1, np.uint64), {"log_rows": 2.0})
     assert len(memory.seeds({}, np.random.default_rng(0), same_data=False)) == 8
