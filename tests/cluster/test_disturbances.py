@@ -24,10 +24,11 @@ def test_the_time_limit_signal_requeues_a_task(trial, times):
 @pytest.mark.slow
 def test_a_real_time_limit_requeues_a_task(trial, tmp_path):
     longer = leisurely(tmp_path, share_work=False)
-    longer.write_text(longer.read_text().replace("runs = 2", "runs = 14"))
+    longer.write_text(longer.read_text().replace("runs = 2", "runs = 11"))
     trial.file, trial.reference = longer, tmp_path / "reference"
     trial.submit(cores=1, time="1m")
     call(*UNREPORTED, "run", longer, "--out", trial.reference, "--workers", 6)
+    trial.slurm.drain(600)  # SLURM may signal up to a minute early, so each attempt is short.
     trial.check()
     assert "requeueing" in next(trial.out.glob("jobs/*/*log.out")).read_text()
 
