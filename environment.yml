@@ -19,7 +19,7 @@ dependencies:
   - python-calamine>=0.3
   - pytorch-cpu>=2.6
   - requests>=2.31
-  - rich>=13.7
+  - rich>=14.3
   - safetensors>=0.4
   - scikit-learn>=1.6
   - scipy>=1.15

@@ -103,7 +103,7 @@ def test_a_first_day_with_memory_by_core_and_a_time_limit_in_a_native_call(slurm
     out = tmp_path / "out"
 
     def make(target, **options):
-        variables = f"EXPERIMENT={file}", f"OUT={out}", f"SITE={site}", f"PYTHON={ONMAR[0]}"
+        variables = f"EXPERIMENT={file}", f"OUT={out}", f"SITE={site}", "FLAGS=", f"PYTHON={ONMAR[0]}"
         return slurm.call("make", "-s", "-C", ROOT, target, *variables, **options)
 
     make("submit")
