@@ -212,7 +212,8 @@ def _check_saving(
     application: Application[Any], fresh: Application[Any], state: Any, design: Design, scored: bool
 ) -> None:
     file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **plain_arrays(application, state))
+    arrays: dict[str, Any] = plain_arrays(application, state)
+    np.savez(file, **arrays)
     with np.load(io.BytesIO(file.getvalue())) as archive:
         loaded = fresh.load(dict(archive))
     lost = "its state does not survive saving: after `save`, and `load` in a new process, "
