@@ -14,7 +14,7 @@ from ..config.settings import DatasetSettings
 from . import bit_depth, lmtd, pictures
 from .decoder import Clip, Decoder, is_frame_folder
 from .entries import IMAGE_SUFFIXES, Entry
-from .images import THREADS
+from .images import THREADS, gather_batch
 from .label_files import by_label_files
 from .labelling import Labelled, by_folder, groups_by_name, joined
 from .left_out import left_out_warnings
@@ -68,16 +68,7 @@ def _batches(clips: Sequence[Clip], labels: Sequence[Sequence[str]], pixel_range
         for start in range(0, len(clips), _BATCH):
             assigned = zip(clips[start : start + _BATCH], cycle(workers))
             futures = [thread.submit(digest_of, clip, decoder) for clip, (thread, decoder) in assigned]
-            digests = np.zeros((len(futures), _DIGEST_BYTES), np.uint8)
-            batch_labels = list(labels[start : start + _BATCH])
-            problems = []
-            for row, future in enumerate(futures):
-                try:
-                    digests[row] = future.result()
-                except pictures.Unreadable as problem:
-                    batch_labels[row] = ()
-                    problems.append(str(problem))
-            yield Batch(digests, batch_labels, problems)
+            yield gather_batch(futures, (_DIGEST_BYTES,), labels[start : start + _BATCH])
 
 
 def digest_of(clip: Clip, decoder: Decoder) -> np.ndarray:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
@@ -86,13 +86,20 @@ def _batches(labelled: Labelled, shape: tuple[int, int, int], pixel_range: Pixel
         for start in range(0, len(labelled.entries), _BATCH):
             batch = labelled.entries[start : start + _BATCH]
             futures = [pool.submit(pictures.decode, image, shape, pixel_range) for image in batch]
-            pixels = np.zeros((len(batch), *shape), np.uint8)
-            labels = labelled.labels[start : start + _BATCH]
-            problems = []
-            for row, future in enumerate(futures):
-                try:
-                    pixels[row] = future.result()
-                except pictures.Unreadable as problem:
-                    labels[row] = ()
-                    problems.append(str(problem))
-            yield Batch(pixels, labels, problems)
+            yield gather_batch(futures, shape, labelled.labels[start : start + _BATCH])
+
+
+def gather_batch(
+    futures: Sequence[Future[np.ndarray]], shape: tuple[int, ...], labels: Sequence[Sequence[str]]
+) -> Batch:
+    """An example that cannot be read keeps its row, filled with zeros, and loses its labels."""
+    inputs = np.zeros((len(futures), *shape), np.uint8)
+    kept_labels = list(labels)
+    problems = []
+    for row, future in enumerate(futures):
+        try:
+            inputs[row] = future.result()
+        except pictures.Unreadable as problem:
+            kept_labels[row] = ()
+            problems.append(str(problem))
+    return Batch(inputs, kept_labels, problems)

@@ -14,11 +14,11 @@ from ..config.plugins import Plugins
 from ..config.settings import DatasetSettings, Method
 from ..config.tomlfile import Name, distinct, folder_name
 from ..datasets.named import NAMED
-from .grid import Experiment, Setup, settings_class
+from .grid import EXTRACTION, MEMBER, Experiment, Setup, settings_class
 
 MAX_CELLS = 200_000
 # Stored claims hold these in the place of an approach, so no plug-in may take them.
-RESERVED_NAMES = ("extraction", "member")
+RESERVED_NAMES = (EXTRACTION, MEMBER)
 
 
 class _File(Method):
