@@ -31,7 +31,7 @@ def made_up(scratch: Path, runs: int, *, traces: bool) -> tuple[Path, Folder]:
     designs = [design_text({f"gene{gene}": int(rng.integers(6)) for gene in range(11)}) for _ in range(50_000)]
     levels = {pair: (rng.uniform(0.4, 0.9), 10 ** rng.uniform(1, 2)) for pair in grid.setups}
     for cell in grid.cells():
-        tables = TableWriter(folder, cell, manifest.origin(cell.pair).text())
+        tables = TableWriter(folder, cell, manifest.origin(cell.pair).text(), grid.setups[cell.pair].metric)
         trace = _trace(
             cell, grid.setups[cell.pair].settings.timesteps if traces else 2, *levels[cell.pair], designs, rng
         )
@@ -48,6 +48,9 @@ def made_up(scratch: Path, runs: int, *, traces: bool) -> tuple[Path, Folder]:
             gate_reused=sum(not row.searched for row in asked),
             majority_accuracy=0.1,
             classes=10,
+            chance_score=0.1,
+            higher_is_better=True,
+            metric="accuracy",
         )
         tables.write_result(result)
     return file, folder
@@ -69,11 +72,13 @@ def _trace(
             score = final_score * (1 - 0.5 ** (t / 4 + 1)) + 0.01 * noise
             search_seconds = cost if searched else 0.0
             elapsed += search_seconds + 0.1 * cost
+            predicted = level + 0.02 * draw if asked else None
             rows.append(
                 blank._replace(
                     phase=phase.fold, timestep=t, searched=searched, evaluations=100 if searched else 0,
                     theta_p=0.97 * level,
-                    predicted_accuracy=level + 0.02 * draw if asked else None, elapsed_seconds=elapsed,
+                    predicted_accuracy=predicted, predicted_score=predicted, elapsed_seconds=elapsed,
+                    validation_score=score, test_score=score, lineages=1,
                     validation_accuracy=score, validation_balanced_accuracy=score, test_accuracy=score,
                     test_balanced_accuracy=score, search_seconds=search_seconds, step_seconds=0.1 * cost,
                     design=designs[int(noise * len(designs))],

@@ -13,6 +13,7 @@ _HOMES = {
     "Chromosome": "engine.space",
     "Interval": "engine.space",
     "Choice": "engine.approach",
+    "Keep": "engine.approach",
     "Diverged": "common.errors",
     "InputError": "common.errors",
     "TemplateSearchClassifier": "templates.estimators",

@@ -20,8 +20,10 @@ from ...pipeline.datasets.cache import Dataset
 from ...pipeline.engine.application import Application
 from ...pipeline.engine.approach import Approach, Phase
 from ...pipeline.engine.ga import evolve
+from ...pipeline.engine.lineage import Lineage
 from ...pipeline.engine.loop import run_cell
 from ...pipeline.engine.meta_features import feature_names
+from ...pipeline.engine.metrics import Metric
 from ...pipeline.engine.progress import Entry, Progress, Timestep
 from ...pipeline.engine.space import Design, DesignSpace, design_text
 from ...pipeline.experiment.cell import Cell
@@ -53,6 +55,8 @@ class Calibration:
     memory: int
     disk: int
     space: DesignSpace
+    metric: Metric
+    lineage: Lineage  # As the last sample ended.
     knowledge: tuple[Entry, ...]
     caveat: str
 
@@ -120,6 +124,8 @@ def calibrate(pair: Pair, seconds: float) -> Calibration:
         memory=peak_memory(),
         disk=disk,
         space=last.application.space,
+        metric=setup.metric,
+        lineage=last.progress.lineages[0],
         knowledge=last.progress.knowledge,
         caveat=caveat,
     )
@@ -194,7 +200,7 @@ def _distinct_designs(
 
 def _scoring_seconds(sample: _Sample) -> float:
     started = time.process_time()
-    sample.application.score(sample.progress.state, "test")
+    sample.application.measure(sample.progress.state, "test", sample.problem.metric)
     return time.process_time() - started
 
 
@@ -203,11 +209,13 @@ def _write_tables(sample: _Sample, timesteps: int, origin: str) -> tuple[float, 
     setup, progress = sample.problem.setup, sample.progress
     knowledge = lengthened(progress.knowledge, timesteps, sample.application.space)
     with tempfile.TemporaryDirectory() as scratch:
-        tables = TableWriter(Folder(Path(scratch)), Cell(setup.application, setup.dataset, "sample", 0), origin)
+        tables = TableWriter(
+            Folder(Path(scratch)), Cell(setup.application, setup.dataset, "sample", 0), origin, setup.metric
+        )
         started = time.process_time()
         tables.write_knowledge(knowledge, feature_names(sample.application))
         tables.write_trace(list(islice(cycle(progress.trace), timesteps)))
-        tables.write_result(summarise(sample.problem, Checkpoint(progress, "", "")))
+        tables.write_result(summarise(sample.problem, _SAMPLE, Checkpoint(progress, "", "")))
         return time.process_time() - started, sum(file.stat().st_size for file in Path(scratch).rglob("*.parquet"))
 
 

@@ -1,5 +1,6 @@
 """A cell's cost: the effort that its approach states, at the prices that calibration found."""
 
+from dataclasses import replace
 from functools import partial
 
 from ...pipeline.common.resources import peak_memory
@@ -35,7 +36,7 @@ def estimate_cell(pair: Pair, name: str, seconds: float) -> Estimate:
 
 def _phase_seconds(phase: Phase, settings: ApplicationSettings, prices: Calibration, rows: int) -> Range:
     effort = phase.effort(settings)
-    fixed = prices.setup + settings.timesteps * prices.step
+    fixed = prices.setup + (effort.steps or settings.timesteps) * prices.step
     if phase.meta_features:
         fixed += (settings.timesteps - 1) * prices.meta_features
     if effort.predictions:
@@ -82,11 +83,15 @@ def _time_rule(phase: Phase, settings: ApplicationSettings, prices: Calibration)
         search=lambda: entry.design,
         try_out=lambda designs: [entry.performance] * len(designs),
         effective=design_text,
+        lineages=[prices.lineage],
+        step=lambda lineage, design: replace(lineage, key=design_text(design), schedule=(design,)),
+        effect=lambda lineage, design: design_text(design),
+        spent=lambda: 0,
     )
     with imports_off_the_clock():
         clock = Clock()
         with clock.charge("setup"):
-            rule = phase.make_rule(Context(settings, prices.space, partial(stream, 0)), knowledge)
+            rule = phase.make_rule(Context(settings, prices.space, partial(stream, 0), prices.metric), knowledge)
         with clock.charge("learner"):
             rule(moment)
     return clock.spent["setup"].cpu_seconds + len(asked) * clock.spent["learner"].cpu_seconds

@@ -31,7 +31,7 @@ class CellRun:
         self._cell = cell
         self._worker = worker
         self._origin = manifest.origin(cell.pair).text()
-        self._tables = TableWriter(folder, cell, self._origin)
+        self._tables = TableWriter(folder, cell, self._origin, manifest.setups[cell.pair].metric)
         self._stem = find_stem(folder, cell, manifest)
         self._path = folder.path("checkpoints", cell)
         plugins = manifest.experiment.plugins_of(cell, manifest.setups[cell.pair])
@@ -105,7 +105,7 @@ class CellRun:
     def _finish(self, problem: Problem, progress: Progress, application: Application[Any]) -> None:
         folder, cell, experiment = self._folder, self._cell, self._manifest.experiment
         final = self._checkpoint(progress)
-        result = summarise(problem, final)
+        result = summarise(problem, experiment.approach(cell.approach), final)
         self._worker.count_as(_own_seconds(result))
         with self._worker.writing():
             if not folder.is_done(cell):

@@ -79,8 +79,9 @@ def run_once(
             prepared = prepare_pair(setup, None)
             problem = extracted_here(setup, prepared, run)
             classes = np.array(problem.dataset.class_names)
-        progress, built = run_cell(problem, experiment.approach(experiment.approaches[0]), lambda *_: None)
-    result = summarise(problem, Checkpoint.here(progress, None))
+        chosen = experiment.approach(experiment.approaches[0])
+        progress, built = run_cell(problem, chosen, lambda *_: None)
+    result = summarise(problem, chosen, Checkpoint.here(progress, None))
     kept = Kept(problem, prepared, plain_arrays(built, progress.state))
     return Run(pd.Series(result._asdict()), pd.DataFrame(progress.trace), json.loads(result.design), kept, classes)
 

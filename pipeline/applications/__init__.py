@@ -15,10 +15,13 @@ class Registered:
     media: tuple[Medium, ...]
     module: str
     name: str  # Of its class in that module.
+    probabilities: bool = True  # Whether that class has `predict_proba`, which planning must know without importing it.
 
 
 APPLICATIONS = {
-    "clustering": Registered(ClusteringSettings, ("images",), f"{__name__}.clustering.application", "Clustering"),
+    "clustering": Registered(
+        ClusteringSettings, ("images",), f"{__name__}.clustering.application", "Clustering", probabilities=False
+    ),
     "cnn": Registered(CnnSettings, ("images",), f"{__name__}.cnn.application", "Cnn"),
     "video": Registered(VideoSettings, ("clips",), f"{__name__}.video.application", "Video"),
     "templates": Registered(TemplatesSettings, ("images", "tables"), f"{__name__}.templates.application", "Templates"),

@@ -1,10 +1,12 @@
 """The rules that pick each timestep's design."""
 
+import json
 from functools import partial
 
 from ..config.plugins import Plugin, Plugins
 from ..config.settings import APPROACH_KEYS, ApplicationSettings
-from ..engine.approach import Approach, Choice, Context, Effort, Moment, Phase
+from ..engine.approach import Approach, Choice, Context, Effort, Keep, Moment, Phase
+from ..engine.lineage import Lineage
 from .baseline import BASELINE
 from .controls import PERIODIC, RANDOM_GATE, STATIC
 from .guarded import GUARDED
@@ -35,10 +37,15 @@ def _effort_of_any_gate(settings: ApplicationSettings) -> Effort:
     return Effort(1, settings.timesteps, predictions=range(settings.timesteps))
 
 
-def _ask(gate: Plugin, context: Context, moment: Moment) -> Choice:
-    choice = gate.load()(context, moment)
-    if not isinstance(choice, Choice) or choice.design is None:
+def _ask(gate: Plugin, context: Context, moment: Moment) -> Choice | Keep:
+    decision = gate.load()(context, moment)
+    if isinstance(decision, Choice) and decision.design is not None:
+        return decision
+    lineages = list(decision.lineages) if isinstance(decision, Keep) else []
+    if not lineages or not all(isinstance(each, Lineage) for each in lineages):
         raise TypeError(
-            f"{gate.source} should give a Choice of a design, and at timestep {moment.timestep} gave {choice}"
+            f"{gate.source} should give a Choice of a design or a Keep of lineages, "
+            f"and at timestep {moment.timestep} gave {decision}"
         )
-    return choice
+    # The notes come back as a checkpoint would give them, so that a resumed cell behaves the same.
+    return Keep(lineages, json.loads(json.dumps(decision.notes)), decision.stopped)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..engine.approach import Approach, Choice, Context, Moment, Phase, Rule
 from ..engine.ga import MUTATION_RATE
+from ..engine.metrics import Metric
 from ..engine.progress import Entry
 from ..engine.space import Design, DesignSpace
 from .controls import effort_of_a_share
@@ -25,7 +26,7 @@ _RIDGE = 3.0
 
 
 def guard(context: Context, knowledge: Sequence[Entry]) -> Rule:
-    screen = _Screen(context.space)
+    screen = _Screen(context.space, context.metric)
 
     def choose(moment: Moment) -> Choice:
         if moment.design is None:
@@ -36,7 +37,8 @@ def guard(context: Context, knowledge: Sequence[Entry]) -> Rule:
         (best_score,) = moment.try_out([best])
         seen = {moment.effective(best)}
         usual, most, size = _ration(context, moment)
-        while len(seen) + size / 2 <= min(most, usual * (_EMERGENCY if best_score < last - _SLIP else 1)):
+        slip = _SLIP * _unit(context.metric, last)
+        while len(seen) + size / 2 <= min(most, usual * (_EMERGENCY if best_score < last - slip else 1)):
             drawn = [_draw(context.space, best, rng) for _ in range(_SCREENED * (size + 1))]
             by_key = {moment.effective(design): design for design in drawn}
             fresh = {key: design for key, design in by_key.items() if key not in seen}
@@ -52,6 +54,11 @@ def guard(context: Context, knowledge: Sequence[Entry]) -> Rule:
         return Choice(best, remember=True)
 
     return choose
+
+
+def _unit(metric: Metric, score: float) -> float:
+    """What a gain or a loss is a part of: the whole range of a share, and otherwise the score itself."""
+    return 1.0 if metric.is_share else abs(score) or 1.0
 
 
 def _draw(space: DesignSpace, best: Design, rng: np.random.Generator) -> Design:
@@ -82,7 +89,8 @@ class _Screen:
     All that it holds follows from the knowledge repository, so a resumed cell's is the same.
     """
 
-    def __init__(self, space: DesignSpace) -> None:
+    def __init__(self, space: DesignSpace, metric: Metric) -> None:
+        self._metric = metric
         self._space, self._timesteps = space, 0
         self._inputs: list[np.ndarray] = []
         self._gains: list[float] = []
@@ -101,7 +109,9 @@ class _Screen:
             designs, scores = zip(*knowledge[t].tried, strict=True)
             before = knowledge[t - 1] if t else None
             self._inputs += list(self._describe(designs, before.design if before else None))
-            self._gains += [score - (before.state_score if before else max(scores)) for score in scores]
+            start = before.state_score if before else max(scores)
+            unit = _unit(self._metric, start)
+            self._gains += [(score - start) / unit if score != start else 0.0 for score in scores]
         self._timesteps, self._inputs, self._gains = len(knowledge), self._inputs[-_MEMORY:], self._gains[-_MEMORY:]
         self._mean, gains = np.mean(self._inputs, axis=0), np.maximum(self._gains, _WORST_GAIN)
         inputs = np.array(self._inputs) - self._mean

@@ -40,7 +40,7 @@ def recall(learner: Learner, context: Context, knowledge: Sequence[Entry]) -> Ru
     """The second phase. Each surviving design is a class, so a prediction is always a valid design."""
     from .learners import fit_classifier  # Planning lists the approaches, and must not wait for scikit-learn.
 
-    theta_p = threshold(context.settings, knowledge)
+    theta_p = threshold(context, knowledge)
     kept, fallback = prune(knowledge, theta_p)
     _, examples, classes = np.unique(
         [design_text(entry.design) for entry in kept], return_index=True, return_inverse=True

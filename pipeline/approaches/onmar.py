@@ -28,7 +28,7 @@ def gate(learner: Learner, context: Context, moment: Moment) -> Choice:
     if moment.knowledge[-1].diverged:  # The state is as it was, so the same design would break down again.
         return Choice(moment.search())
     predicted = _predict(learner, context, moment)
-    theta_p = threshold(context.settings, moment.knowledge)
+    theta_p = threshold(context, moment.knowledge)
     return Choice(moment.search() if predicted < theta_p else moment.design, predicted, theta_p)
 
 
@@ -41,5 +41,5 @@ def _predict(learner: Learner, context: Context, moment: Moment) -> float:
     inputs = np.array([[*entry.meta_features, *encode(entry.design)] for entry in moment.knowledge])
     scores = np.array([entry.performance for entry in moment.knowledge])
     predict = fit_regressor(learner, inputs, scores, context.rng(moment.timestep, "learner"))
-    # Boosted trees can overshoot, and no accuracy lies outside this range.
-    return min(max(predict(np.array([*moment.meta_features, *encode(moment.design)])), 0.0), 1.0)
+    # Boosted trees can overshoot the range that the metric has.
+    return context.metric.clipped(predict(np.array([*moment.meta_features, *encode(moment.design)])))

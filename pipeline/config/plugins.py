@@ -10,13 +10,13 @@ from functools import cache
 from importlib import import_module, util
 from pathlib import Path
 from types import ModuleType
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from ..common.errors import InputError, unknown
 from ..common.formatting import some
-from .tomlfile import Name, Table, folder_name
+from .tomlfile import Name, Table, folder_name, one_of
 
 _SOURCE = re.compile(r"(?P<file>.+\.py)(?::(?P<within>\w+))?|(?P<module>\w+(?:\.\w+)*):(?P<name>\w+)")
 
@@ -50,13 +50,32 @@ class Plugin(Table):
         return "python" if callable(self.given) else _load(self.source, self.folder).digest
 
 
-_Named = dict[Annotated[Name, AfterValidator(folder_name)], Plugin]
+Needs = Literal["classes", "probabilities", "numbers"]
+
+
+class MetricPlugin(Plugin):
+    """A function of the truth and the predictions. Nothing is assumed about it, since a wrong direction is silent."""
+
+    better: Annotated[str, one_of("direction", ("higher", "lower"))]
+    needs: Annotated[Needs, one_of("kind of prediction", ("classes", "probabilities", "numbers"))]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_its_source(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            raise ValueError('write a metric as {source = "file.py:function", better = "lower", needs = "classes"}')
+        return data
+
+
+_PluginName = Annotated[Name, AfterValidator(folder_name)]
+_Named = dict[_PluginName, Plugin]
 
 
 class Plugins(Table):
     applications: _Named = Field(default_factory=dict)
     approaches: _Named = Field(default_factory=dict)
     learners: _Named = Field(default_factory=dict)
+    metrics: dict[_PluginName, MetricPlugin] = Field(default_factory=dict)
 
     def updated(self, newer: "Plugins") -> "Plugins":
         """Those that the newer file has dropped are kept, since queued cells may name them."""
@@ -64,13 +83,15 @@ class Plugins(Table):
             applications=self.applications | newer.applications,
             approaches=self.approaches | newer.approaches,
             learners=self.learners | newer.learners,
+            metrics=self.metrics | newer.metrics,
         )
 
     def beside(self, folder: Path) -> "Plugins":
         def placed(each: Plugin) -> Plugin:
             return each.model_copy(update={"folder": str(folder / Path(each.folder).expanduser())})
 
-        return Plugins(**{kind: {name: placed(each) for name, each in named.items()} for kind, named in self})
+        moved = {kind: {name: placed(each) for name, each in named.items()} for kind, named in self}
+        return self.model_copy(update=moved)
 
 
 @dataclass(frozen=True)

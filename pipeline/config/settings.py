@@ -3,7 +3,7 @@
 import codecs
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
@@ -11,17 +11,19 @@ from .tomlfile import Name, Table, distinct, one_of
 
 Part = Literal["train", "validation", "test"]
 Medium = Literal["images", "clips", "tables"]
+Task = Literal["classification", "regression"]
 DEFAULT_ENCODING = "utf-8"
 
 
 class Method(Table):
     """How designs are judged. These keys may stand at the top of a file, in an application or in a dataset."""
 
-    theta_p: float = Field(0.85, ge=0, le=2)
+    theta_p: float = Field(0.85, allow_inf_nan=False)  # In the metric's units.
     theta_p_relative: float | None = Field(None, ge=0, le=2)
     search_share: float = Field(0.3, gt=0, le=1)
+    budget: int | None = Field(None, ge=1, le=10_000_000)
     select_on: Annotated[Literal["validation", "test"], one_of("split", ("validation", "test"))] = "validation"
-    metric: Annotated[str, one_of("metric", ("accuracy", "balanced_accuracy"))] = "accuracy"
+    metric: Name = "accuracy"
     landscape_engine: Annotated[str, one_of("engine", ("numpy", "pflacco"))] = "numpy"
     landscape_points: int = Field(100, ge=50, le=2000)
     landscape_dimensions: int = Field(8, ge=2, le=20)
@@ -39,6 +41,8 @@ class ApplicationSettings(Method):
     population: int = Field(70, ge=2, le=10_000)
     generations: int = Field(50, ge=1, le=10_000)
     theta_t: int | None = Field(None, ge=0)
+    # The default budget for each timestep: about a quarter of what a GA of 10 by 3 tries.
+    usual_evaluations: ClassVar[int] = 6
 
     @model_validator(mode="after")
     def _gate_within_the_run(self) -> Self:
@@ -62,6 +66,11 @@ class ApplicationSettings(Method):
     def warm_up(self) -> int:
         """theta_t, with its default."""
         return self.timesteps // 2 if self.theta_t is None else self.theta_t
+
+    @property
+    def most_evaluations(self) -> int:
+        """The budget, with its default."""
+        return self.usual_evaluations * self.timesteps if self.budget is None else self.budget
 
 
 class DeviceSettings(ApplicationSettings):
@@ -116,6 +125,7 @@ class DatasetSettings(Method):
     encoding: Annotated[str, AfterValidator(text_encoding)] = _left_out_at(DEFAULT_ENCODING)
     class_depth: int | None = Field(None, ge=1, le=5)
     skip_bad: bool = False
+    task: Annotated[Task, one_of("task", ("classification", "regression"))] = _left_out_at("classification")
 
     def beside(self, folder: Path) -> Self:
         """With its paths taken as relative to the experiment file's folder."""
@@ -132,4 +142,4 @@ META_LEARNING_KEYS = frozenset(
     {"theta_t", "theta_p", "theta_p_relative", "landscape_engine", "landscape_points", "landscape_dimensions"}
 )
 # The settings that only some approaches read.
-APPROACH_KEYS = META_LEARNING_KEYS | {"search_share"}
+APPROACH_KEYS = META_LEARNING_KEYS | {"search_share", "budget"}

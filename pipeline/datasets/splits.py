@@ -29,6 +29,10 @@ class Fold:
     def classes(self) -> int:
         return len(self.dataset.class_names)
 
+    @property
+    def is_regression(self) -> bool:
+        return self.dataset.labels.dtype.kind == "f"
+
     def inputs(self, part: Part, which: slice | np.ndarray = slice(None)) -> np.ndarray:
         return np.asarray(self.dataset.inputs[self.rows[part][which]])
 

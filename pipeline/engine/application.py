@@ -2,17 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from ..common.errors import Diverged
+from ..config.plugins import Needs
 from ..config.settings import ApplicationSettings, Part
 from ..datasets.splits import Fold
+from .metrics import Metric
 from .space import Design, DesignSpace
 
 State = TypeVar("State")
 # Scores a batch of points of the unit cube, a row each.
 Landscape = Callable[[np.ndarray], np.ndarray]
+
+ACCURACIES = ("accuracy", "balanced_accuracy")  # The metrics that `Application.score` gives.
 
 
 class Score(NamedTuple):
@@ -45,7 +50,11 @@ class Application(ABC, Generic[State]):
 
     @abstractmethod
     def predict(self, state: State, part: Part) -> np.ndarray:
-        """The number of a class for each example of that part."""
+        """For each example of that part, the number of a class or, in regression, the predicted value."""
+
+    def predict_proba(self, state: State, part: Part) -> np.ndarray:
+        """Example by class. An application need not have it, and then no metric of probabilities can be used."""
+        raise NotImplementedError(f"{type(self).__name__} gives no probabilities")
 
     @abstractmethod
     def save(self, state: State) -> dict[str, np.ndarray]:
@@ -63,10 +72,13 @@ class Application(ABC, Generic[State]):
         return design
 
     def score(self, state: State, part: Part) -> Score:
-        labels, predicted = self.fold.labels(part), np.asarray(self.predict(state, part))
-        if predicted.shape != labels.shape or predicted.dtype.kind not in "iub":
-            raise ValueError(f"predict gave {predicted.dtype} of shape {predicted.shape} for {len(labels)} examples")
-        return Score.of(labels, predicted)
+        return Score.of(self.fold.labels(part), checked_predictions(self, state, part, "classes"))
+
+    def measure(self, state: State, part: Part, metric: Metric) -> float:
+        """In the metric's own units."""
+        if metric.name in ACCURACIES:
+            return getattr(self.score(state, part), metric.name)
+        return metric.function(self.fold.labels(part), checked_predictions(self, state, part, metric.needs))
 
     def meta_features(self, state: State, held_out: Part, rng: np.random.Generator) -> Mapping[str, float]:
         """Values for `feature_names`, from train and `held_out` alone. A name left out is undefined."""
@@ -75,3 +87,33 @@ class Application(ABC, Generic[State]):
     def landscape(self, state: State, dimensions: int, rng: np.random.Generator) -> Landscape | None:
         """Training accuracy around this state's parameters; None while it has none."""
         return None
+
+
+def checked_predictions(application: Application[Any], state: Any, part: Part, needs: Needs) -> np.ndarray:
+    """What a metric is given. Raises Diverged if it is not finite."""
+    examples = len(application.fold.rows[part])
+    if needs == "probabilities":
+        return as_probabilities(application.predict_proba(state, part), (examples, application.fold.classes))
+    predicted = np.asarray(application.predict(state, part))
+    if predicted.shape != (examples,) or predicted.dtype.kind not in ("iub" if needs == "classes" else "iuf"):
+        raise ValueError(f"predict gave {predicted.dtype} of shape {predicted.shape} for {examples} examples")
+    if needs == "classes":
+        return predicted
+    if not np.isfinite(predicted).all():
+        raise Diverged(f"predict gave values that are not finite for the {part} part")
+    return predicted.astype(float)
+
+
+def as_probabilities(given: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """In double precision, with rows that add up to 1 as exactly as scikit-learn demands."""
+    probabilities = np.asarray(given, float)
+    if probabilities.shape != shape:
+        raise ValueError(
+            f"predict_proba gave shape {probabilities.shape} for {shape[0]} examples of {shape[1]} classes"
+        )
+    totals = probabilities.sum(axis=1, keepdims=True)
+    if not (np.isfinite(totals).all() and totals.all()):
+        raise Diverged("predict_proba gave a row that is all zeros or not finite")
+    if probabilities.min() < 0 or np.abs(totals - 1).max() > 0.01:
+        raise ValueError("predict_proba should give rows of probabilities that add up to 1")
+    return probabilities / totals

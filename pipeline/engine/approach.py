@@ -1,17 +1,21 @@
 """What an approach is made of.
 
-A rule keeps nothing between timesteps that it could not work out again from the knowledge repository. That is why a
-checkpoint needs to know nothing about approaches.
+A rule keeps nothing between timesteps that it could not work out again from the knowledge repository, its lineages and
+its notes. That is why a checkpoint needs to know nothing about approaches. Every score that a rule sees or gives is
+signed, so a higher one is better whatever the metric.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from ..config.plugins import Plugin
 from ..config.settings import APPROACH_KEYS, ApplicationSettings
+from .lineage import Lineage
+from .metrics import Metric
 from .progress import Entry
 from .space import Design, DesignSpace
 
@@ -21,6 +25,7 @@ class Context:
     settings: ApplicationSettings
     space: DesignSpace
     rng: Callable[..., np.random.Generator]  # This fold's stream for a timestep and a purpose.
+    metric: Metric
 
 
 @dataclass(frozen=True)
@@ -32,10 +37,17 @@ class Moment:
     search: Callable[[], Design]
     try_out: Callable[[Sequence[Design]], list[float]]  # Each distinct one counts as an evaluation.
     effective: Callable[[Design], str]  # Designs that agree on this are the same from this state.
+    lineages: Sequence[Lineage]  # Those kept at the previous timestep. At the first, there is one without any step.
+    step: Callable[[Lineage, Design], Lineage]  # It counts as an evaluation, unless it repeats one of this timestep.
+    effect: Callable[[Lineage, Design], str]  # As `effective`, from that lineage's state.
+    spent: Callable[[], int]  # The cell's evaluations so far.
+    notes: Any = None  # Those kept at the previous timestep.
 
 
 @dataclass(frozen=True)
 class Choice:
+    """The design that takes the best lineage one step on. Any other lineage is dropped."""
+
     design: Design
     predicted: float | None = None
     theta_p: float | None = None
@@ -43,8 +55,17 @@ class Choice:
     remember: bool = False  # Whether the knowledge repository is to keep every candidate tried.
 
 
+@dataclass(frozen=True)
+class Keep:
+    """The lineages that go on to the next timestep. The one that is best on validation is recorded."""
+
+    lineages: Sequence[Lineage]
+    notes: Any = None  # Anything that JSON can hold.
+    stopped: str | None = None  # Why some of the budget stays unspent.
+
+
 Learner = str | Plugin
-Rule = Callable[[Moment], Choice]
+Rule = Callable[[Moment], Choice | Keep]
 
 
 @dataclass(frozen=True)
@@ -54,6 +75,7 @@ class Effort:
     fewest_searches: float
     most_searches: float
     predictions: range = range(0)  # The timesteps at which it asks a meta-learner.
+    steps: int | None = None  # Of all its lineages together, if it keeps several.
 
 
 @dataclass(frozen=True)
@@ -73,18 +95,28 @@ class Approach:
     reads: frozenset[str] = frozenset()  # Those of APPROACH_KEYS that its scores depend on.
     stem: Literal["warm-up", "first-phase"] | None = None  # The beginning that it has in common with others.
     plugin: Plugin | None = None  # Its gate or its meta-learner, where that is the user's.
+    extra: str | None = None  # A library that it needs, which is also the name of onmar's extra that installs it.
 
     @property
     def learns(self) -> bool:
         return any(phase.meta_features for phase in self.phases)
 
     @property
+    def keeps_to_a_budget(self) -> bool:
+        return "budget" in self.reads and not self.plugin
+
+    @property
     def unread_settings(self) -> frozenset[str]:
         return APPROACH_KEYS - self.reads
 
 
-def threshold(settings: ApplicationSettings, knowledge: Sequence[Entry]) -> float:
-    """theta_p, fixed or as a share of the best score up to theta_t."""
-    if settings.theta_p_relative is None:
-        return settings.theta_p
-    return settings.theta_p_relative * max(entry.state_score for entry in knowledge[: settings.warm_up + 1])
+def threshold(context: Context, knowledge: Sequence[Entry]) -> float:
+    """theta_p as a signed score: fixed, or relative to the best score up to theta_t. A share below 1 is lenient."""
+    settings = context.settings
+    share = settings.theta_p_relative
+    if share is None:
+        return context.metric.signed(settings.theta_p)
+    best = max(entry.state_score for entry in knowledge[: settings.warm_up + 1])
+    if best >= 0:
+        return share * best
+    return best / share if share else -math.inf

@@ -1,5 +1,6 @@
 """Evaluating candidates: one after another, or on the cores that no other cell is using."""
 
+import math
 import multiprocessing
 import os
 import signal
@@ -16,9 +17,9 @@ from ..common.errors import Diverged
 from ..config.settings import ApplicationSettings
 from .application import Application
 from .clock import Clock, Spent
+from .metrics import Metric
 from .space import Design, design_text
 
-DIVERGED = -1.0  # Below any accuracy.
 WORTH_HELP = 1.0  # Seconds. A shorter search would gain less from helpers than they cost.
 _inherited: list["Evaluator"] = []  # What a helper was forked from.
 
@@ -27,6 +28,7 @@ _inherited: list["Evaluator"] = []  # What a helper was forked from.
 class Evaluator:
     application: Application[Any]
     settings: ApplicationSettings
+    metric: Metric
     rng: Callable[..., np.random.Generator]
     cores: Callable[[], int]  # That this cell may use just now.
     _helpers: tuple[int, ProcessPoolExecutor] | None = field(default=None, init=False)
@@ -36,12 +38,16 @@ class Evaluator:
         return design_text(self.application.effective(state, design))
 
     def performance(self, state: Any) -> float:
-        """The score that designs are chosen by."""
-        score = self.application.score(state, self.settings.select_on)
-        value = float(score.balanced_accuracy if self.settings.metric == "balanced_accuracy" else score.accuracy)
-        if not DIVERGED < value <= 1:  # A NaN would win every search.
+        """The signed score that designs are chosen by. Raises Diverged if it is infinitely bad."""
+        metric = self.metric
+        value = float(self.application.measure(state, self.settings.select_on, metric))
+        if metric.is_share and not metric.worst < value <= 1:
             raise ValueError(f"a score lies between 0 and 1, and the application gave {value}")
-        return value
+        if metric.signed(value) == -math.inf:
+            raise Diverged(f"{metric.name} is {value}")
+        if not math.isfinite(value):  # A NaN would win every search.
+            raise ValueError(f"the metric {metric.name} gave {value}")
+        return metric.signed(value)
 
     def run(
         self, t: int, state: Any, designs: Mapping[str, Design], seconds: float
@@ -78,7 +84,7 @@ class Evaluator:
             try:
                 score = self.performance(self.application.trial(state, design, self.rng(t, "step", key)))
             except Diverged:
-                score = DIVERGED
+                score = self.metric.worst
         return key, score, clock.spent["search"]
 
 

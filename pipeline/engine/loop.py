@@ -13,14 +13,16 @@ from ..common.errors import Diverged
 from ..config.settings import ApplicationSettings
 from ..datasets.splits import Fold
 from .application import Application
-from .approach import Approach, Choice, Context, Moment, Phase, Rule
+from .approach import Approach, Choice, Context, Keep, Moment, Phase, Rule
 from .candidates import Candidates
 from .clock import Clock, imports_off_the_clock
 from .evaluation import Evaluator
+from .lineage import Held, Lineage, best_of
 from .meta_features import meta_features
+from .metrics import Metric
 from .progress import DivergedEntry, Entry, Progress
 from .space import Design
-from .trace import trace_row
+from .trace import scores_of, trace_row, with_schedule, with_scores
 
 # Told of every evaluation and timestep, off the clock. The application is the one that can save the state.
 Observer = Callable[[Progress, Application[Any]], None]
@@ -31,6 +33,9 @@ class Subject(Protocol):
 
     @property
     def settings(self) -> ApplicationSettings: ...
+
+    @property
+    def metric(self) -> Metric: ...
 
     @property
     def folds(self) -> Mapping[int, Fold]: ...
@@ -48,9 +53,9 @@ def run_cell(
     start: Progress | None = None,
     cores: Callable[[], int] = lambda: 1,
 ) -> tuple[Progress, Application[Any]]:
-    """Run to the end, from the beginning or from `start`, whose state is as `Application.save` gave it."""
-    progress = start or Progress()
-    settings = subject.settings
+    """Run to the end, from the beginning or from `start`, whose states are as `Application.save` gave them."""
+    settings, metric = subject.settings, subject.metric
+    progress = replace(start, trace=with_scores(start.trace, metric)) if start else Progress()
     for index, phase in enumerate(approach.phases):
         done = len(progress.trace) - index * settings.timesteps
         if done >= settings.timesteps and phase is not approach.phases[-1]:
@@ -59,25 +64,34 @@ def run_cell(
         # A resumed phase has paid for its set-up in its first timestep.
         with clock.charge(None if done else "setup"):
             application = subject.application(phase.fold)
-            state = application.load(progress.state) if done else application.start()
-        context = Context(settings, application.space, partial(subject.rng, phase.fold))
+            if done:
+                lineages = _loaded(progress, application, done, settings, metric)
+            else:
+                lineages = (Lineage("", (), metric.worst, False, Held(application.start())),)
+        context = Context(settings, application.space, partial(subject.rng, phase.fold), metric)
         with clock.charge(None if done else "learner"):
             rule = phase.make_rule(context, progress.knowledge)
-        progress = replace(progress, state=state)
-        with closing(Evaluator(application, settings, context.rng, cores)) as evaluator:
+        progress = replace(progress, state=best_of(lineages).state, lineages=lineages)
+        with closing(Evaluator(application, settings, metric, context.rng, cores)) as evaluator:
             loop = _Loop(phase, subject.folds[phase.fold], application, context, rule, evaluator, observe)
             for timestep in range(done, settings.timesteps):
                 progress = loop.advance(progress, timestep, clock)
                 observe(progress, application)
                 clock = Clock()
-    return progress, application
+    reported = best_of(progress.lineages)
+    trace = with_schedule(progress.trace, reported)
+    return replace(progress, trace=trace, lineages=(reported,), notes=None), application
 
 
-@dataclass(frozen=True)
-class _Step:
-    state: Any
-    performance: float
-    diverged: bool
+def _loaded(
+    progress: Progress, application: Application[Any], done: int, settings: ApplicationSettings, metric: Metric
+) -> tuple[Lineage, ...]:
+    if progress.lineages:
+        return tuple(replace(each, held=Held(application.load(each.state))) for each in progress.lineages)
+    # A checkpoint of format 1 or 2 has one state, and its trace is the schedule.
+    schedule = tuple(json.loads(row.design) for row in progress.trace[-done:])
+    score = metric.signed(getattr(progress.trace[-1], f"{settings.select_on}_score"))
+    return (Lineage(str(done - 1), schedule, score, False, Held(application.load(progress.state))),)
 
 
 @dataclass(frozen=True)
@@ -96,59 +110,92 @@ class _Loop:
         with clock.charge("meta_features" if self.phase.meta_features else None):
             features = self._meta_features(progress.state, t)
         with clock.charge("learner"):
-            choice = self._choose(progress, t, features, candidates)
+            decision = self._decide(progress, t, features, candidates)
         with clock.charge("step"):
-            step = self._step(progress.state, t, choice.design)
-        return self._record(progress, t, features, choice, step, candidates, clock)
+            if isinstance(decision, Choice):
+                kept = Keep([self._step(best_of(progress.lineages), t, decision.design)], progress.notes)
+            else:
+                kept = decision
+        return self._record(progress, t, features, decision, kept, candidates, clock)
 
     def _meta_features(self, state: Any, t: int) -> tuple[float, ...]:
         if not self.phase.meta_features:
             return ()
         return meta_features(self.application, state, self.fold, self.context.settings, t, self.context.rng)
 
-    def _choose(self, progress: Progress, t: int, features: tuple[float, ...], candidates: Candidates) -> Choice:
+    def _decide(self, progress: Progress, t: int, features: tuple[float, ...], candidates: Candidates) -> Choice | Keep:
         current = json.loads(progress.trace[-1].design) if t else None
-        search = partial(candidates.search, current)
-        return self.rule(Moment(t, features, current, progress.knowledge, search, candidates.try_out, candidates.key))
+        moment = Moment(
+            timestep=t,
+            meta_features=features,
+            design=current,
+            knowledge=progress.knowledge,
+            search=partial(candidates.search, current),
+            try_out=candidates.try_out,
+            effective=candidates.key,
+            lineages=progress.lineages,
+            step=candidates.step,
+            effect=candidates.effect,
+            spent=lambda: progress.evaluations + candidates.evaluations,
+            notes=progress.notes,
+        )
+        return self.rule(moment)
 
-    def _step(self, state: Any, t: int, design: Design) -> _Step:
+    def _step(self, lineage: Lineage, t: int, design: Design) -> Lineage:
         """A design that diverges loses the timestep, and the state stays as it was."""
-        rng = self.context.rng(t, "step", self.evaluator.key(state, design))
+        schedule = (*lineage.schedule, design)
+        rng = self.context.rng(t, "step", self.evaluator.key(lineage.state, design))
         try:
-            state = self.application.step(state, design, rng)
+            state = self.application.step(lineage.state, design, rng)
+            return Lineage(str(t), schedule, self.evaluator.performance(state), False, Held(state))
         except Diverged:
-            return _Step(state, self.evaluator.performance(state), diverged=True)
-        return _Step(state, self.evaluator.performance(state), diverged=False)
+            return Lineage(str(t), schedule, self.evaluator.performance(lineage.state), True, lineage.held)
 
     def _record(
         self,
         progress: Progress,
         t: int,
         features: tuple[float, ...],
-        choice: Choice,
-        step: _Step,
+        decision: Choice | Keep,
+        kept: Keep,
         candidates: Candidates,
         clock: Clock,
     ) -> Progress:
+        best = best_of(kept.lineages)
+        choice = decision if isinstance(decision, Choice) else Choice(best.design)
+        step_diverged = isinstance(decision, Choice) and best.diverged
         row = trace_row(
             earlier=progress.trace,
             phase=self.phase.fold,
             timestep=t,
             choice=choice,
             candidates=candidates,
-            step_diverged=step.diverged,
-            validation=self.application.score(step.state, "validation"),
-            test=self.application.score(step.state, "test"),
+            step_diverged=step_diverged,
+            lineages=len(set(kept.lineages)),
+            scores=scores_of(self.application, best.state, self.context.metric),
+            metric=self.context.metric,
             clock=clock,
         )
         knowledge = progress.knowledge
         if self.phase.adds_knowledge:
             tried = candidates.scored() if choice.remember else ()
-            entry = Entry(t, features, choice.design, step.performance, tried)
-            if step.diverged:  # The score is the earlier state's, and no credit to this design.
-                entry = DivergedEntry.of(entry, step.performance)
-            knowledge += (entry,)
-        return Progress((*progress.trace, row), knowledge, step.state)
+            entry = Entry(t, features, choice.design, best.score, tried)
+            knowledge += (self._without_credit(entry, knowledge) if step_diverged else entry,)
+        return Progress(
+            trace=(*progress.trace, row),
+            knowledge=knowledge,
+            state=best.state,
+            lineages=tuple(kept.lineages),
+            notes=kept.notes,
+            stopped=kept.stopped,
+            evaluations=progress.evaluations + row.evaluations,
+        )
+
+    def _without_credit(self, entry: Entry, knowledge: tuple[Entry, ...]) -> DivergedEntry:
+        """The score is the earlier state's. A meta-learner needs a finite one that speaks against this design."""
+        worst_seen = min(each.performance for each in (*knowledge, entry))
+        performance = 0.0 if self.context.metric.is_share else worst_seen
+        return DivergedEntry.of(entry._replace(performance=performance), entry.performance)
 
     def _save(self, progress: Progress) -> None:
         self.observe(progress, self.application)

@@ -26,7 +26,9 @@ def meta_features(
 ) -> tuple[float, ...]:
     """In the order of `feature_names`, with NaN for what is undefined."""
     labels = fold.labels("train")
-    values = {"imbalance": imbalance(labels), "classes": fold.classes, "instances": len(labels), "timestep": timestep}
+    values: dict[str, float] = {"instances": len(labels), "timestep": timestep}
+    if not fold.is_regression:
+        values |= {"imbalance": imbalance(labels), "classes": fold.classes}
     sampler = rng(timestep, "landscape")
     accuracy_at = application.landscape(state, method.landscape_dimensions, sampler)
     if accuracy_at is not None:

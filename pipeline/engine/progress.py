@@ -1,10 +1,12 @@
 """What a cell has done so far. Every record is immutable, so any of them can be saved at any moment."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .clock import Spent
+from .lineage import Lineage
 from .space import Design
 
 
@@ -14,7 +16,7 @@ class Entry(NamedTuple):
     timestep: int
     meta_features: tuple[float, ...]  # Empty where the approach computes none.
     design: Design
-    performance: float
+    performance: float  # Signed, like every score that a rule sees.
     tried: tuple[tuple[Design, float], ...] = ()  # The candidates and their scores, for a rule that asks to have them.
 
     @property
@@ -28,14 +30,14 @@ class Entry(NamedTuple):
 
 
 class DivergedEntry(Entry):
-    """Of a step that diverged. Its performance is 0. It is no further field, since plug-ins may unpack an entry."""
+    """Of a step that diverged. That is no further field, since plug-ins may unpack an entry."""
 
     _kept_score = 0.0
 
     @classmethod
     def of(cls, entry: Entry, kept_score: float) -> "DivergedEntry":
         """`kept_score` is that of the earlier state, which was kept."""
-        diverged = cls(*entry._replace(performance=0.0))
+        diverged = cls(*entry)
         diverged._kept_score = kept_score
         return diverged
 
@@ -59,10 +61,10 @@ class Timestep(NamedTuple):
     predicted_accuracy: float | None
     theta_p: float | None
     pruning_fallback: bool | None
-    validation_accuracy: float
-    validation_balanced_accuracy: float
-    test_accuracy: float
-    test_balanced_accuracy: float
+    validation_accuracy: float | None
+    validation_balanced_accuracy: float | None
+    test_accuracy: float | None
+    test_balanced_accuracy: float | None
     test_average_precision: float | None
     elapsed_seconds: float
     elapsed_cpu_seconds: float
@@ -73,20 +75,26 @@ class Timestep(NamedTuple):
     learner_seconds: float
     meta_features_cpu_seconds: float
     design: str
+    # Checkpoints before format 3 lack those below, and `trace.with_scores` derives them.
+    validation_score: float = math.nan
+    test_score: float = math.nan
+    predicted_score: float | None = None
+    lineages: int = 1
+    schedule: str | None = None  # The design of this step in the lineage that is reported. It is known at the end.
 
 
 class Result(NamedTuple):
     """A finished cell's row of results. The stored columns take their names and types from here."""
 
-    test_accuracy: float
-    validation_accuracy: float
-    test_balanced_accuracy: float
+    test_accuracy: float | None
+    validation_accuracy: float | None
+    test_balanced_accuracy: float | None
     seconds: float
     cpu_seconds: float
     searches: int
     evaluations: int
     design: str
-    validation_balanced_accuracy: float
+    validation_balanced_accuracy: float | None
     test_average_precision: float | None
     shared_cpu_seconds: float
     diverged: int
@@ -94,19 +102,29 @@ class Result(NamedTuple):
     gate_reused: int
     theta_p: float | None
     pruning_fallback: bool | None
-    majority_accuracy: float
-    classes: int
+    majority_accuracy: float | None
+    classes: int | None
     metric: str
     select_on: str
     random_weights: bool
     code: str
     cpu_model: str
+    validation_score: float
+    test_score: float
+    higher_is_better: bool
+    chance_score: float
+    budget: int | None
+    stopped: str | None
 
 
 @dataclass(frozen=True)
 class Progress:
     trace: tuple[Timestep, ...] = ()
     knowledge: tuple[Entry, ...] = ()
-    state: Any = None  # The application's, which the next timestep starts from.
+    state: Any = None  # The application's, of the best lineage.
     tried: Mapping[str, float] = field(default_factory=dict)  # Scores of the search under way, by effective design.
     searching: Spent = field(default_factory=Spent)  # What those scores cost.
+    lineages: tuple[Lineage, ...] = ()  # In the order in which the rule kept them.
+    notes: Any = None  # The rule's own, as JSON holds them.
+    stopped: str | None = None  # Why the rule left some of its budget unspent.
+    evaluations: int = 0  # In the timesteps of the trace.

@@ -14,7 +14,9 @@ from ..config.plugins import Plugins
 from ..config.settings import DatasetSettings, Method
 from ..config.tomlfile import Name, distinct, folder_name
 from ..datasets.named import NAMED
+from ..engine.metrics import METRICS
 from .grid import EXTRACTION, MEMBER, Experiment, Setup, settings_class
+from .scoring import with_method
 
 MAX_CELLS = 200_000
 # Stored claims hold these in the place of an approach, so no plug-in may take them.
@@ -56,6 +58,7 @@ class _File(Method):
         applications = [*APPLICATIONS, *plugins.applications]
         learned = [f"{family}-{name}" for name in plugins.learners for family in ("onmar", "offmar")]
         every = [*applications, *APPROACHES, *learned, *plugins.approaches, *RESERVED_NAMES]
+        every += [*plugins.metrics, *(name for name in METRICS if name in plugins.metrics)]
         if taken := [name for name in every if every.count(name) > 1]:
             raise ValueError(f"plugins: the name {taken[0]!r} is taken")
         _check_known("applications", "application", self.applications, applications)
@@ -89,11 +92,11 @@ def experiment_of(keys: dict[str, Any], source: Path | str, folder: Path) -> Exp
             dataset = file.datasets.get(name, DatasetSettings())
             method = _most_specific(NAMED[name].method if name in NAMED else Method(), file, settings, dataset)
             dataset = dataset.beside(folder)
-            setup = Setup(file.seed, application, name, settings.model_copy(update=method), dataset, plugin)
+            setup = Setup(file.seed, application, name, settings, dataset, plugin)
             if name in NAMED and NAMED[name].medium not in setup.media:
                 needed = " or ".join(setup.media)
                 raise InputError(f"{where}: {application} needs {needed}, and {name} holds {NAMED[name].medium}")
-            setups[f"{application}/{name}"] = setup
+            setups[f"{application}/{name}"] = with_method(setup, method, plugins, where)
     cells = len(setups) * len(file.approaches) * file.runs
     if cells > MAX_CELLS:
         raise InputError(f"{source}: the grid has {cells:,} cells, and the limit is {MAX_CELLS:,}")

@@ -8,10 +8,11 @@ from typing import Any
 from ..applications import APPLICATIONS
 from ..approaches import APPROACHES, with_plugins
 from ..common.errors import InputError
-from ..config.plugins import Plugin, Plugins
+from ..config.plugins import MetricPlugin, Plugin, Plugins
 from ..config.settings import ApplicationSettings, DatasetSettings, Medium, Method, PluginSettings
 from ..engine.application import Application
 from ..engine.approach import Approach
+from ..engine.metrics import METRICS, Metric, own_metric
 from ..tabular import is_table_file
 from .cell import Cell
 
@@ -28,6 +29,12 @@ class Setup:
     settings: ApplicationSettings
     data: DatasetSettings
     plugin: Plugin | None = None  # The application, where it is the user's.
+    metric_plugin: MetricPlugin | None = None
+
+    @property
+    def metric(self) -> Metric:
+        name = self.settings.metric
+        return own_metric(name, self.metric_plugin) if self.metric_plugin else METRICS[name]
 
     @property
     def media(self) -> tuple[Medium, ...]:
@@ -55,14 +62,16 @@ class Setup:
 
     def as_record(self) -> dict[str, Any]:
         """Every value spelled out, so that a later change of a default cannot change a stored experiment."""
-        settings = self.settings.model_dump(exclude={"datasets"}) | {"theta_t": self.settings.warm_up}
+        settings = self.settings.model_dump(exclude={"datasets"})
+        settings |= {"theta_t": self.settings.warm_up, "budget": self.settings.most_evaluations}
         del settings["theta_p_relative" if self.settings.theta_p_relative is None else "theta_p"]
         record = {
             "seed": self.seed,
             "settings": settings,
             "data": self.data.model_dump(exclude=set(Method.model_fields)),
         }
-        return record | ({"plugin": self.plugin.model_dump()} if self.plugin else {})
+        plugins = {"plugin": self.plugin, "metric": self.metric_plugin}
+        return record | {key: plugin.model_dump() for key, plugin in plugins.items() if plugin}
 
     @classmethod
     def from_record(cls, pair: str, record: dict[str, Any]) -> "Setup":
@@ -70,7 +79,8 @@ class Setup:
         plugin = Plugin.model_validate(record["plugin"]) if "plugin" in record else None
         settings = settings_class(application, plugin).model_validate(record["settings"] | {"datasets": [dataset]})
         data = DatasetSettings.model_validate(record["data"])
-        return cls(record["seed"], application, dataset, settings, data, plugin)
+        metric = MetricPlugin.model_validate(record["metric"]) if "metric" in record else None
+        return cls(record["seed"], application, dataset, settings, data, plugin, metric)
 
 
 def settings_class(application: str, plugin: Plugin | None) -> type[ApplicationSettings]:
@@ -92,9 +102,13 @@ class Experiment:
         return APPROACHES.get(name) or with_plugins(self.plugins)[name]
 
     def plugins_of(self, cell: Cell, setup: Setup | None = None) -> dict[str, Plugin]:
-        """By the name of the application or approach. A cell whose pair has left the experiment needs its `setup`."""
+        """By their names. A cell whose pair has left the experiment needs its `setup`."""
         setup = setup or self.setups[cell.pair]
-        found = {cell.application: setup.plugin, cell.approach: self.approach(cell.approach).plugin}
+        found = {
+            setup.settings.metric: setup.metric_plugin,
+            cell.application: setup.plugin,
+            cell.approach: self.approach(cell.approach).plugin,
+        }
         return {name: plugin for name, plugin in found.items() if plugin}
 
     def cells(self) -> list[Cell]:

@@ -14,6 +14,7 @@ from ..config.settings import ApplicationSettings
 from ..datasets.cache import Dataset, open_prepared
 from ..datasets.splits import Fold, draw_folds, draw_sample
 from ..engine.application import Application
+from ..engine.metrics import Metric
 from ..engine.randomness import stream
 from .grid import Setup
 
@@ -33,6 +34,10 @@ class Problem:
     @property
     def settings(self) -> ApplicationSettings:
         return self.setup.settings
+
+    @property
+    def metric(self) -> Metric:
+        return self.setup.metric
 
     def rng(self, *purpose: str | int) -> np.random.Generator:
         return stream(self.setup.seed, self.setup.application, self.setup.dataset, self.run, *purpose)

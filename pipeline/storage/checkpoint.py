@@ -16,18 +16,19 @@ from ..common import atomic, provenance
 from ..common.errors import InputError
 from ..engine.application import Application
 from ..engine.clock import Spent
+from ..engine.lineage import Held, Lineage, best_of
 from ..engine.progress import DivergedEntry, Entry, Progress, Timestep
 from ..engine.space import Design
 from ..experiment.cell import Cell
 from .origin import DamagedFile, parse_origin
 
-FORMAT = 2
+FORMAT = 3
 _STATE = "state/"
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    progress: Progress  # When read, its state is the arrays that `Application.save` gave.
+    progress: Progress  # When read, its states are the arrays that `Application.save` gave.
     code: str
     cpu_model: str
     shared_cpu_seconds: float = 0.0  # The part of its time that another cell spent for it.
@@ -58,7 +59,12 @@ def plain_arrays(application: Application[Any], state: Any) -> dict[str, np.ndar
 
 def write_checkpoint(path: Path, cell: Cell, checkpoint: Checkpoint, application: Application[Any]) -> None:
     progress = checkpoint.progress
-    state = plain_arrays(application, progress.state)
+    states = {_STATE: progress.state} | {_prefix(each, progress.lineages): each.state for each in progress.lineages}
+    arrays: dict[str, Any] = {
+        prefix + name: array
+        for prefix, state in states.items()
+        for name, array in plain_arrays(application, state).items()
+    }
     record = {
         "format": FORMAT,
         "cell": str(cell),
@@ -70,9 +76,11 @@ def write_checkpoint(path: Path, cell: Cell, checkpoint: Checkpoint, application
         "knowledge": [[*entry, entry.state_score] if entry.diverged else entry for entry in progress.knowledge],
         "tried": progress.tried,
         "searching": progress.searching,
-        "arrays": sorted(state),
+        "lineages": [[each.key, each.schedule, each.score, each.diverged] for each in progress.lineages],
+        "notes": progress.notes,
+        "stopped": progress.stopped,
+        "arrays": sorted(name.removeprefix(_STATE) for name in arrays),
     }
-    arrays: dict[str, Any] = {_STATE + name: array for name, array in state.items()}
     with atomic.writing(path) as file:
         np.savez(file, record=np.frombuffer(json.dumps(record).encode(), np.uint8), **arrays)
 
@@ -84,19 +92,39 @@ def read_checkpoint(path: Path, cell: Cell) -> Checkpoint | None:
     except FileNotFoundError:
         return None
     with _opened(content, path, cell) as (record, archive):
-        state = {name.removeprefix(_STATE): archive[name] for name in archive if name.startswith(_STATE)}
-        if record.get("arrays", sorted(state)) != sorted(state):
+        names = sorted(name.removeprefix(_STATE) for name in archive if name != "record")
+        if record.get("arrays", names) != names:
             raise ValueError("some of its arrays are missing")
+        lineages = [
+            Lineage(key, tuple(schedule), score, diverged, Held())
+            for key, schedule, score, diverged in record.get("lineages", ())
+        ]
+        prefixes = [_prefix(each, lineages) for each in lineages]
+        states = {prefix: _arrays(archive, prefix) for prefix in {_STATE, *prefixes}}
+        trace = tuple(Timestep(**row) for row in record["trace"])
         progress = Progress(
-            tuple(Timestep(**row) for row in record["trace"]),
-            tuple(_entry(*row) for row in record["knowledge"]),
-            state,
-            record["tried"],
-            Spent(*record["searching"]),
+            trace=trace,
+            knowledge=tuple(_entry(*row) for row in record["knowledge"]),
+            state=states[_STATE],
+            tried=record["tried"],
+            searching=Spent(*record["searching"]),
+            lineages=tuple(replace(each, held=Held(states[at])) for each, at in zip(lineages, prefixes, strict=True)),
+            notes=record.get("notes"),
+            stopped=record.get("stopped"),
+            evaluations=sum(row.evaluations for row in trace),
         )
         return Checkpoint(
             progress, record["code"], record["cpu_model"], record["shared_cpu_seconds"], record.get("origin", "")
         )
+
+
+def _prefix(lineage: Lineage, lineages: Sequence[Lineage]) -> str:
+    """Of the names of its arrays."""
+    return _STATE if lineage == best_of(lineages) else f"lineage-{lineage.key}/"
+
+
+def _arrays(archive: Any, prefix: str) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): archive[name] for name in archive if name.startswith(prefix)}
 
 
 def read_origin(path: Path, cell: Cell) -> str:

@@ -58,7 +58,8 @@ def _changes_of_data(before: Prepared, after: Prepared) -> Iterator[str]:
 
 def _flat(setup: Setup) -> dict[str, Any]:
     record = setup.as_record()
-    return {"seed": record["seed"], **record["settings"], **record["data"]}
+    own_metric = {f"the metric's {key}": record.get("metric", {}).get(key) for key in ("better", "needs")}
+    return {"seed": record["seed"], **record["settings"], **record["data"], **own_metric}
 
 
 def _shown(value: object) -> str:

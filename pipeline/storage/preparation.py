@@ -14,6 +14,7 @@ from ..common.terminal import MESSAGES, print_warnings
 from ..datasets.cache import READER_VERSION, RECORD_FILE, Dataset, open_prepared, open_verified
 from ..datasets.integrity import DamagedCache
 from ..datasets.locate import prepare, split_reader_version
+from ..engine.application import ACCURACIES, Application
 from ..experiment.grid import Experiment, Setup
 from ..experiment.problem import Prepared, Problem, extraction_of, open_problem
 from ..tabular import is_table_file
@@ -83,6 +84,13 @@ def plugin_digests(experiment: Experiment) -> dict[str, str]:
 
 
 def check_engine(setup: Setup) -> None:
+    """Refuses a setup that needs something which is not installed, or which a user's application does not have."""
+    if setup.plugin and setup.metric.needs == "probabilities":
+        built = setup.builder()
+        if getattr(built, "predict_proba", None) is Application.predict_proba:
+            raise InputError(
+                f"{setup.metric.name} needs probabilities, and {setup.application} has no method predict_proba"
+            )
     if setup.settings.landscape_engine == "pflacco" and not find_spec("pflacco"):
         raise InputError(
             'landscape_engine = "pflacco" needs pflacco: run `pip install numdifftools pyDOE SALib`, '
@@ -96,6 +104,11 @@ def prepare_pair(setup: Setup, known: Prepared | None, *, quiet: bool = False, a
     dataset = _known_dataset(setup, known, as_trained) if known else None
     if dataset is None:
         dataset = _dataset_from_source(setup)
+    if dataset.targets is not None and setup.metric.name not in ACCURACIES:
+        raise InputError(
+            f"dataset {setup.dataset}: an example can have several classes, so the metric must be "
+            f"{' or '.join(ACCURACIES)}, and not {setup.metric.name}"
+        )
     if not quiet:
         _announce(setup.dataset, dataset)
     prepared = Prepared(str(dataset.folder), dataset.fingerprint, _weights(setup, known))

@@ -11,6 +11,7 @@ from .folder import Folder, Kind
 from .manifest import Manifest
 from .origin import DamagedFile
 from .parquet import read_parquet
+from .upgrades import lacks_columns, upgraded
 
 
 def read_cells(
@@ -21,6 +22,10 @@ def read_cells(
     for cell in cells:
         try:
             table, origin = read_parquet(folder.path(kind, cell), cell, columns)
+            if lacks_columns(table, kind, columns):
+                whole = table if columns is None else read_parquet(folder.path(kind, cell), cell)[0]
+                whole = upgraded(whole, kind, manifest.setups[cell.pair].settings.metric)
+                table = whole.select(columns or whole.column_names)
         except (DamagedFile, FileNotFoundError):
             unusable.append(cell)
             continue

@@ -92,7 +92,9 @@ def find_stem(folder: Folder, cell: Cell, manifest: Manifest) -> Stem | None:
     if not (manifest.experiment.share_work and name):
         return None
     setup, prepared = manifest.setups[cell.pair], manifest.prepared[cell.pair]
-    key = json.dumps([setup.as_record(), prepared.fingerprint, prepared.weights], sort_keys=True)
+    record = setup.as_record()
+    del record["settings"]["budget"]  # No stem reads it, and the stems of earlier formats keep their names.
+    key = json.dumps([record, prepared.fingerprint, prepared.weights], sort_keys=True)
     path = folder.root / "shared" / f"{name}-{hashlib.sha256(key.encode()).hexdigest()[:10]}.npz"
     return Stem(cell, name, path, stem_length(cell.approach, setup.settings))
 

@@ -5,9 +5,14 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any, get_args, get_type_hints
 
+import numpy as np
 import pyarrow as pa
 
 from ..backbones.weights import are_random
+from ..datasets.splits import Fold
+from ..engine.application import ACCURACIES
+from ..engine.approach import Approach
+from ..engine.metrics import Metric
 from ..engine.progress import Entry, Result, Timestep
 from ..engine.space import design_text
 from ..experiment.cell import Cell
@@ -19,10 +24,11 @@ from .parquet import write_parquet
 _TYPES = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), str: pa.string()}
 
 
-def summarise(problem: Problem, final: Checkpoint) -> Result:
+def summarise(problem: Problem, approach: Approach, final: Checkpoint) -> Result:
     trace = final.progress.trace
     last, settings = trace[-1], problem.setup.settings
-    asked = [row for row in trace if row.predicted_accuracy is not None]
+    fold = problem.folds[2]
+    asked = [row for row in trace if row.predicted_score is not None]
     return Result(
         test_accuracy=last.test_accuracy,
         validation_accuracy=last.validation_accuracy,
@@ -40,14 +46,31 @@ def summarise(problem: Problem, final: Checkpoint) -> Result:
         gate_reused=sum(not row.searched for row in asked),
         theta_p=last.theta_p,
         pruning_fallback=last.pruning_fallback,
-        majority_accuracy=problem.folds[2].majority_accuracy(),
-        classes=problem.folds[2].classes,
+        majority_accuracy=None if fold.is_regression else fold.majority_accuracy(),
+        classes=None if fold.is_regression else fold.classes,
         metric=settings.metric,
         select_on=settings.select_on,
         random_weights=any(map(are_random, problem.dataset.weights.values())),
         code=final.code,
         cpu_model=final.cpu_model,
+        validation_score=last.validation_score,
+        test_score=last.test_score,
+        higher_is_better=problem.metric.higher_is_better,
+        chance_score=_chance_score(fold, problem.metric),
+        budget=settings.most_evaluations if approach.keeps_to_a_budget else None,
+        stopped=final.progress.stopped,
     )
+
+
+def _chance_score(fold: Fold, metric: Metric) -> float:
+    """On test, of always giving train's commonest class, its shares of the classes, or its mean."""
+    if metric.name in ACCURACIES:  # These also hold for clips with several genres.
+        return fold.majority_accuracy() if metric.name == "accuracy" else 1 / fold.classes
+    train, test = fold.labels("train"), fold.labels("test")
+    if fold.is_regression:
+        return float(metric.function(test, np.full(len(test), train.mean())))
+    shares = np.tile(np.bincount(train, minlength=fold.classes) / len(train), (len(test), 1))
+    return float(metric.function(test, shares if metric.needs == "probabilities" else shares.argmax(axis=1)))
 
 
 @dataclass(frozen=True)
@@ -55,6 +78,7 @@ class TableWriter:
     folder: Folder
     cell: Cell
     origin: str
+    metric: Metric
 
     def write_trace(self, trace: Sequence[Timestep]) -> None:
         self._write("traces", _columns(Timestep, trace))
@@ -68,7 +92,7 @@ class TableWriter:
         columns = {
             "timestep": pa.array([entry.timestep for entry in knowledge], pa.int64()),
             "design": pa.array([design_text(entry.design) for entry in knowledge], pa.string()),
-            "performance": pa.array([entry.performance for entry in knowledge], pa.float64()),
+            "performance": pa.array([self.metric.signed(entry.performance) for entry in knowledge], pa.float64()),
         }
         for name, *values in zip_longest(feature_names, *(entry.meta_features for entry in knowledge)):
             columns.setdefault(str(name), pa.array(values, pa.float64(), from_pandas=True))  # NaN becomes null.

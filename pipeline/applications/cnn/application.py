@@ -13,7 +13,8 @@ from torch.nn import functional
 from ...common.devices import device_named
 from ...config.settings import Part
 from ...datasets.splits import Fold
-from ...engine.application import Application, Landscape, Score
+from ...engine.application import ACCURACIES, Application, Landscape, Score, as_probabilities
+from ...engine.metrics import Metric
 from ...engine.space import Design, design_text
 from ...features import classification
 from .. import neural
@@ -107,7 +108,12 @@ class Cnn(Application[State]):
         )
 
     def predict(self, state: State, part: Part) -> np.ndarray:
-        return self._probabilities(state, part, np.arange(len(self._order[part]))).argmax(axis=1)
+        return self.predict_proba(state, part).argmax(axis=1)
+
+    def predict_proba(self, state: State, part: Part) -> np.ndarray:
+        if state.is_trial:
+            return self._probabilities(state, part, np.arange(len(self._order[part])))
+        return self._predictions(state, part)[np.argsort(self._order[part])]
 
     def score(self, state: State, part: Part) -> Score:
         labels = self.fold.labels(part)[self._scored(state, part)]
@@ -116,6 +122,16 @@ class Cnn(Application[State]):
             # Lost weights never come back, so a smaller network must win by a standard error, and not by noise.
             return Score(*(value - math.sqrt(value * (1 - value) / len(labels)) for value in score[:2]))
         return score
+
+    def measure(self, state: State, part: Part, metric: Metric) -> float:
+        if metric.name in ACCURACIES or not state.is_trial:
+            return super().measure(state, part, metric)
+        labels = self.fold.labels(part)[self._scored(state, part)]
+        probabilities = as_probabilities(self._predictions(state, part), (len(labels), self.fold.classes))
+        value = metric.function(labels, probabilities if metric.needs == "probabilities" else probabilities.argmax(1))
+        # The handicap is as in `score`. A loss varies between images by about as much as its mean.
+        spread = math.sqrt(value * (1 - value)) if metric.is_share else abs(value)
+        return value - metric.signed(spread / math.sqrt(len(labels))) if state.shrank else value
 
     def meta_features(self, state: State, held_out: Part, rng: np.random.Generator) -> Mapping[str, float]:
         if state.design is None:
@@ -168,8 +184,8 @@ class Cnn(Application[State]):
         return raw.float().sub_(self._mean).div_(self._spread).permute(0, 3, 1, 2)
 
     def _scored(self, state: State, part: Part) -> np.ndarray:
-        """A sample would hold too few of a rare class for balanced accuracy."""
-        sampled = state.is_trial and self._class_weights is None
+        """A sample would hold too few of a rare class for a metric that weighs the classes alike."""
+        sampled = state.is_trial and self._settings.metric in ("accuracy", "log_loss")
         return self._order[part][: _TRIAL_IMAGES if sampled else None]
 
     def _predictions(self, state: State, part: Part) -> np.ndarray:

@@ -69,6 +69,9 @@ class Templates(Application[State]):
     def predict(self, state: State, part: Part) -> np.ndarray:
         return self._probabilities(state, part).argmax(axis=1)
 
+    def predict_proba(self, state: State, part: Part) -> np.ndarray:
+        return self._predictions(state, part)
+
     def score(self, state: State, part: Part) -> Score:
         return Score.of(self.fold.labels(part), self._predictions(state, part).argmax(axis=1))
 

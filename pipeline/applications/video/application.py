@@ -105,6 +105,9 @@ class Video(Application[State]):
     def predict(self, state: State, part: Part) -> np.ndarray:
         return self._predictions(state, part).argmax(axis=1)
 
+    def predict_proba(self, state: State, part: Part) -> np.ndarray:
+        return self._predictions(state, part)
+
     def score(self, state: State, part: Part) -> Score:
         """With several true genres, the top one is right if it is among them."""
         if not self._multi_label:
