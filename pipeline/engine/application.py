@@ -75,9 +75,7 @@ class Application(ABC, Generic[State]):
         return Score.of(self.fold.labels(part), checked_predictions(self, state, part, "classes"))
 
     def measure(self, state: State, part: Part, metric: Metric) -> float:
-        """In the metric's own units."""
-        if metric.name in ACCURACIES:
-            return getattr(self.score(state, part), metric.name)
+        """Any metric but those that `score` gives, in its own units."""
         return metric.function(self.fold.labels(part), checked_predictions(self, state, part, metric.needs))
 
     def meta_features(self, state: State, held_out: Part, rng: np.random.Generator) -> Mapping[str, float]:
@@ -87,6 +85,12 @@ class Application(ABC, Generic[State]):
     def landscape(self, state: State, dimensions: int, rng: np.random.Generator) -> Landscape | None:
         """Training accuracy around this state's parameters; None while it has none."""
         return None
+
+
+def measured(application: Application[Any], state: Any, part: Part, metric: Metric) -> float:
+    if metric.name in ACCURACIES:
+        return float(getattr(application.score(state, part), metric.name))
+    return float(application.measure(state, part, metric))
 
 
 def checked_predictions(application: Application[Any], state: Any, part: Part, needs: Needs) -> np.ndarray:
