@@ -17,7 +17,7 @@ from ...pipeline.approaches.baseline import always_search, effort_of_always_sear
 from ...pipeline.common.resources import peak_memory
 from ...pipeline.config.settings import ApplicationSettings
 from ...pipeline.datasets.cache import Dataset
-from ...pipeline.engine.application import Application
+from ...pipeline.engine.application import Application, measured
 from ...pipeline.engine.approach import Approach, Phase
 from ...pipeline.engine.ga import evolve
 from ...pipeline.engine.lineage import Lineage
@@ -200,7 +200,7 @@ def _distinct_designs(
 
 def _scoring_seconds(sample: _Sample) -> float:
     started = time.process_time()
-    sample.application.measure(sample.progress.state, "test", sample.problem.metric)
+    measured(sample.application, sample.progress.state, "test", sample.problem.metric)
     return time.process_time() - started
 
 

@@ -17,6 +17,7 @@ from ..config.settings import Part
 from ..datasets.splits import Fold
 from ..engine.application import Application
 from ..engine.approach import Approach
+from ..engine.lineage import Held
 from ..engine.loop import run_cell
 from ..engine.meta_features import meta_features
 from ..engine.progress import Progress
@@ -242,21 +243,23 @@ def _as_arrays(features: Mapping[str, float]) -> dict[str, np.ndarray]:
 
 def check_approach(problem: Problem, approach: Approach) -> None:
     """A short cell, then the same again, and once more from a checkpoint."""
-    short = problem.setup.settings.model_copy(update={"timesteps": 6, "theta_t": 2, "population": 3, "generations": 1})
+    sizes = {"timesteps": 6, "theta_t": 2, "population": 3, "generations": 1, "budget": 18}
+    short = problem.setup.settings.model_copy(update=sizes)
     problem = replace(problem, setup=replace(problem.setup, settings=short))
     saved: list[Progress] = []
 
     def keep(progress: Progress, application: Application[Any]) -> None:
         if not progress.tried:
-            saved.append(replace(progress, state=plain_arrays(application, progress.state)))
+            lineages = [replace(each, held=Held(plain_arrays(application, each.state))) for each in progress.lineages]
+            saved.append(replace(progress, lineages=tuple(lineages)))
 
     def course(start: Progress | None) -> list[tuple[object, ...]]:
         trace = run_cell(problem, approach, keep, start)[0].trace
-        return [(row.design, row.evaluations, row.predicted_accuracy, row.validation_accuracy) for row in trace]
+        return [(row.design, row.evaluations, row.predicted_score, row.validation_score) for row in trace]
 
     first = course(None)
     _require(
         all(first == course(start) for start in (saved[-3], None, saved[-2])),
         "it decides differently when a cell is run again or resumed. Draw only from `context.rng`, and keep nothing "
-        "between timesteps that is not in `moment.knowledge`",
+        "between timesteps that is not in `moment.knowledge`, `moment.lineages` or `moment.notes`",
     )

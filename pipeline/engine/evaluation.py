@@ -15,7 +15,7 @@ import numpy as np
 
 from ..common.errors import Diverged
 from ..config.settings import ApplicationSettings
-from .application import Application
+from .application import Application, measured
 from .clock import Clock, Spent
 from .metrics import Metric
 from .space import Design, design_text
@@ -40,7 +40,7 @@ class Evaluator:
     def performance(self, state: Any) -> float:
         """The signed score that designs are chosen by. Raises Diverged if it is infinitely bad."""
         metric = self.metric
-        value = float(self.application.measure(state, self.settings.select_on, metric))
+        value = measured(self.application, state, self.settings.select_on, metric)
         if metric.is_share and not metric.worst < value <= 1:
             raise ValueError(f"a score lies between 0 and 1, and the application gave {value}")
         if metric.signed(value) == -math.inf:

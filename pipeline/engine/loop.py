@@ -172,7 +172,7 @@ class _Loop:
             candidates=candidates,
             step_diverged=step_diverged,
             lineages=len(set(kept.lineages)),
-            scores=scores_of(self.application, best.state, self.context.metric),
+            scores=scores_of(self.application, best.state, self.fold, self.context.metric),
             metric=self.context.metric,
             clock=clock,
         )

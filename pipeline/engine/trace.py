@@ -5,6 +5,7 @@ from math import isnan
 from typing import Any
 
 from ..config.settings import Part
+from ..datasets.splits import Fold
 from .application import ACCURACIES, Application
 from .approach import Choice
 from .candidates import Candidates
@@ -15,12 +16,12 @@ from .progress import Timestep
 from .space import design_text
 
 
-def scores_of(application: Application[Any], state: Any, metric: Metric) -> dict[str, Any]:
+def scores_of(application: Application[Any], state: Any, fold: Fold, metric: Metric) -> dict[str, Any]:
     """The columns that say how good a state is."""
     columns: dict[str, Any] = {}
     parts: tuple[Part, ...] = ("validation", "test")
     for part in parts:
-        score = None if application.fold.is_regression else application.score(state, part)
+        score = None if fold.is_regression else application.score(state, part)
         columns |= {f"{part}_{name}": score and getattr(score, name) for name in ACCURACIES}
         is_known = metric.name in ACCURACIES
         own = columns[f"{part}_{metric.name}"] if is_known else application.measure(state, part, metric)

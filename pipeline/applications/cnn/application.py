@@ -13,7 +13,7 @@ from torch.nn import functional
 from ...common.devices import device_named
 from ...config.settings import Part
 from ...datasets.splits import Fold
-from ...engine.application import ACCURACIES, Application, Landscape, Score, as_probabilities
+from ...engine.application import Application, Landscape, Score, as_probabilities
 from ...engine.metrics import Metric
 from ...engine.space import Design, design_text
 from ...features import classification
@@ -124,7 +124,7 @@ class Cnn(Application[State]):
         return score
 
     def measure(self, state: State, part: Part, metric: Metric) -> float:
-        if metric.name in ACCURACIES or not state.is_trial:
+        if not state.is_trial:
             return super().measure(state, part, metric)
         labels = self.fold.labels(part)[self._scored(state, part)]
         probabilities = as_probabilities(self._predictions(state, part), (len(labels), self.fold.classes))

@@ -49,7 +49,7 @@ def test_a_path_is_relative_to_the_file(tmp_path):
         ({"approaches": ["onmar-xgboost"]}, "did you mean 'onmar-xgb'"),
         ({"runs": 10**9}, "runs: should be less than or equal to 10000"),
         ({"runs": "3"}, "runs: should be a valid integer"),
-        ({"theta_p": 85}, "theta_p: should be less"),
+        ({"theta_p": 85}, "theta_p = 85 is in the units of accuracy"),
         ({"theta_p": 0.5, "theta_p_relative": 0.9}, "not both"),
         ({"theta_t": 7}, "lies beyond timesteps"),
         ({"datasets": ["a b"], "top": {"datasets": {"a b": {"path": "x"}}}}, "a name starts with"),
