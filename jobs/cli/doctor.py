@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -48,21 +48,15 @@ def examine(experiment: str | None, site: str | None, out: Ledger | None) -> Ite
     if out:
         checks["out"] = partial(_folder, out.folder.root, on_a_cluster)
     heavy = loaded is not None and would_overload_a_login_node(loaded)
-    for setup in loaded.setups.values() if loaded else ():
-        checks[f"data of {setup.application}/{setup.dataset}"] = partial(_data, setup, heavy)
-        settings = setup.settings
-        if isinstance(settings, BackboneSettings):
-            for name in settings.backbones:
-                checks[f"weights of {name} for {setup.application}"] = partial(
-                    _weights, name, settings.weights.get(name)
-                )
+    setups = loaded.setups_in_use() if loaded else {}
+    checks |= _input_checks(setups, heavy)
     if loaded and any(named for _, named in loaded.plugins):
         checks["plug-ins"] = partial(_plugins, loaded)
     checks["scheduler"] = partial(check_scheduler, site, out) if site else partial(check_any_scheduler, out)
     if site:
         with suppress(InputError):  # The scheduler's check says what is wrong with the file.
             checks |= further_checks(load_site(site))
-    if loaded and any(setup.settings.device_name() == "cuda" for setup in loaded.setups.values()):
+    if any(setup.settings.device_name() == "cuda" for setup in setups.values()):
         checks["GPU"] = partial(check_gpu, site or ("generic" if on_a_cluster else None))
     for subject, check in checks.items():
         try:
@@ -71,6 +65,28 @@ def examine(experiment: str | None, site: str | None, out: Ledger | None) -> Ite
             yield Finding("note", subject, str(note))
         except (InputError, OSError) as error:
             yield Finding("FAIL", subject, str(error))
+
+
+def _input_checks(setups: Mapping[str, Setup], heavy: bool) -> dict[str, Callable[[], str]]:
+    """A variant is named only where it needs something of its own."""
+    checks: dict[str, Callable[[], str]] = {}
+    seen: set[tuple[str | None, ...]] = set()
+
+    def add(need: tuple[str | None, ...], subject: str, name: str, check: Callable[[], str]) -> None:
+        if need not in seen:
+            seen.add(need)
+            checks[f"{subject} ({name.rpartition('/')[2]})" if subject in checks else subject] = check
+
+    for name, setup in setups.items():
+        settings = setup.settings
+        need = setup.pair, setup.medium, settings.landscape_engine
+        add(need, f"data of {setup.pair}", name, partial(_data, setup, heavy))
+        if isinstance(settings, BackboneSettings):
+            for backbone in settings.backbones:
+                source = settings.weights.get(backbone)
+                subject = f"weights of {backbone} for {setup.application}"
+                add((subject, source), subject, name, partial(_weights, backbone, source))
+    return checks
 
 
 def _environment(on_a_cluster: bool) -> str:

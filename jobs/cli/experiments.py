@@ -17,7 +17,7 @@ from ...pipeline.common.terminal import MESSAGES, OUTPUT
 from ...pipeline.config.settings import DEFAULT_ENCODING
 from ...pipeline.experiment.file import load_experiment
 from ...pipeline.storage.folder import Folder
-from ...pipeline.storage.preparation import prepare_experiment
+from ...pipeline.storage.preparation import prepare_downloaded, prepare_experiment
 from ..execution.local import run_here
 from ..execution.scheduled import run_scheduled
 from ..planning.cancellation import cancel_jobs
@@ -28,7 +28,7 @@ from ..planning.submission import Submission, check_site, last_submission
 from ..schedulers.profiles import load_site
 from ..schedulers.sites import Site
 from ..state.ledger import Ledger
-from ..state.reconcile import reconcile
+from ..state.reconcile import install
 from ..work.workloads import Grid, open_workload
 from . import templates, tools
 from .options import (
@@ -110,8 +110,8 @@ def plan(
 def prepare(experiment: ExperimentName, skip_unavailable: SkipUnavailable = False) -> None:
     """Download, check and cache the data and weights, as `run` and `submit` do first."""
     manifest = prepare_experiment(load_experiment(experiment), skip_unavailable=skip_unavailable)
-    for pair, prepared in manifest.prepared.items():
-        OUTPUT.print(f"{pair}: {prepared.folder}")
+    folders = [f"{manifest.setups[name].pair}: {prepared.folder}" for name, prepared in manifest.prepared.items()]
+    OUTPUT.print("\n".join(dict.fromkeys(folders)))
     grid = Grid(Folder(Path()), manifest)
     shards = grid.needed_first(grid.work())
     if shards:
@@ -130,9 +130,8 @@ def run(
     ledger = ledger_of(out)
     loaded = load_experiment(experiment)
     manifest = prepare_experiment(loaded, skip_unavailable=skip_unavailable)
-    skipped = frozenset(loaded.setups.keys() - manifest.setups.keys())
-    grid = Grid(ledger.folder, reconcile(ledger, manifest, loaded, trust_files=trust_files), skipped)
-    list_broken_clips = partial(prepare_experiment, manifest.experiment, manifest.prepared)
+    grid = install(ledger, manifest, loaded, trust_files=trust_files)
+    list_broken_clips = partial(prepare_downloaded, manifest.experiment, manifest.prepared)
     succeeded = run_here(ledger, grid, workers or available_cores(), list_broken_clips)
     if not succeeded:
         print_failures(status_of(ledger, grid))
@@ -162,9 +161,8 @@ def submit(
     profile = load_site(site)
     check_site(ledger, profile, dry_run)
     manifest = prepare_for_submission(loaded, {}, prepare, skip_unavailable=skip_unavailable)
-    skipped = frozenset(loaded.setups.keys() - manifest.setups.keys())
-    manifest = reconcile(ledger, manifest, loaded, write=not dry_run, trust_files=trust_files)
-    Submission(ledger, Grid(ledger.folder, manifest, skipped), profile, report).go(dry_run)
+    grid = install(ledger, manifest, loaded, write=not dry_run, trust_files=trust_files)
+    Submission(ledger, grid, profile, report).go(dry_run)
 
 
 @app.command()

@@ -1,5 +1,7 @@
 """A plan and its cost, for people."""
 
+import json
+
 from ...pipeline.common.formatting import count, duration, size
 from ...pipeline.common.terminal import OUTPUT, print_table
 from ..planning.plan import GridCost, Plan, PlannedPair
@@ -8,10 +10,23 @@ from ..work.base import Range
 
 def print_plan(plan: Plan) -> None:
     print_table(["application", "dataset", "timesteps", "GA", "theta_t", "theta_p", "cells"], map(_row, plan.pairs))
-    OUTPUT.print(
-        f"\n{count(plan.cells, 'cell')}: {count(len(plan.pairs), 'pair')} x {count(plan.runs, 'run')} x "
-        + ", ".join(plan.approaches)
-    )
+    if plan.variants:
+        OUTPUT.print()
+        rows = [[name, variant.approach, _changes(plan, name)] for name, variant in plan.variants.items()]
+        print_table(["variant", "approach", "what it changes"], rows, left=[0, 1, 2])
+    every = [runs for pair in plan.pairs for runs in pair.runs.values()]
+    fewest, most = min(every), max(every)
+    runs = count(most, "run") if fewest == most else f"{fewest:,} to {most:,} runs"
+    pairs = count(len(plan.pairs), "pair")
+    OUTPUT.print(f"\n{count(plan.cells, 'cell')}: {pairs} x {runs} x {', '.join(plan.approaches)}")
+    if plan.reference != "baseline":
+        OUTPUT.print(f"The report compares the others with {plan.reference}.")
+
+
+def _changes(plan: Plan, variant: str) -> str:
+    """Each different one, if it is not the same for all pairs."""
+    found = [f"{key} = {json.dumps(value)}" for pair in plan.pairs for key, value in pair.variants[variant].items()]
+    return ", ".join(dict.fromkeys(found)) or "no setting"
 
 
 def _row(pair: PlannedPair) -> list[object]:

@@ -21,6 +21,7 @@ from ...pipeline.storage.folder import Folder
 from ...pipeline.storage.manifest import Manifest, read_manifest
 from ...pipeline.storage.preparation import prepare_experiment
 from ..execution.processes import use_one_thread
+from ..work.pair import Pair, pairs_of
 from .doctor import examine
 from .options import CsvOut, Directory, ExperimentName, SkipUnavailable, TextEncoding, check_new, ledger_of, write_csv
 
@@ -71,15 +72,19 @@ def check(experiment: ExperimentName, skip_unavailable: SkipUnavailable = False)
         return not breach
 
     first_pairs: dict[str, str] = {}
-    for pair, setup in loaded.setups.items():
-        first_pairs.setdefault(setup.application, pair)
-    for pair in first_pairs.values():
-        problem = extracted_here(loaded.setups[pair], manifest.prepared[pair], 0)
-        if not passes(pair, breach_in(partial(check_application, problem))):
-            broken = True
-            continue
-        for name in (name for name in loaded.approaches if loaded.approach(name).plugin):
-            broken |= not passes(f"{pair}/{name}", breach_in(partial(check_approach, problem, loaded.approach(name))))
+    for setup in loaded.setups.values():
+        first_pairs.setdefault(setup.application, setup.pair)
+    pairs = pairs_of(Folder(Path()), manifest)
+    is_sound: dict[Pair, bool] = {}  # The application is checked again for a variant that changes its settings.
+    for cell in loaded.only(first_pairs.values()).first_runs():
+        pair, approach = pairs[manifest.setup_name(cell)], manifest.approach_of(cell)
+        if pair not in is_sound:
+            problem = extracted_here(pair.setup, pair.prepared, 0)
+            is_sound[pair] = passes(pair.name, breach_in(partial(check_application, problem)))
+            broken |= not is_sound[pair]
+        if is_sound[pair] and approach.plugin:
+            problem = extracted_here(manifest.setup_of(cell), pair.prepared, 0)
+            broken |= not passes(f"{cell.pair}/{cell.approach}", breach_in(partial(check_approach, problem, approach)))
     raise typer.Exit(1 if broken else 0)
 
 
@@ -147,7 +152,6 @@ def _finished(directory: Path, name: str) -> tuple[Folder, Manifest, Cell]:
     if cell.approach not in experiment.approaches:
         raise InputError(unknown("approach", cell.approach, experiment.approaches))
     if not folder.is_done(cell):
-        raise InputError(
-            f"{cell} has not finished" if cell.run < experiment.runs else f"the runs are 0 to {experiment.runs - 1}"
-        )
+        runs = experiment.runs_of(cell)
+        raise InputError(f"{cell} has not finished" if cell.run < runs else f"the runs are 0 to {runs - 1}")
     return folder, manifest, cell

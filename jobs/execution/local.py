@@ -30,7 +30,8 @@ def run_here(ledger: Ledger, workload: Workload, workers: int, check_data: Calla
     if first:
         succeeded = _run(ledger, workload, first, workers)
         check_data()
-        waiting = {each.group for each in workload.needed_first(unfinished)}
+        examples = {each.group: each for each in unfinished}
+        waiting = {group for group, example in examples.items() if workload.needed_first([example])}
         if waiting:
             MESSAGES.print(f"left for a later run, for lack of features: {some(sorted(waiting))}")
             work = [each for each in work if each.group not in waiting]

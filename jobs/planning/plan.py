@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ...pipeline.common.errors import InputError
-from ...pipeline.experiment.grid import Experiment
+from ...pipeline.experiment.cell import Cell
+from ...pipeline.experiment.grid import Experiment, Setup, Variant
 from ..schedulers.sites import Site
-from ..work.base import Estimate, Range, Work
+from ..work.base import Estimate, Range
 from ..work.workloads import Grid
 from .estimates import estimate_all
 from .packing import Packer
@@ -23,14 +24,18 @@ class PlannedPair:
     dataset: str
     cells: int
     settings: dict[str, Any]
+    runs: dict[str, int]  # By approach.
+    variants: dict[str, dict[str, Any]]  # Each one's settings, as far as they differ from the pair's.
 
 
 @dataclass(frozen=True)
 class Plan:
     cells: int
-    runs: int
+    runs: int  # As the top of the file gives them.
     approaches: list[str]
     pairs: list[PlannedPair]
+    reference: str
+    variants: dict[str, Variant]
 
 
 @dataclass(frozen=True)
@@ -56,12 +61,21 @@ class GridCost:
 
 
 def make_plan(experiment: Experiment) -> Plan:
-    each = experiment.runs * len(experiment.approaches)
-    pairs = [
-        PlannedPair(setup.application, setup.dataset, each, setup.as_record()["settings"])
-        for setup in experiment.setups.values()
-    ]
-    return Plan(each * len(pairs), experiment.runs, list(experiment.approaches), pairs)
+    pairs = [_planned_pair(experiment, setup) for setup in experiment.setups.values()]
+    cells = sum(pair.cells for pair in pairs)
+    return Plan(cells, experiment.runs, list(experiment.approaches), pairs, experiment.reference, experiment.variants)
+
+
+def _planned_pair(experiment: Experiment, setup: Setup) -> PlannedPair:
+    settings = setup.as_record()["settings"]
+    runs, variants = {}, {}
+    for name in experiment.approaches:
+        cell = Cell(setup.application, setup.dataset, name, 0)
+        runs[name] = experiment.runs_of(cell)
+        if name in experiment.variants:
+            theirs = experiment.setup_of(cell).as_record()["settings"]
+            variants[name] = {key: value for key, value in theirs.items() if settings.get(key) != value}
+    return PlannedPair(setup.application, setup.dataset, sum(runs.values()), settings, runs, variants)
 
 
 def cost_of_grid(grid: Grid, site: Site) -> GridCost:
@@ -72,11 +86,13 @@ def cost_of_grid(grid: Grid, site: Site) -> GridCost:
         problems = "\n  ".join(found.problems.values())
         raise InputError(f"there is no estimate, because\n  {problems}\n`onmar check` may say more.")
     estimates = found.by_kind
-    pairs = _costs_by_pair(grid.manifest.experiment, cells, shards, estimates)
-    memory = {pair: cost.memory_bytes for pair, cost in pairs.items()}
+    memory: dict[str, int] = defaultdict(int)
+    for work in (*cells, *shards):
+        memory[work.group] = max(memory[work.group], estimates[work.kind].memory)
+    pairs = _costs_by_pair(grid.manifest.experiment, estimates, memory)
     quickest = Packer(site, {kind: each.seconds.low for kind, each in estimates.items()}, memory)
     slowest = Packer(site, {kind: each.seconds.high for kind, each in estimates.items()}, memory)
-    slowest.check_memory(cells)
+    slowest.check_memory([*cells, *shards])
     tasks = slowest.pack(cells, slowest.task_count(cells))
     extraction = sum(estimates[shard.kind].seconds.high for shard in shards)
     wall = Range(max(map(quickest.wall_seconds, tasks)), max(map(slowest.wall_seconds, tasks)))
@@ -98,15 +114,15 @@ def cost_of_grid(grid: Grid, site: Site) -> GridCost:
 
 
 def _costs_by_pair(
-    experiment: Experiment, cells: list[Work], shards: list[Work], estimates: dict[str, Estimate]
+    experiment: Experiment, estimates: dict[str, Estimate], memory: dict[str, int]
 ) -> dict[str, PairCost]:
-    memory: dict[str, int] = defaultdict(int)
-    for work in (*cells, *shards):
-        memory[work.group] = max(memory[work.group], estimates[work.kind].memory)
     costs = {}
     for pair in experiment.setups:
-        seconds = {approach: estimates[f"{pair}/{approach}"].seconds for approach in experiment.approaches}
-        costs[pair] = PairCost(Range.total(seconds.values()).times(experiment.runs / 3600), memory[pair], seconds)
+        cells = experiment.only([pair]).first_runs()
+        seconds = {cell.approach: estimates[f"{pair}/{cell.approach}"].seconds for cell in cells}
+        hours = Range.total(seconds[cell.approach].times(experiment.runs_of(cell) / 3600) for cell in cells)
+        peak = max(theirs for group, theirs in memory.items() if f"{group}/".startswith(f"{pair}/"))
+        costs[pair] = PairCost(hours, peak, seconds)
     return costs
 
 

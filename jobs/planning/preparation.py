@@ -12,12 +12,14 @@ from functools import partial
 from ...pipeline.common.errors import InputError
 from ...pipeline.experiment.grid import Experiment
 from ...pipeline.experiment.problem import Prepared
+from ...pipeline.storage.audit import audit
+from ...pipeline.storage.folder import Folder
 from ...pipeline.storage.manifest import Manifest, read_manifest
-from ...pipeline.storage.preparation import plugin_digests, prepare_experiment
+from ...pipeline.storage.preparation import check_extras, plugin_digests, prepare_downloaded
 from ...pipeline.storage.sources import download_sources, preparation_is_heavy
 from ..execution.children import NoAnswer, call_in_a_child
 from ..state.ledger import Ledger
-from ..state.reconcile import reconcile
+from ..state.reconcile import reconcile, skipped_pairs
 from ..work.base import Listing
 from ..work.workloads import Grid
 
@@ -34,17 +36,15 @@ def prepare_for_submission(
     experiment: Experiment, known: Mapping[str, Prepared], place: Place, *, skip_unavailable: bool = False
 ) -> Manifest:
     """Downloads are always made here, since compute nodes may have no network."""
+    check_extras(experiment)
     _try_importing_plugins(experiment)
     experiment = download_sources(experiment, known, skip_unavailable=skip_unavailable)
     if place == Place.JOB or (place == Place.AUTO and not _in_a_job() and preparation_is_heavy(experiment, known)):
-        pairs = [
-            pair
-            for pair, setup in experiment.setups.items()
-            if pair not in known or preparation_is_heavy(replace(experiment, setups={pair: setup}), known)
-        ]
-        if pairs:
-            return Manifest(experiment, experiment.setups, {}, plugin_digests(experiment), tuple(pairs))
-    return prepare_experiment(experiment, known)
+        heavy = {pair for pair in experiment.setups if known and preparation_is_heavy(experiment.only([pair]), known)}
+        names = [name for name, setup in experiment.setups_in_use().items() if name not in known or setup.pair in heavy]
+        if names:
+            return Manifest(experiment, experiment.all_setups(), {}, plugin_digests(experiment), tuple(names))
+    return prepare_downloaded(experiment, known)
 
 
 def would_overload_a_login_node(experiment: Experiment) -> bool:
@@ -60,26 +60,32 @@ def prepared_again(ledger: Ledger, place: Place, *, write: bool, skip_unavailabl
     """For `resume`: the data of unfinished cells may have been purged from the cache, or never have been prepared."""
     while True:
         stored = read_manifest(ledger.folder)
-        stored = reconcile(ledger, stored, stored.experiment, write=write)  # Damaged results count as unfinished.
-        unfinished = stored.unprepared or _unfinished_pairs(Grid(ledger.folder, stored))
-        setups = {pair: setup for pair, setup in stored.experiment.setups.items() if pair in unfinished}
-        if not setups:
+        files = audit(ledger.folder, stored)
+        stored = reconcile(ledger, stored, stored.experiment, write=write, files=files)  # Sets damaged results aside.
+        part = _unfinished_part(ledger.folder, stored)
+        if not part.setups:
             return Grid(ledger.folder, stored)
-        known = {pair: prepared for pair, prepared in stored.prepared.items() if pair not in stored.unprepared}
-        part = replace(stored.experiment, setups=setups)
+        known = {name: prepared for name, prepared in stored.prepared.items() if name not in stored.unprepared}
         manifest = prepare_for_submission(part, known, place, skip_unavailable=skip_unavailable)
         if write and read_manifest(ledger.folder) != stored:
             continue  # The experiment was submitted again, with changes, while its data was being prepared.
-        skipped = frozenset(setups.keys() - manifest.setups.keys())
+        skipped = skipped_pairs(part, manifest)
         digests_hold = manifest.digests.items() <= stored.digests.items()
         if manifest.prepared.items() <= known.items() and digests_hold and not (manifest.unprepared or skipped):
             return Grid(ledger.folder, stored)
-        return Grid(ledger.folder, reconcile(ledger, manifest, stored.experiment, write=write), skipped)
+        merged = reconcile(ledger, manifest, stored.experiment, write=write, files=replace(files, damaged={}))
+        return Grid(ledger.folder, merged, skipped)
 
 
-def _unfinished_pairs(grid: Grid) -> set[str]:
-    exists = Listing()
-    return {work.group for work in grid.work() if not work.is_done(exists)}
+def _unfinished_part(folder: Folder, manifest: Manifest) -> Experiment:
+    """The pairs and approaches whose data is still needed."""
+    experiment, exists = manifest.experiment, Listing()
+    if manifest.unprepared:
+        return experiment.only({manifest.setups[name].pair for name in manifest.unprepared})
+    cells = [cell for cell in experiment.cells() if not folder.is_done(cell, exists)]
+    unfinished = {cell.approach for cell in cells}
+    approaches = tuple(name for name in experiment.approaches if name in unfinished)
+    return replace(experiment.only({cell.pair for cell in cells}), approaches=approaches)
 
 
 def _try_importing_plugins(experiment: Experiment) -> None:

@@ -111,14 +111,11 @@ def status_of(ledger: Ledger, workload: Workload) -> Status:
 
 
 def _pairs(states: dict[Work, State]) -> list[PairStatus]:
-    groups: dict[str, Counter[State]] = defaultdict(Counter)
+    pairs: dict[tuple[str, str], Counter[State]] = defaultdict(Counter)
     for work, state in states.items():
-        groups[work.group][state] += 1
-    pairs = []
-    for group, counts in groups.items():
-        application, dataset = group.split("/")
-        pairs.append(PairStatus(application, dataset, *(counts[state] for state in STATES)))
-    return pairs
+        application, dataset, *_ = work.group.split("/")
+        pairs[application, dataset][state] += 1
+    return [PairStatus(*pair, *(counts[state] for state in STATES)) for pair, counts in pairs.items()]
 
 
 def _failures(surveys: list[Survey]) -> list[Failures]:

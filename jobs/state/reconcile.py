@@ -16,22 +16,44 @@ from .cell_states import take_survey
 from .ledger import Ledger
 
 
-def reconcile(
+def install(
     ledger: Ledger, manifest: Manifest, whole: Experiment, *, write: bool = True, trust_files: bool = False
+) -> Grid:
+    """For `run` and `submit`: reconciles the folder with a file, and gives the work that it then holds."""
+    merged = reconcile(ledger, manifest, whole, write=write, trust_files=trust_files)
+    return Grid(ledger.folder, merged, skipped_pairs(whole, manifest))
+
+
+def skipped_pairs(wanted: Experiment, prepared: Manifest) -> frozenset[str]:
+    """Those that --skip-unavailable left out."""
+    return frozenset(wanted.setups.keys() - prepared.experiment.setups.keys())
+
+
+def reconcile(
+    ledger: Ledger,
+    manifest: Manifest,
+    whole: Experiment,
+    *,
+    write: bool = True,
+    trust_files: bool = False,
+    files: Audit | None = None,
 ) -> Manifest:
     """Makes the folder hold this experiment, keeping every cell that it holds already.
 
     The manifest may cover only some pairs of the `whole` experiment. The others stay if the folder knows their data.
+    `files` is the folder's audit, if the caller has made one.
     """
     folder = ledger.folder
     if folder.holds_a_model():
         raise InputError(f"{folder.root} holds a model from `onmar templates fit`; choose another --out folder")
-    stored = _stored_manifest(folder)
+    has_a_manifest = folder.manifest.exists()
+    stored = _readable_manifest(folder) if has_a_manifest else None
     merged = manifest
     if stored:
         merged = stored.merged(_widened(manifest, whole, stored), _started_cells(ledger, stored), folder.root)
     known_pairs = stored.setups if stored else {}
-    found = _check_files(folder, merged, trusted=merged.setups if trust_files else known_pairs)
+    found = files or audit(folder, merged)
+    _check_files(folder, merged, found, trusted=merged.setups if trust_files else known_pairs)
     merged = replace(merged, digests=merged.digests | found.digests)
     _warn_of_edited_plugins(folder, manifest, merged)
     if not write:
@@ -40,9 +62,8 @@ def reconcile(
         MESSAGES.print(f"warning: {message}, so its cell runs again. The file is now {folder.set_aside(path)}")
     if not stored and folder.holds_work():
         MESSAGES.print(f"rebuilding {folder.manifest} from the experiment file")
-    replaces_a_damaged_one = folder.manifest.exists() and not _stored_manifest(folder)
     try:
-        write_manifest(folder, merged, exclusive=not (stored or replaces_a_damaged_one))
+        write_manifest(folder, merged, exclusive=not has_a_manifest)
     except FileExistsError:  # Another call was first.
         return reconcile(ledger, manifest, whole, trust_files=trust_files)
     return merged
@@ -50,13 +71,14 @@ def reconcile(
 
 def _widened(manifest: Manifest, whole: Experiment, stored: Manifest) -> Manifest:
     """Finished cells must stay in the report even when their data can no longer be had."""
-    setups = {pair: setup for pair, setup in whole.setups.items() if pair in manifest.setups or pair in stored.prepared}
-    return replace(manifest, experiment=replace(whole, setups=setups), setups=setups)
+    with_data = {stored.setups[name].pair for name in stored.prepared}
+    experiment = whole.only(with_data | manifest.experiment.setups.keys())
+    return replace(manifest, experiment=experiment, setups=experiment.all_setups())
 
 
-def _stored_manifest(folder: Folder) -> Manifest | None:
+def _readable_manifest(folder: Folder) -> Manifest | None:
     try:
-        return read_manifest(folder) if folder.manifest.exists() else None
+        return read_manifest(folder)
     except LostManifest:
         return None
 
@@ -70,16 +92,16 @@ def _started_cells(ledger: Ledger, stored: Manifest) -> list[Cell]:
     return [*alive, *saved]
 
 
-def _check_files(folder: Folder, manifest: Manifest, trusted: Collection[str]) -> Audit:
+def _check_files(folder: Folder, manifest: Manifest, found: Audit, trusted: Collection[str]) -> None:
     """Refuses files from other settings.
 
     A file of format 1 does not say what it belongs to, and is taken on trust only for the `trusted` pairs.
     """
-    found = audit(folder, manifest)
-    if found.foreign:
-        changes = sorted({change for theirs in found.foreign.values() for change in theirs})
+    foreign = found.foreign_to(manifest)
+    if foreign:
+        changes = sorted({change for theirs in foreign.values() for change in theirs})
         raise InputError(
-            f"{folder.root} holds {count(len(found.foreign), 'file')} from other settings: {some([*found.foreign])}\n  "
+            f"{folder.root} holds {count(len(foreign), 'file')} from other settings: {some([*foreign])}\n  "
             + "\n  ".join(changes)
             + "\nUndo the change, give this experiment another --out folder, or delete those files."
         )
@@ -90,7 +112,6 @@ def _check_files(folder: Folder, manifest: Manifest, trusted: Collection[str]) -
             "settings. If they are from this very experiment file, add --trust-files. If not, choose another --out "
             "folder."
         )
-    return found
 
 
 def _warn_of_edited_plugins(folder: Folder, manifest: Manifest, merged: Manifest) -> None:

@@ -59,6 +59,13 @@ class Calibration:
     lineage: Lineage  # As the last sample ended.
     knowledge: tuple[Entry, ...]
     caveat: str
+    # How many times as long the first and the later searches of another GA take.
+    sizes: Callable[[ApplicationSettings], tuple[float, float]]
+
+    def for_the_ga_of(self, settings: ApplicationSettings) -> "Calibration":
+        """A variant may have another population, or other generations."""
+        first, later = self.sizes(settings)
+        return replace(self, first_search=self.first_search * first, search=self.search * later)
 
 
 @dataclass(frozen=True)
@@ -112,6 +119,15 @@ def calibrate(pair: Pair, seconds: float) -> Calibration:
         sampled = _evaluations(last.application, state, last.problem.settings)
         return _evaluations(last.application, state, settings) / sampled
 
+    def sizes(other: ApplicationSettings) -> tuple[float, float]:
+        if (other.population, other.generations) == (settings.population, settings.generations):
+            return 1, 1
+        first, later = (
+            _evaluations(last.application, state, other) / _evaluations(last.application, state, settings)
+            for state in (last.application.start(), last.progress.state)
+        )
+        return first, later
+
     writing, disk = _write_tables(last, settings.timesteps, pair.manifest.origin(pair.name).text())
     return Calibration(
         setup=typical(first, lambda row: row.setup_seconds),
@@ -128,6 +144,7 @@ def calibrate(pair: Pair, seconds: float) -> Calibration:
         lineage=last.progress.lineages[0],
         knowledge=last.progress.knowledge,
         caveat=caveat,
+        sizes=sizes,
     )
 
 

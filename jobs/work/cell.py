@@ -27,20 +27,21 @@ class CellWork(Work):
 
     @property
     def kind(self) -> str:
-        return f"{self.pair.name}/{self.cell.approach}"
+        return f"{self.cell.pair}/{self.cell.approach}"
 
     @property
     def steps(self) -> int:
         """Its timesteps, over all phases."""
-        approach = self.pair.manifest.experiment.approach(self.cell.approach)
-        return len(approach.phases) * self.pair.setup.settings.timesteps
+        manifest = self.pair.manifest
+        return len(manifest.approach_of(self.cell).phases) * manifest.setup_of(self.cell).settings.timesteps
 
     @property
     def stem(self) -> Stem | None:
-        shared = sharing.stem_of(self.cell)
-        if not (shared and self.pair.manifest.experiment.share_work):
+        key = self.pair.stem_key(self.cell)
+        if key is None:
             return None
-        return Stem(str(shared), offered=sharing.can_lead(self.cell.approach))
+        offered = sharing.can_lead(self.pair.manifest.approach_of(self.cell))
+        return Stem(f"{self.cell.pair}/{key}/{self.cell.run}", offered)
 
     def stem_is_ready(self) -> bool:
         stem = sharing.find_stem(self.pair.folder, self.cell, self.pair.manifest)
@@ -54,7 +55,8 @@ class CellWork(Work):
         return Path(marker) if exists(marker) else None
 
     def uses_a_plugin(self) -> bool:
-        return bool(self.pair.manifest.experiment.plugins_of(self.cell, self.pair.setup))
+        manifest = self.pair.manifest
+        return bool(manifest.experiment.plugins_of(self.cell, manifest.setup_of(self.cell)))
 
     def modules(self) -> list[str]:
         return self.pair.modules()
@@ -65,7 +67,7 @@ class CellWork(Work):
     def estimate(self, seconds: float) -> Estimate:
         from .cell_cost import estimate_cell  # Only a child process needs the scientific libraries.
 
-        return estimate_cell(self.pair, self.cell.approach, seconds)
+        return estimate_cell(self.pair, self.cell, seconds)
 
     def run(self, worker: Worker) -> None:
         from .cell_run import CellRun

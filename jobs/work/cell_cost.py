@@ -9,7 +9,8 @@ from ...pipeline.engine.approach import Approach, Context, Moment, Phase
 from ...pipeline.engine.clock import Clock, imports_off_the_clock
 from ...pipeline.engine.randomness import stream
 from ...pipeline.engine.space import design_text
-from ...pipeline.storage.sharing import followers, stem_length
+from ...pipeline.experiment.cell import Cell
+from ...pipeline.storage.sharing import follows, stem_length
 from .base import Estimate, Range
 from .calibration import Calibration, calibrate, lengthened
 from .pair import Pair
@@ -19,18 +20,17 @@ _ROWS_A_SECOND = 12
 _FEWEST_ROWS = 40
 
 
-def estimate_cell(pair: Pair, name: str, seconds: float) -> Estimate:
-    experiment, settings = pair.manifest.experiment, pair.setup.settings
-    approach = experiment.approach(name)
+def estimate_cell(pair: Pair, cell: Cell, seconds: float) -> Estimate:
+    approach, settings = pair.manifest.approach_of(cell), pair.manifest.setup_of(cell).settings
     if approach.plugin:
         approach.plugin.load()
-    prices = calibrate(pair, seconds)
+    prices = calibrate(pair, seconds).for_the_ga_of(settings)
     rows = max(_FEWEST_ROWS, int(_ROWS_A_SECOND * seconds))
     alone = Range.total(_phase_seconds(phase, settings, prices, rows) for phase in approach.phases)
     timesteps = settings.timesteps * len(approach.phases)
     spent = alone.plus(prices.overhead + timesteps * prices.scoring)
-    if experiment.share_work and name in followers(experiment.approaches):
-        spent = spent.plus(-_stem_seconds(approach, stem_length(name, settings), prices))
+    if follows(pair.manifest, cell):
+        spent = spent.plus(-_stem_seconds(approach, stem_length(approach, settings), prices))
     return Estimate(spent, alone, max(prices.memory, peak_memory()), prices.disk, prices.caveat)
 
 

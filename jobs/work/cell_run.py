@@ -1,6 +1,7 @@
 """One cell in one process: from its checkpoint, if it has one, to its results or its next checkpoint."""
 
 import time
+from importlib import import_module
 from typing import Any
 
 from ...pipeline.common import atomic, provenance
@@ -30,11 +31,11 @@ class CellRun:
         self._manifest = manifest
         self._cell = cell
         self._worker = worker
-        self._origin = manifest.origin(cell.pair).text()
-        self._tables = TableWriter(folder, cell, self._origin, manifest.setups[cell.pair].metric)
+        self._origin = manifest.origin_of(cell).text()
+        self._tables = TableWriter(folder, cell, self._origin, manifest.setup_of(cell).metric)
         self._stem = find_stem(folder, cell, manifest)
         self._path = folder.path("checkpoints", cell)
-        plugins = manifest.experiment.plugins_of(cell, manifest.setups[cell.pair])
+        plugins = manifest.experiment.plugins_of(cell, manifest.setup_of(cell))
         self._plugins = [f"{name}@{plugin.digest()}" for name, plugin in plugins.items()]
         self._earlier: Checkpoint | None = None
         self._unsaved: tuple[Progress, Application[Any]] | None = None
@@ -43,12 +44,14 @@ class CellRun:
 
     def run(self) -> None:
         cell, manifest = self._cell, self._manifest
-        problem = open_problem(manifest.setups[cell.pair], manifest.prepared[cell.pair], cell.run)
+        problem = open_problem(manifest.setup_of(cell), manifest.prepared_for(cell), cell.run)
         self._clear_leftovers()
         self._earlier = self._furthest_checkpoint()
         self._worker.on_stop(self._save)
         start = self._earlier.progress if self._earlier else None
-        approach = manifest.experiment.approach(cell.approach)
+        approach = manifest.approach_of(cell)
+        if approach.extra:
+            import_module(approach.extra)  # Before the cell's clock starts.
         progress, application = run_cell(problem, approach, self._observe, start, self._worker.cores)
         self._finish(problem, progress, application)
 
@@ -105,7 +108,7 @@ class CellRun:
     def _finish(self, problem: Problem, progress: Progress, application: Application[Any]) -> None:
         folder, cell, experiment = self._folder, self._cell, self._manifest.experiment
         final = self._checkpoint(progress)
-        result = summarise(problem, experiment.approach(cell.approach), final)
+        result = summarise(problem, self._manifest.approach_of(cell), final)
         self._worker.count_as(_own_seconds(result))
         with self._worker.writing():
             if not folder.is_done(cell):
@@ -116,7 +119,7 @@ class CellRun:
                 self._tables.write_result(result)
             self._path.unlink(missing_ok=True)
             if self._stem:
-                self._stem.remove_if_spent(folder, experiment.approaches)
+                self._stem.remove_if_spent(folder, self._manifest)
 
 
 def _own_seconds(result: Result) -> float:

@@ -1,11 +1,11 @@
 """All the work that a folder holds: an experiment's grid, or the members of a table's model."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
-from ...pipeline.approaches import with_plugins
 from ...pipeline.experiment.cell import Cell
 from ...pipeline.experiment.grid import EXTRACTION
 from ...pipeline.storage.folder import Folder
@@ -15,8 +15,8 @@ from .base import Work
 from .cell import CellWork
 from .commands import PreparationWork, ReportWork
 from .member import MemberWork
-from .pair import Pair
-from .shard import ShardWork, due_shards
+from .pair import Pair, pairs_of
+from .shard import Features, ShardWork, features_of, frames_label
 
 _COMMANDS: dict[str, Callable[[Folder], Work]] = {PreparationWork.noun: PreparationWork, ReportWork.noun: ReportWork}
 
@@ -48,37 +48,53 @@ class Grid:
 
     @cached_property
     def _pairs(self) -> dict[str, Pair]:
-        return {name: Pair(self.folder, self.manifest, name) for name in self.manifest.setups}
+        return pairs_of(self.folder, self.manifest)
+
+    def _work_of(self, cell: Cell) -> Work:
+        return CellWork(cell, self._pairs[self.manifest.setup_name(cell)])
 
     def work(self) -> list[Work]:
-        cells = self.manifest.experiment.cells()
-        return [CellWork(cell, self._pairs[cell.pair]) for cell in cells if cell.pair not in self.skipped]
+        return [self._work_of(cell) for cell in self.manifest.experiment.cells() if cell.pair not in self.skipped]
 
     def named(self, name: str) -> Work | None:
         if name in _COMMANDS:
             return _COMMANDS[name](self.folder)
         cell = Cell.parse(name)
-        if cell.pair not in self.manifest.prepared:
+        if cell.approach.partition("@")[0] == EXTRACTION:
+            return self._shard(cell)
+        can_run = self.manifest.defines(cell) and self.manifest.setup_name(cell) in self.manifest.prepared
+        return self._work_of(cell) if can_run else None
+
+    def _shard(self, name: Cell) -> Work | None:
+        if name.pair not in self._features:
             return None
-        if cell.approach == EXTRACTION:
-            return ShardWork(self._pairs[cell.pair], cell.pair, cell.run)
-        return CellWork(cell, self._pairs[cell.pair]) if cell.approach in self._approaches else None
+        label = name.approach.split("@")[1] if "@" in name.approach else frames_label(self.manifest.setups[name.pair])
+        features = self._features[name.pair].get(label)
+        return ShardWork(features, f"{name.pair}/{name.approach}", name.run) if features else None
+
+    @cached_property
+    def _features(self) -> dict[str, dict[str, Features]]:
+        """By pair, and by the label of their frames. A pair that has left the experiment may have some queued."""
+        experiment = self.manifest.experiment
+        in_use = experiment.setups_in_use()
+        wanted = defaultdict(list)
+        for name, setup in self.manifest.setups.items():
+            if self._pairs[name].extracts and (name in in_use or setup.pair not in experiment.setups):
+                wanted[setup.pair].append(self._pairs[name])
+        return {pair: features_of(dict.fromkeys(theirs)) for pair, theirs in wanted.items()}
 
     def cells_among(self, names: Iterable[str]) -> list[Work]:
         cells = [Cell.parse(name) for name in names if name not in _COMMANDS]
-        known = [cell for cell in cells if cell.pair in self._pairs and cell.approach in self._approaches]
-        return [CellWork(cell, self._pairs[cell.pair]) for cell in known]
-
-    @cached_property
-    def _approaches(self) -> set[str]:
-        return set(with_plugins(self.manifest.experiment.plugins))
+        return [self._work_of(cell) for cell in cells if self.manifest.defines(cell)]
 
     def preparation(self) -> Work | None:
         return PreparationWork(self.folder) if self.manifest.unprepared else None
 
     def needed_first(self, work: Iterable[Work]) -> list[Work]:
-        groups = dict.fromkeys(each.group for each in work)
-        return [shard for name in groups for shard in due_shards(self._pairs[name])]
+        pairs = [self._pairs[group] for group in dict.fromkeys(each.group for each in work)]
+        lacking = [pair.setup for pair in pairs if pair.extraction and pair.extraction.due()]
+        needed = dict.fromkeys(self._features[setup.pair][frames_label(setup)] for setup in lacking)
+        return [shard for features in needed for shard in features.due()]
 
     def report(self) -> Work | None:
         return ReportWork(self.folder)

@@ -98,7 +98,7 @@ def open_kept(folder: Folder, manifest: Manifest, cell: Cell) -> Kept:
     changes = manifest.changes_since(cell, model.origin)
     if changes:
         raise InputError(f"{path} is from other settings ({changes[0]}). The cell {again}")
-    setup, known = manifest.setups[cell.pair], manifest.prepared[cell.pair]
+    setup, known = manifest.setup_of(cell), manifest.prepared_for(cell)
     prepared = prepare_pair(setup, known, quiet=True, as_trained=True)
     if prepared.fingerprint != known.fingerprint:
         raise InputError(

@@ -21,7 +21,7 @@ from ..experiment.file import experiment_of
 from ..experiment.grid import Experiment
 from ..experiment.problem import Prepared, Problem, extracted_here
 from ..storage.checkpoint import Checkpoint, plain_arrays
-from ..storage.preparation import prepare_pair
+from ..storage.preparation import check_extras, prepare_pair
 from ..storage.tables import summarise
 from .predict import INPUTS, Kept
 
@@ -66,6 +66,7 @@ def run_once(
     """
     arrays = (_as_examples(data[0]), np.asarray(data[1])) if isinstance(data, tuple) else None
     experiment = _experiment_for(application, data, arrays, approach, seed, settings)
+    check_extras(experiment)
     (setup,) = experiment.setups.values()
     setup.builder()  # Its libraries must be loaded for the limit on threads to reach them.
     with threadpool_limits(1):
@@ -95,6 +96,8 @@ def _experiment_for(
     settings: dict[str, Any],
 ) -> Experiment:
     """Writes the arguments as an experiment file's keys, so that they are validated as those are."""
+    if "runs" in settings:
+        raise InputError("run_once makes one run; choose which with `run`, in place of `runs`")
     dataset = data.lower() if isinstance(data, str) and data.lower() in NAMED else _OWN
     if isinstance(data, str) and dataset == _OWN and not Path(data).expanduser().exists():
         raise InputError(f"there is no such file or folder, and {unknown('dataset', data, NAMED)}")

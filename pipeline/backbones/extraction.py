@@ -6,7 +6,7 @@ workers then map. Nothing here imports torch.
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -153,6 +153,20 @@ class Extraction:
                 windows = np.lib.stride_tricks.sliding_window_view(noise, width)
                 arrays[name] = windows[:count].reshape(count, *layout.shape)
         return replace(self.dataset, weights=self.weights, extracted=arrays)
+
+
+def combined(extractions: Iterable[Extraction]) -> list[Extraction]:
+    """Fewer that write the same files, so that a clip is decoded once for several backbones."""
+    found: list[Extraction] = []
+    for new in sorted(extractions, key=lambda each: not each.settings.needs_pixels()):
+        for index, earlier in enumerate(found):
+            both = replace(earlier, weights=new.weights | earlier.weights)
+            if all(array in both.layouts and both.path(array) == new.path(array) for array in new.layouts):
+                found[index] = both
+                break
+        else:
+            found.append(new)
+    return found
 
 
 def _verified_rows(files: list[ArrayFile]) -> Iterator[bytes]:

@@ -18,6 +18,7 @@ DEFAULT_ENCODING = "utf-8"
 class Method(Table):
     """How designs are judged. These keys may stand at the top of a file, in an application or in a dataset."""
 
+    runs: int = Field(30, ge=1, le=10_000, exclude=True)  # It changes no score, so no record has it.
     theta_p: float = Field(0.85, allow_inf_nan=False)  # In the metric's units.
     theta_p_relative: float | None = Field(None, ge=0, le=2)
     search_share: float = Field(0.3, gt=0, le=1)

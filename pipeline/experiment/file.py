@@ -1,6 +1,7 @@
 """The experiment file, checked and resolved into a grid."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -9,26 +10,30 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from ..applications import APPLICATIONS
 from ..approaches import APPROACHES, OF_THE_PAPER, with_plugins
 from ..common.errors import InputError, unknown
+from ..common.terminal import print_warnings
 from ..config import tomlfile
 from ..config.plugins import Plugins
-from ..config.settings import DatasetSettings, Method
+from ..config.settings import ApplicationSettings, DatasetSettings, Method
 from ..config.tomlfile import Name, distinct, folder_name
 from ..datasets.named import NAMED
 from ..engine.metrics import METRICS
-from .grid import EXTRACTION, MEMBER, Experiment, Setup, settings_class
+from .grid import EXTRACTION, MEMBER, Experiment, Setup, default_reference, settings_class
 from .scoring import with_method
+from .variants import ApplicationTable, Definition, cautions, define_variants, names_meant, repetitions
 
 MAX_CELLS = 200_000
+MAX_APPROACHES = 30
 # Stored claims hold these in the place of an approach, so no plug-in may take them.
 RESERVED_NAMES = (EXTRACTION, MEMBER)
 
 
 class _File(Method):
     seed: int = Field(0, ge=0, lt=2**63)
-    runs: int = Field(30, ge=1, le=10_000)
-    approaches: Annotated[list[Name], Field(min_length=1, max_length=30), AfterValidator(distinct)] = Field(
+    approaches: Annotated[list[Name], Field(min_length=1, max_length=MAX_APPROACHES), AfterValidator(distinct)] = Field(
         list(OF_THE_PAPER)
     )
+    reference: Name | None = None
+    variants: dict[Annotated[Name, AfterValidator(folder_name)], dict[str, Any]] = Field(default_factory=dict)
     checkpoint_minutes: float = Field(10, gt=0, le=1440)
     share_work: bool = True
     keep_models: bool = False
@@ -36,7 +41,7 @@ class _File(Method):
     datasets: dict[Annotated[Name, AfterValidator(folder_name)], DatasetSettings] = Field(default_factory=dict)
     applications: dict[Name, dict[str, Any]] = Field(min_length=1)
 
-    @field_validator("datasets", "applications", mode="before")
+    @field_validator("datasets", "applications", "variants", mode="before")
     @classmethod
     def _distinct_in_any_case(cls, tables: Any) -> Any:
         if isinstance(tables, dict):
@@ -62,7 +67,6 @@ class _File(Method):
         if taken := [name for name in every if every.count(name) > 1]:
             raise ValueError(f"plugins: the name {taken[0]!r} is taken")
         _check_known("applications", "application", self.applications, applications)
-        _check_known("approaches", "approach", self.approaches, list(with_plugins(plugins)))
         return self
 
 
@@ -82,34 +86,129 @@ def load_experiment(name_or_file: str) -> Experiment:
 def experiment_of(keys: dict[str, Any], source: Path | str, folder: Path) -> Experiment:
     """Messages name the `source`, and paths are relative to the `folder`."""
     file = tomlfile.validate(_File, keys, source)
-    setups, plugins = {}, file.plugins.beside(folder)
-    for application, table in file.applications.items():
-        where, plugin = f"{source}: applications.{application}", plugins.applications.get(application)
-        settings = tomlfile.validate(settings_class(application, plugin), table, where).beside(folder)
-        for name in settings.datasets:
-            if name not in NAMED and name not in file.datasets:
-                raise InputError(f"{where}: {unknown('dataset', name, [*NAMED, *file.datasets])}")
-            dataset = file.datasets.get(name, DatasetSettings())
-            method = _most_specific(NAMED[name].method if name in NAMED else Method(), file, settings, dataset)
-            dataset = dataset.beside(folder)
-            setup = Setup(file.seed, application, name, settings, dataset, plugin)
-            if name in NAMED and NAMED[name].medium not in setup.media:
-                needed = " or ".join(setup.media)
-                raise InputError(f"{where}: {application} needs {needed}, and {name} holds {NAMED[name].medium}")
-            setups[f"{application}/{name}"] = with_method(setup, method, plugins, where)
-    cells = len(setups) * len(file.approaches) * file.runs
+    file = file.model_copy(update={"plugins": file.plugins.beside(folder)})
+    tables = {
+        name: ApplicationTable(settings_class(name, file.plugins.applications.get(name)), table)
+        for name, table in file.applications.items()
+    }
+    setups = {}
+    for application, table in tables.items():
+        where = f"{source}: applications.{application}"
+        settings = tomlfile.validate(table.settings, table.keys, where).beside(folder)
+        for dataset in settings.datasets:
+            setups[f"{application}/{dataset}"] = _setup(file, application, dataset, settings, {}, folder, where)
+
+    known = with_plugins(file.plugins)
+    definitions = define_variants(file.variants, tables.values(), known, RESERVED_NAMES, source)
+    try:
+        approaches = _listed(file, definitions)
+        reference = _reference(file, approaches, definitions)
+    except ValueError as error:
+        raise InputError(f"{source}: {error}") from None
+    listed = {name: definitions[name] for name in approaches if name in definitions}
+    varied = _varied_setups(file, tables, listed, folder, source)
+    runs = {name: setup.settings.runs for name, setup in (setups | varied).items()}
+    experiment = Experiment(
+        name=Path(source).stem,
+        runs=file.runs,
+        approaches=tuple(approaches),
+        setups=setups,
+        checkpoint_minutes=file.checkpoint_minutes,
+        share_work=file.share_work,
+        keep_models=file.keep_models,
+        plugins=file.plugins,
+        reference=reference,
+        variants={name: definition.variant for name, definition in listed.items()},
+        varied=varied,
+        own_runs={name: theirs for name, theirs in runs.items() if theirs != file.runs},
+    )
+    cells = sum(map(experiment.runs_of, experiment.first_runs()))
     if cells > MAX_CELLS:
         raise InputError(f"{source}: the grid has {cells:,} cells, and the limit is {MAX_CELLS:,}")
-    options = file.checkpoint_minutes, file.share_work, file.keep_models
-    return Experiment(Path(source).stem, file.runs, tuple(file.approaches), setups, *options, plugins)
+    print_warnings([*cautions(definitions, approaches, known), *repetitions(experiment)])
+    return experiment
 
 
-def _most_specific(*levels: Method) -> dict[str, Any]:
-    """The Method keys, each from the last level that sets it."""
+def _listed(file: _File, definitions: Mapping[str, Definition]) -> list[str]:
+    """`approaches`, with each sweep expanded."""
+    _check_known("approaches", "approach", file.approaches, _every_name(file, definitions))
+    names = [each for name in file.approaches for each in names_meant(name, definitions)]
+    if len(names) > MAX_APPROACHES:
+        raise ValueError(f"with its variants, this has {len(names):,} approaches, and the limit is {MAX_APPROACHES}")
+    try:
+        return distinct(names)
+    except ValueError as error:
+        raise ValueError(f"approaches: {error}, once as part of its sweep") from None
+
+
+def _reference(file: _File, approaches: list[str], definitions: Mapping[str, Definition]) -> str:
+    if file.reference is None:
+        return default_reference(approaches)
+    _check_known("reference", "approach", [file.reference], _every_name(file, definitions))
+    meant = names_meant(file.reference, definitions)
+    if len(meant) > 1:
+        raise ValueError(f"reference: {file.reference!r} is a sweep; name one of its variants, such as {meant[0]}")
+    if meant[0] not in approaches:
+        raise ValueError(f"reference: `approaches` does not list {file.reference!r}")
+    return meant[0]
+
+
+def _every_name(file: _File, definitions: Mapping[str, Definition]) -> list[str]:
+    return list(dict.fromkeys([*with_plugins(file.plugins), *file.variants, *definitions]))
+
+
+def _varied_setups(
+    file: _File,
+    tables: Mapping[str, ApplicationTable],
+    definitions: Mapping[str, Definition],
+    folder: Path,
+    source: Path | str,
+) -> dict[str, Setup]:
+    varied = {}
+    for application, table in tables.items():
+        for name, definition in definitions.items():
+            where = f"{source}: variants.{definition.variant.table} (for {application})"
+            settings = tomlfile.validate(table.settings, table.overridden(definition.overrides), where).beside(folder)
+            own = {key: value for key, value in _given(settings).items() if key in definition.overrides}
+            for dataset in settings.datasets:
+                setup = _setup(file, application, dataset, settings, own, folder, where)
+                varied[f"{setup.pair}/{name}"] = replace(setup, variant_of=definition.variant.approach)
+    return varied
+
+
+def _setup(
+    file: _File,
+    application: str,
+    name: str,
+    settings: ApplicationSettings,
+    of_variant: dict[str, Any],
+    folder: Path,
+    where: str,
+) -> Setup:
+    """Of the application on the dataset of that name. `of_variant` has the Method keys that a variant sets."""
+    if name not in NAMED and name not in file.datasets:
+        raise InputError(f"{where}: {unknown('dataset', name, [*NAMED, *file.datasets])}")
+    dataset = file.datasets.get(name, DatasetSettings())
+    levels = NAMED[name].method if name in NAMED else Method(), file, settings, dataset
+    method = _most_specific(*map(_given, levels), of_variant)
+    plugin = file.plugins.applications.get(application)
+    setup = Setup(file.seed, application, name, settings, dataset.beside(folder), plugin)
+    if name in NAMED and NAMED[name].medium not in setup.media:
+        needed = " or ".join(setup.media)
+        raise InputError(f"{where}: {application} needs {needed}, and {name} holds {NAMED[name].medium}")
+    return with_method(setup, method, file.plugins, where)
+
+
+def _given(level: Method) -> dict[str, Any]:
+    """The Method keys that the file sets there."""
+    return {key: getattr(level, key) for key in level.model_fields_set & Method.model_fields.keys()}
+
+
+def _most_specific(*levels: dict[str, Any]) -> dict[str, Any]:
+    """Each key from the last level that sets it."""
     chosen: dict[str, Any] = {}
-    for level in levels:
-        given = level.model_dump(include=level.model_fields_set & set(Method.model_fields))
-        if "theta_p" in given:
-            given["theta_p_relative"] = None
+    for given in levels:
         chosen |= given
+        if "theta_p" in given:
+            chosen["theta_p_relative"] = None
     return chosen

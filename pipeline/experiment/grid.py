@@ -1,12 +1,13 @@
 """The grid of cells that an experiment describes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from importlib import import_module
 from typing import Any
 
 from ..applications import APPLICATIONS
-from ..approaches import APPROACHES, with_plugins
+from ..approaches import with_plugins
 from ..common.errors import InputError
 from ..config.plugins import MetricPlugin, Plugin, Plugins
 from ..config.settings import ApplicationSettings, DatasetSettings, Medium, Method, PluginSettings
@@ -30,6 +31,11 @@ class Setup:
     data: DatasetSettings
     plugin: Plugin | None = None  # The application, where it is the user's.
     metric_plugin: MetricPlugin | None = None
+    variant_of: str | None = None  # The approach, where these are a variant's settings.
+
+    @property
+    def pair(self) -> str:
+        return f"{self.application}/{self.dataset}"
 
     @property
     def metric(self) -> Metric:
@@ -70,17 +76,19 @@ class Setup:
             "settings": settings,
             "data": self.data.model_dump(exclude=set(Method.model_fields)),
         }
+        if self.variant_of:
+            record["variant_of"] = self.variant_of
         plugins = {"plugin": self.plugin, "metric": self.metric_plugin}
         return record | {key: plugin.model_dump() for key, plugin in plugins.items() if plugin}
 
     @classmethod
-    def from_record(cls, pair: str, record: dict[str, Any]) -> "Setup":
-        application, dataset = pair.split("/")
+    def from_record(cls, name: str, record: dict[str, Any]) -> "Setup":
+        application, dataset, *_ = name.split("/")
         plugin = Plugin.model_validate(record["plugin"]) if "plugin" in record else None
         settings = settings_class(application, plugin).model_validate(record["settings"] | {"datasets": [dataset]})
         data = DatasetSettings.model_validate(record["data"])
         metric = MetricPlugin.model_validate(record["metric"]) if "metric" in record else None
-        return cls(record["seed"], application, dataset, settings, data, plugin, metric)
+        return cls(record["seed"], application, dataset, settings, data, plugin, metric, record.get("variant_of"))
 
 
 def settings_class(application: str, plugin: Plugin | None) -> type[ApplicationSettings]:
@@ -88,34 +96,88 @@ def settings_class(application: str, plugin: Plugin | None) -> type[ApplicationS
 
 
 @dataclass(frozen=True)
+class Variant:
+    approach: str
+    table: str  # The NAME of its [variants.NAME].
+    swept: dict[str, Any]  # Its own value of each key that the table sweeps.
+
+
+def default_reference(approaches: Sequence[str]) -> str:
+    return "baseline" if "baseline" in approaches else approaches[0]
+
+
+@dataclass(frozen=True)
 class Experiment:
+    """A setup's name is its pair, or `pair/variant` for a variant's."""
+
     name: str
     runs: int
-    approaches: tuple[str, ...]
+    approaches: tuple[str, ...]  # With each variant under its full name.
     setups: dict[str, Setup]  # by Cell.pair
     checkpoint_minutes: float
     share_work: bool
     keep_models: bool = False
     plugins: Plugins = field(default_factory=Plugins)
+    reference: str = "baseline"
+    variants: dict[str, Variant] = field(default_factory=dict)  # Those among the approaches.
+    varied: dict[str, Setup] = field(default_factory=dict)  # The variants' setups, by name.
+    own_runs: dict[str, int] = field(default_factory=dict)  # By the setup's name, where they differ from `runs`.
+
+    @cached_property
+    def known_approaches(self) -> dict[str, Approach]:
+        """Built in or plugged in, whether they are listed or not."""
+        return with_plugins(self.plugins)
 
     def approach(self, name: str) -> Approach:
-        return APPROACHES.get(name) or with_plugins(self.plugins)[name]
+        return self.known_approaches[self.variants[name].approach if name in self.variants else name]
+
+    def setup_name(self, cell: Cell) -> str:
+        return f"{cell.pair}/{cell.approach}" if cell.approach in self.variants else cell.pair
+
+    def setup_of(self, cell: Cell) -> Setup:
+        return (self.varied if cell.approach in self.variants else self.setups)[self.setup_name(cell)]
+
+    def runs_of(self, cell: Cell) -> int:
+        """Of its approach on its pair."""
+        return self.own_runs.get(self.setup_name(cell), self.runs)
+
+    def all_setups(self) -> dict[str, Setup]:
+        return self.setups | self.varied
+
+    def setups_in_use(self) -> dict[str, Setup]:
+        """By name. A pair's own setup is not among them if only variants are listed."""
+        return {self.setup_name(cell): self.setup_of(cell) for cell in self.first_runs()}
+
+    def only(self, pairs: Collection[str]) -> "Experiment":
+        setups = {pair: setup for pair, setup in self.setups.items() if pair in pairs}
+        varied = {name: setup for name, setup in self.varied.items() if setup.pair in pairs}
+        return replace(self, setups=setups, varied=varied)
 
     def plugins_of(self, cell: Cell, setup: Setup | None = None) -> dict[str, Plugin]:
-        """By their names. A cell whose pair has left the experiment needs its `setup`."""
-        setup = setup or self.setups[cell.pair]
+        """By their names. A cell whose pair or variant has left the experiment needs its `setup`."""
+        setup = setup or self.setup_of(cell)
+        approach = setup.variant_of or cell.approach
         found = {
             setup.settings.metric: setup.metric_plugin,
             cell.application: setup.plugin,
-            cell.approach: self.approach(cell.approach).plugin,
+            approach: self.known_approaches[approach].plugin,
         }
         return {name: plugin for name, plugin in found.items() if plugin}
 
-    def cells(self) -> list[Cell]:
-        """Run by run, so that an unfinished experiment can already compare its approaches."""
+    def first_runs(self) -> list[Cell]:
+        """One cell for each approach on each pair."""
         return [
-            Cell(setup.application, setup.dataset, approach, run)
-            for run in range(self.runs)
+            Cell(setup.application, setup.dataset, approach, 0)
             for setup in self.setups.values()
             for approach in self.approaches
+        ]
+
+    def cells(self) -> list[Cell]:
+        """Run by run, so that an unfinished experiment can already compare its approaches."""
+        runs = {cell: self.runs_of(cell) for cell in self.first_runs()}
+        return [
+            Cell(first.application, first.dataset, first.approach, run)
+            for run in range(max(runs.values(), default=0))
+            for first, theirs in runs.items()
+            if run < theirs
         ]

@@ -1,5 +1,6 @@
 """Reading every result and checkpoint in a folder, before more work is built on them."""
 
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,10 +14,24 @@ _KINDS: tuple[Kind, ...] = ("results", "checkpoints")
 
 @dataclass
 class Audit:
+    """What the files say of themselves. It can be held against several manifests, with no need to read them again."""
+
     damaged: dict[Path, str] = field(default_factory=dict)  # Results files, each with a message.
-    foreign: dict[Path, list[str]] = field(default_factory=dict)  # Files from other settings, with the differences.
+    labelled: dict[Path, tuple[Cell, str]] = field(default_factory=dict)  # Each with its origin.
     unlabelled: dict[Path, Cell] = field(default_factory=dict)  # Files of format 1, which do not say.
     digests: dict[str, str] = field(default_factory=dict)  # Of the plug-ins that the files were computed with.
+
+    def foreign_to(self, manifest: Manifest) -> dict[Path, list[str]]:
+        """The files from other settings, with the differences."""
+        changes: dict[tuple[Cell, str], list[str]] = {}
+        found = {}
+        for path, (cell, origin) in self.labelled.items():
+            kind = cell._replace(run=0), origin
+            if kind not in changes:
+                changes[kind] = manifest.changes_since(cell, origin)
+            if changes[kind]:
+                found[path] = changes[kind]
+        return found
 
 
 def audit(folder: Folder, manifest: Manifest) -> Audit:
@@ -26,7 +41,7 @@ def audit(folder: Folder, manifest: Manifest) -> Audit:
     found = Audit()
     for kind in _KINDS:
         for cell, name in folder.listing(kind):
-            if cell.pair not in manifest.setups:
+            if not manifest.defines(cell):
                 continue
             path = Path(name)
             try:
@@ -41,9 +56,7 @@ def audit(folder: Folder, manifest: Manifest) -> Audit:
             if parsed is None:
                 found.unlabelled[path] = cell
                 continue
-            changes = manifest.changes_since(cell, origin)
-            if changes:
-                found.foreign[path] = changes
-            for plugin in parsed.digests.keys() & {cell.application, cell.approach}:
+            found.labelled[path] = cell, sys.intern(origin)  # Thousands of files have the same one.
+            for plugin in parsed.digests.keys() & manifest.experiment.plugins_of(cell, manifest.setup_of(cell)):
                 found.digests.setdefault(plugin, parsed.digests[plugin])
     return found

@@ -2,20 +2,21 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from ..approaches import with_plugins
 from ..common import atomic, provenance
 from ..common.errors import InputError
 from ..config.plugins import Plugins
+from ..engine.approach import Approach
 from ..experiment.cell import Cell
-from ..experiment.grid import Experiment, Setup
+from ..experiment.grid import Experiment, Setup, Variant, default_reference
 from ..experiment.problem import Prepared
 from .folder import Folder
 from .origin import Origin, parse_origin
 
-FORMAT = 2
+FORMAT = 3
 
 
 class LostManifest(InputError):
@@ -25,45 +26,71 @@ class LostManifest(InputError):
 @dataclass(frozen=True)
 class Manifest:
     experiment: Experiment
-    # Both by Cell.pair. They keep pairs that have left the experiment, whose cells may be finished or in the queue.
+    # Both by the setup's name. They keep the pairs and variants that have left the experiment, whose cells may be
+    # finished or in the queue.
     setups: dict[str, Setup]
     prepared: dict[str, Prepared]
     digests: dict[str, str] = field(default_factory=dict)  # Of each plug-in, when its first cell was started.
-    # The pairs that a job is still to prepare. What `prepared` holds of them is the data of their earlier cells.
+    # The setups that a job is still to prepare. What `prepared` holds of them is the data of their earlier cells.
     unprepared: tuple[str, ...] = ()
 
-    def origin(self, pair: str) -> Origin:
-        return Origin(self.setups[pair], self.prepared.get(pair), self.digests)
+    def setup_name(self, cell: Cell) -> str:
+        own = f"{cell.pair}/{cell.approach}"
+        return own if own in self.setups else cell.pair
+
+    def setup_of(self, cell: Cell) -> Setup:
+        return self.setups[self.setup_name(cell)]
+
+    def prepared_for(self, cell: Cell) -> Prepared:
+        return self.prepared[self.setup_name(cell)]
+
+    def approach_of(self, cell: Cell) -> Approach:
+        return self.experiment.approach(self.setup_of(cell).variant_of or cell.approach)
+
+    def defines(self, cell: Cell) -> bool:
+        """Whether it says how to compute the cell, which may have left the experiment."""
+        setup = self.setups.get(self.setup_name(cell))
+        return setup is not None and (setup.variant_of or cell.approach) in self.experiment.known_approaches
+
+    def origin(self, setup_name: str) -> Origin:
+        return Origin(self.setups[setup_name], self.prepared.get(setup_name), self.digests)
+
+    def origin_of(self, cell: Cell) -> Origin:
+        return self.origin(self.setup_name(cell))
 
     def changes_since(self, cell: Cell, stored: str) -> list[str]:
         """Between the origin that one of the cell's files gives and this experiment. A file of format 1 gives none."""
         origin = parse_origin(cell.pair, stored)
-        return list(origin.changes(self.origin(cell.pair), self._unread(cell.approach))) if origin else []
+        return self._changes(cell, origin) if origin else []
+
+    def _changes(self, cell: Cell, earlier: Origin) -> list[str]:
+        return list(earlier.changes(self.origin_of(cell), self.approach_of(cell).unread_settings))
 
     def merged(self, newer: "Manifest", started: Iterable[Cell], where: Path) -> "Manifest":
         """Refuses a change under which the cells that are done or under way would have come out differently."""
-        kinds = {cell._replace(run=0) for cell in started}
+        kinds = [cell for cell in {cell._replace(run=0) for cell in started} if self.defines(cell)]
+        in_use = {name for cell in kinds for name in self.experiment.plugins_of(cell, self.setup_of(cell))}
+        digests = newer.digests | {name: digest for name, digest in self.digests.items() if name in in_use}
+        experiment = replace(newer.experiment, plugins=self.experiment.plugins.updated(newer.experiment.plugins))
+        # A plug-in may have taken the name of a variant.
+        plain = set(experiment.approaches) - experiment.variants.keys()
+        gone = {f"{pair}/{name}" for pair in self.setups for name in plain}
+        setups = {name: setup for name, setup in (self.setups | newer.setups).items() if name not in gone}
+        prepared = {name: each for name, each in (self.prepared | newer.prepared).items() if name not in gone}
+        merged = Manifest(experiment, setups, prepared, digests, newer.unprepared)
         differences = {
-            f"{cell.pair}: {change}"
+            f"{merged.setup_name(cell)}: {change}"
             for cell in kinds
-            if cell.pair in self.setups and cell.pair in newer.setups
-            for change in self.origin(cell.pair).changes(newer.origin(cell.pair), self._unread(cell.approach))
+            for change in merged._changes(cell, self.origin_of(cell))
         }
         if differences:
             raise InputError(
                 f"{where} holds cells that this change would alter:\n  "
                 + "\n  ".join(sorted(differences))
                 + "\nGive this experiment another --out folder or, if the change was yours, undo it."
+                + (" A changed variant can also take a new name." if experiment.variants else "")
             )
-        in_use = {name for cell in kinds for name in (cell.application, cell.approach)}
-        digests = newer.digests | {name: digest for name, digest in self.digests.items() if name in in_use}
-        experiment = replace(newer.experiment, plugins=self.experiment.plugins.updated(newer.experiment.plugins))
-        setups, prepared = self.setups | newer.setups, self.prepared | newer.prepared
-        return Manifest(experiment, setups, prepared, digests, newer.unprepared)
-
-    def _unread(self, approach: str) -> frozenset[str]:
-        known = with_plugins(self.experiment.plugins).get(approach)
-        return known.unread_settings if known else frozenset()
+        return merged
 
 
 def write_manifest(folder: Folder, manifest: Manifest, *, exclusive: bool = False) -> None:
@@ -79,9 +106,12 @@ def write_manifest(folder: Folder, manifest: Manifest, *, exclusive: bool = Fals
             "share_work": experiment.share_work,
             "keep_models": experiment.keep_models,
             "plugins": experiment.plugins.model_dump(),
+            "reference": experiment.reference,
+            "variants": {name: asdict(variant) for name, variant in experiment.variants.items()},
+            "own_runs": experiment.own_runs,
         },
-        "setups": {pair: setup.as_record() for pair, setup in manifest.setups.items()},
-        "prepared": {pair: prepared._asdict() for pair, prepared in manifest.prepared.items()},
+        "setups": {name: setup.as_record() for name, setup in manifest.setups.items()},
+        "prepared": {name: prepared._asdict() for name, prepared in manifest.prepared.items()},
         "digests": manifest.digests,
         "unprepared": manifest.unprepared,
         "code": provenance.code(),
@@ -101,25 +131,34 @@ def read_manifest(folder: Folder) -> Manifest:
         record = json.loads(folder.manifest.read_text())
         if record["format"] > FORMAT:
             raise InputError(f"{folder.manifest} has format {record['format']}, which needs a newer onmar")
-        setups = {pair: Setup.from_record(pair, setup) for pair, setup in record["setups"].items()}
-        grid = record["experiment"]
-        experiment = Experiment(
-            grid["name"],
-            grid["runs"],
-            tuple(grid["approaches"]),
-            {pair: setups[pair] for pair in grid["pairs"]},
-            grid["checkpoint_minutes"],
-            grid["share_work"],
-            grid.get("keep_models", False),
-            Plugins.model_validate(grid.get("plugins", {})),
-        )
-        prepared = {pair: Prepared(**found) for pair, found in record["prepared"].items()}
+        setups = {name: Setup.from_record(name, setup) for name, setup in record["setups"].items()}
+        experiment = _experiment(record["experiment"], setups)
+        prepared = {name: Prepared(**found) for name, found in record["prepared"].items()}
         return Manifest(experiment, setups, prepared, record.get("digests", {}), tuple(record.get("unprepared", ())))
     except (ValueError, KeyError, TypeError) as error:
         cause = f"{type(error).__name__}: {error}"
         if folder.holds_work() or not folder.manifest.stat().st_size:
             raise _lost(folder, f"is damaged ({cause})") from None
         raise InputError(f"{folder.manifest} is damaged, or is not onmar's ({cause}); choose another folder") from None
+
+
+def _experiment(grid: dict[str, Any], setups: dict[str, Setup]) -> Experiment:
+    variants = {name: Variant(**variant) for name, variant in grid.get("variants", {}).items()}
+    varied = [f"{pair}/{variant}" for pair in grid["pairs"] for variant in variants]
+    return Experiment(
+        name=grid["name"],
+        runs=grid["runs"],
+        approaches=tuple(grid["approaches"]),
+        setups={pair: setups[pair] for pair in grid["pairs"]},
+        checkpoint_minutes=grid["checkpoint_minutes"],
+        share_work=grid["share_work"],
+        keep_models=grid.get("keep_models", False),
+        plugins=Plugins.model_validate(grid.get("plugins", {})),
+        reference=grid.get("reference") or default_reference(grid["approaches"]),
+        variants=variants,
+        varied={name: setups[name] for name in varied},
+        own_runs=grid.get("own_runs", {}),
+    )
 
 
 def _lost(folder: Folder, state: str) -> LostManifest:

@@ -31,6 +31,8 @@ class Origin:
 
     def changes(self, newer: "Origin", unread: frozenset[str]) -> Iterator[str]:
         """Those that would alter the scores of an approach that reads all settings but the `unread` ones."""
+        if self.setup.variant_of != newer.setup.variant_of:
+            yield f"approach was {_shown(self.setup.variant_of)} and is now {_shown(newer.setup.variant_of)}"
         old, new = _flat(self.setup), _flat(newer.setup)
         for key in sorted((old.keys() | new.keys()) - SOURCE_KEYS - unread):
             if old.get(key) != new.get(key):

@@ -1,7 +1,7 @@
 """All that is checked and cached before a core-hour is spent, and the only step that may use the network."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -23,9 +23,11 @@ from .sources import download_sources, located_here, preparation_is_heavy, super
 
 __all__ = [
     "check_engine",
+    "check_extras",
     "download_sources",
     "plugin_digests",
     "preparation_is_heavy",
+    "prepare_downloaded",
     "prepare_experiment",
     "prepare_pair",
     "verify_cache",
@@ -41,14 +43,24 @@ def prepare_experiment(
     manifest's experiment lacks the datasets that cannot be fetched.
     """
     known = known or {}
-    experiment = download_sources(experiment, known, skip_unavailable=skip_unavailable)
+    check_extras(experiment)
+    return prepare_downloaded(download_sources(experiment, known, skip_unavailable=skip_unavailable), known)
+
+
+def prepare_downloaded(experiment: Experiment, known: Mapping[str, Prepared]) -> Manifest:
+    """As `prepare_experiment`, of the experiment that `download_sources` has returned."""
     prepared = {}
+    by_inputs: dict[str, Prepared] = {}
     complaints = []
     announced = set()
-    for pair, setup in experiment.setups.items():
+    for name, setup in experiment.setups_in_use().items():
         try:
-            is_new = pair not in known and setup.dataset not in announced
-            prepared[pair] = prepare_pair(setup, known.get(pair), quiet=not is_new)
+            check_engine(setup)
+            inputs = json.dumps([inputs_of(setup), known.get(name)])
+            if inputs not in by_inputs:
+                is_new = name not in known and setup.dataset not in announced
+                by_inputs[inputs] = prepare_pair(setup, known.get(name), quiet=not is_new)
+            prepared[name] = by_inputs[inputs]
             announced.add(setup.dataset)
         except InputError as error:
             complaints.append(str(error))
@@ -58,7 +70,17 @@ def prepare_experiment(
         complaints.append(str(error))
     if complaints:  # All at once, since each may take the user a day to put right.
         raise InputError("\n".join(dict.fromkeys(complaints)))
-    return Manifest(experiment, experiment.setups, prepared, digests)
+    return Manifest(experiment, experiment.all_setups(), prepared, digests)
+
+
+def inputs_of(setup: Setup) -> list[object]:
+    """All that `prepare_pair` depends on. Most variants have the same as their pair."""
+    found: list[object] = [setup.pair, setup.medium]
+    settings = setup.settings
+    if isinstance(settings, BackboneSettings):
+        found += [settings.backbones, settings.weights, settings.input_size, settings.inception_size]
+        found += [settings.frames_per_clip(), settings.needs_pixels()]
+    return found
 
 
 def verify_cache(setup: Setup, prepared: Prepared) -> None:
@@ -79,8 +101,16 @@ def plugin_digests(experiment: Experiment) -> dict[str, str]:
     for setup in experiment.setups.values():
         if setup.plugin:
             setup.builder()
-    cells = replace(experiment, runs=1).cells()
+    cells = experiment.first_runs()
     return {name: plugin.digest() for cell in cells for name, plugin in experiment.plugins_of(cell).items()}
+
+
+def check_extras(experiment: Experiment) -> None:
+    """Refuses an approach whose library is not installed."""
+    for name in experiment.approaches:
+        extra = experiment.approach(name).extra
+        if extra and not find_spec(extra):
+            raise InputError(f"the approach {name} needs the library {extra}: run `pip install 'onmar[{extra}]'`")
 
 
 def check_engine(setup: Setup) -> None:

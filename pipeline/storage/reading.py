@@ -24,7 +24,7 @@ def read_cells(
             table, origin = read_parquet(folder.path(kind, cell), cell, columns)
             if lacks_columns(table, kind, columns):
                 whole = table if columns is None else read_parquet(folder.path(kind, cell), cell)[0]
-                whole = upgraded(whole, kind, manifest.setups[cell.pair].settings.metric)
+                whole = upgraded(whole, kind, manifest.setup_of(cell).settings.metric)
                 table = whole.select(columns or whole.column_names)
         except (DamagedFile, FileNotFoundError):
             unusable.append(cell)

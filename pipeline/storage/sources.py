@@ -4,7 +4,6 @@ Everything here is light enough for a cluster's login node.
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from ..backbones import BackboneSettings
@@ -40,7 +39,7 @@ def download_sources(
                 unavailable[name] = str(error)
         downloadable = {}
 
-    rest = {pair: setup for pair, setup in experiment.setups.items() if setup.dataset not in unavailable}
+    rest = [pair for pair, setup in experiment.setups.items() if setup.dataset not in unavailable]
     if unavailable and not (skip_unavailable and rest):
         lines = [f"dataset {name}: {cause}" for name, cause in unavailable.items()]
         lines += _fetch_weights(experiment, known, check_only=True)
@@ -49,26 +48,35 @@ def download_sources(
         raise InputError("\n".join(lines))
     print_warnings(f"going on without the dataset {name}: {cause}" for name, cause in unavailable.items())
 
-    experiment = replace(experiment, setups=rest)
+    experiment = experiment.only(rest)
     complaints = _fetch_weights(experiment, known, check_only=False)
     if complaints:
         raise InputError("\n".join(complaints))
     return experiment
 
 
+def _readings(setups: Mapping[str, Setup], known: Mapping[str, Prepared]) -> list[tuple[Setup, Prepared | None]]:
+    """One setup for each way in which a dataset is read, with what the cache held of it. Variants mostly add none."""
+    found = {}
+    for name, setup in setups.items():
+        stored = known.get(name)
+        found[setup.dataset, setup.medium, stored.folder if stored else None] = setup, stored
+    return list(found.values())
+
+
 def _missing_datasets(experiment: Experiment, known: Mapping[str, Prepared]) -> tuple[dict[str, str], dict[str, Setup]]:
     """Those that onmar cannot fetch, each with the cause, and those that it can."""
     unavailable, downloadable = {}, {}
-    for pair, setup in experiment.setups.items():
+    for setup, stored in _readings(experiment.setups_in_use(), known):
         cause = ""
         try:
             if is_built_in(setup.dataset, setup.data) or files_here(setup.dataset, setup.data):
                 continue
         except Unavailable as error:
             cause = str(error)
-        if pair in known:
+        if stored:
             try:
-                open_verified(Path(known[pair].folder), known[pair].fingerprint)
+                open_verified(Path(stored.folder), stored.fingerprint)
                 continue
             except DamagedCache as damage:
                 if cause:
@@ -90,7 +98,7 @@ def _offer_to_skip(unavailable: list[str], not_yet_downloaded: list[str]) -> str
 def _fetch_weights(experiment: Experiment, known: Mapping[str, Prepared], *, check_only: bool) -> list[str]:
     """Returns a complaint for each backbone whose weights cannot be had."""
     complaints: dict[tuple[str, str | None], str | None] = {}
-    for pair, setup in experiment.setups.items():
+    for name, setup in experiment.setups_in_use().items():
         if not isinstance(setup.settings, BackboneSettings):
             continue
         for backbone in setup.settings.backbones:
@@ -98,7 +106,7 @@ def _fetch_weights(experiment: Experiment, known: Mapping[str, Prepared], *, che
             if (backbone, source) in complaints:
                 continue
             complaints[backbone, source] = None
-            stored = known[pair].weights.get(backbone) if pair in known else None
+            stored = known[name].weights.get(backbone) if name in known else None
             if stored and are_intact(Path(stored)):
                 continue
             try:
@@ -131,8 +139,7 @@ def supersedes(located: Located, folder: str) -> bool:
 def preparation_is_heavy(experiment: Experiment, known: Mapping[str, Prepared] | None = None) -> bool:
     """Whether what `prepare_experiment` still has to read is too much for a login node. Downloads nothing."""
     workloads = {}
-    for pair, setup in experiment.setups.items():
-        stored = (known or {}).get(pair)
+    for setup, stored in _readings(experiment.setups_in_use(), known or {}):
         located = located_here(setup)
         is_outdated = stored and located and supersedes(located, stored.folder)
         if stored and not is_outdated and _is_intact(Path(stored.folder), stored.fingerprint):
