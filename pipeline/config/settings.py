@@ -5,13 +5,14 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
-from .tomlfile import Name, Table, distinct, one_of
+from .tomlfile import Name, Table, distinct, fold_case, one_of
 
 Part = Literal["train", "validation", "test"]
 Medium = Literal["images", "clips", "tables"]
 Task = Literal["classification", "regression"]
+Split = Literal["folds", "given", "ordered"] | list[float]  # The list has the shares of the three parts.
 DEFAULT_ENCODING = "utf-8"
 
 
@@ -107,6 +108,21 @@ def text_encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
+def _split(value: Any) -> Any:
+    kinds = ("folds", "given", "ordered")
+    if isinstance(value, str) and fold_case(value) in kinds:
+        return fold_case(value)
+    is_three = isinstance(value, list | tuple) and len(value) == 3
+    if not is_three or not all(isinstance(share, int | float) and share > 0 for share in value):
+        raise ValueError(
+            'should be "folds", "given", "ordered", or three shares above 0 for train, validation and test, '
+            f"such as [0.7, 0.15, 0.15], not {value!r:.60}"
+        )
+    if abs(sum(value) - 1) > 0.002:  # 0.333 will do for a third.
+        raise ValueError(f"the shares should add up to 1, as [0.7, 0.15, 0.15] do, and not to {sum(value):g}")
+    return list(value)
+
+
 def _left_out_at(default: object) -> Any:
     """The stored keys name the folders of the cache, which a key that is not used must not rename."""
     return Field(default, exclude_if=lambda value: value == default)
@@ -127,6 +143,7 @@ class DatasetSettings(Method):
     class_depth: int | None = Field(None, ge=1, le=5)
     skip_bad: bool = False
     task: Annotated[Task, one_of("task", ("classification", "regression"))] = _left_out_at("classification")
+    split: Annotated[Split, BeforeValidator(_split)] = _left_out_at("folds")
 
     def beside(self, folder: Path) -> Self:
         """With its paths taken as relative to the experiment file's folder."""
@@ -137,7 +154,7 @@ class DatasetSettings(Method):
 
 
 # The settings that only say where data and weights come from. Fingerprints show whether those have changed.
-SOURCE_KEYS = frozenset({*DatasetSettings.model_fields, "weights"} - {"limit", *Method.model_fields})
+SOURCE_KEYS = frozenset({*DatasetSettings.model_fields, "weights"} - {"limit", "split", *Method.model_fields})
 # The settings that an approach without a meta-learner never reads.
 META_LEARNING_KEYS = frozenset(
     {"theta_t", "theta_p", "theta_p_relative", "landscape_engine", "landscape_points", "landscape_dimensions"}

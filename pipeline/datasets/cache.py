@@ -23,8 +23,6 @@ from .source import FULL_RANGE, PixelRange
 FORMAT = 1
 # Raise this when some files come to be read differently. They are then prepared again, in a new folder of the cache.
 READER_VERSION = 2
-MIN_CLASS_SIZE = 10
-MIN_CLASS_GROUPS = 6  # Two folds of three parts.
 LEFT_OUT = -1
 PROBLEMS_SHOWN = 40
 RECORD_FILE = "dataset.json"
@@ -52,7 +50,7 @@ class Dataset:
     folder: Path
     fingerprint: str  # Of the prepared content, so that moving or recompressing the files does not change it.
     inputs: np.ndarray
-    labels: np.ndarray  # LEFT_OUT for what `skip_bad` skips. Of several labels, the rarest.
+    labels: np.ndarray  # LEFT_OUT for what `skip_bad` skips. Of several labels, the rarest. Floats for regression.
     class_names: tuple[str, ...]
     groups: np.ndarray | None = None
     targets: np.ndarray | None = None  # Example by class, where an example can have several.
@@ -64,6 +62,16 @@ class Dataset:
     weights: dict[str, Path] = field(default_factory=dict)
     extracted: dict[str, np.ndarray] = field(default_factory=dict)
     undecodable: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # Rows that only extraction found broken.
+    parts: np.ndarray | None = None  # For a given or ordered split: each example's index in PARTS, or LEFT_OUT.
+
+    @property
+    def is_regression(self) -> bool:
+        return self.labels.dtype.kind == "f"
+
+
+def in_use(labels: np.ndarray) -> np.ndarray:
+    """Which rows are not left out. In regression all are in use, and -1 is a number like any other."""
+    return np.full(len(labels), True) if labels.dtype.kind == "f" else labels != LEFT_OUT
 
 
 def cache_folder() -> Path:
@@ -76,8 +84,10 @@ def row_digest(content: bytes) -> bytes:
 
 def fingerprint_of(row_shape: Sequence[int], label_arrays: Mapping[str, np.ndarray], digests: Sequence[bytes]) -> str:
     """Covers the rows that are in use. `digests` has one `row_digest` for every row."""
-    used = label_arrays["labels"] != LEFT_OUT
+    used = in_use(label_arrays["labels"])
     description = [row_shape, *(array[used].tolist() for array in label_arrays.values())]
+    if "parts" in label_arrays:  # An example whose class was left out still counts when `limit` shrinks its part.
+        description.append(label_arrays["parts"][label_arrays["parts"] != LEFT_OUT].tolist())
     digest = hashlib.sha256(json.dumps(description).encode())
     digest.update(b"".join(digests[row] for row in np.flatnonzero(used).tolist()))
     return digest.hexdigest()
@@ -106,6 +116,7 @@ def open_prepared(folder: Path, fingerprint: str | None = None) -> Dataset:
         class_names=record.classes,
         groups=arrays.get("groups"),
         targets=arrays.get("targets"),
+        parts=arrays.get("parts"),
         problems=record.problems,
         warnings=record.warnings,
         pixel_range=record.pixel_range,

@@ -69,7 +69,8 @@ def _batches(files: dict[str, Any]) -> Iterator[Batch]:
     for part in parts:
         labels = files[part][label_key]
         images = np.asarray(files[part]["data"], np.uint8).reshape(len(labels), 3, 32, 32)
-        yield Batch(images.transpose(0, 2, 3, 1), single(class_names[label] for label in labels))
+        names = single(class_names[label] for label in labels)
+        yield Batch(images.transpose(0, 2, 3, 1), names, part="test" if part.startswith("test") else "train")
 
 
 def _unpack(archive: Entry) -> Iterator[tuple[str, bytes]]:

@@ -14,6 +14,7 @@ from ..config.settings import DatasetSettings
 from . import bit_depth, lmtd, pictures
 from .decoder import Clip, Decoder, is_frame_folder
 from .entries import IMAGE_SUFFIXES, Entry
+from .given_parts import clips_in_parts, is_list
 from .images import THREADS, gather_batch
 from .label_files import by_label_files
 from .labelling import Labelled, by_folder, groups_by_name, joined
@@ -36,11 +37,14 @@ def find(entries: Sequence[Entry], settings: DatasetSettings) -> Source | None:
     if not clips:
         return None
     labelled = (
-        lmtd.labelled(list(clips), entries)
+        lmtd.labelled(list(clips), entries, settings)
         or by_label_files(list(clips), entries, settings)
-        or _by_name(list(clips))
+        or _by_name(list(clips), settings)
         or by_folder(list(clips), settings)
     )
+    if settings.split == "given":
+        labelled = clips_in_parts(labelled, entries, settings.encoding)
+        entries = [entry for entry in entries if not is_list(entry)]
     groups = joined(labelled.groups, sources(labelled))
     if settings.group_pattern and labelled.entries:
         groups = joined(groups, groups_by_name(labelled.entries, settings.group_pattern))
@@ -55,6 +59,7 @@ def find(entries: Sequence[Entry], settings: DatasetSettings) -> Source | None:
         about={"clips": chosen},
         warnings=[*labelled.warnings, *depth.warnings, *left_out_warnings(entries, labelled.entries, known_suffixes)],
         pixel_range=depth.pixel_range,
+        parts=list(labelled.parts.values()),
     )
 
 
@@ -118,9 +123,9 @@ def _frame_folders(entries: Sequence[Entry]) -> dict[Entry, list[Entry]]:
     return {frames[0]._replace(name=f"{name}.frames"): frames for name, frames in folders.items()}
 
 
-def _by_name(clips: Sequence[Entry]) -> Labelled | None:
+def _by_name(clips: Sequence[Entry], settings: DatasetSettings) -> Labelled | None:
     """UCF-101 after `unrar e`, which leaves no class folders."""
-    if len({clip.path.parent for clip in clips}) > 1:
+    if len({clip.path.parent for clip in clips}) > 1 or settings.split == "ordered":
         return None
     labels: list[tuple[str, ...]] = []
     for clip in clips:

@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..common.errors import InputError
-from ..config.settings import DatasetSettings
+from ..config.settings import DatasetSettings, Part
 from .entries import READ_ERRORS, Entry
+from .parts import part_named
 from .source import Batch, Source, single
 
 _NAME = re.compile(r"(?P<part>.*)(?P<kind>images|labels)[-._]idx[13][-._]ubyte(\.gz)?", re.IGNORECASE)
@@ -19,7 +20,7 @@ _MAX_BYTES = 2**32
 
 
 def find(entries: Sequence[Entry], settings: DatasetSettings) -> Source | None:
-    """Every pair of an image file and a label file, train and test alike: onmar draws its own splits."""
+    """Every pair of an image file and a label file."""
     found: dict[tuple[str, str], Entry] = {}
     for file in entries:
         if match := _NAME.fullmatch(file.path.name):
@@ -35,6 +36,7 @@ def find(entries: Sequence[Entry], settings: DatasetSettings) -> Source | None:
         for kind in ("images", "labels"):
             if (part, kind) not in found:
                 raise InputError(f"the IDX file {part}{kind}-idx{3 if kind == 'images' else 1}-ubyte is missing")
+    given = {part: _given_part(part, found[part, "images"]) for part in parts if settings.split == "given"}
 
     def batches() -> Iterator[Batch]:
         for part in parts:
@@ -44,9 +46,18 @@ def find(entries: Sequence[Entry], settings: DatasetSettings) -> Source | None:
                     f"{found[part, 'images']} holds {len(images):,} images, "
                     f"but {found[part, 'labels']} holds {len(labels):,} labels"
                 )
-            yield Batch(images[..., None], single(labels))
+            yield Batch(images[..., None], single(labels), part=given.get(part))
 
     return Source(None, batches)
+
+
+def _given_part(prefix: str, file: Entry) -> Part:
+    """The prefix may have other words too, as EMNIST's "emnist-digits-train-" has."""
+    words = re.split(r"[-._ ]", prefix.replace("t10k", "test"))
+    named = {part for part in map(part_named, words) if part}
+    if len(named) != 1:
+        raise InputError(f'split = "given" needs one of train, val, test or t10k in the name of {file}')
+    return named.pop()
 
 
 def _read(path: Entry, kind: str) -> np.ndarray:

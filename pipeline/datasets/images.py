@@ -11,6 +11,7 @@ from ..common.errors import InputError
 from ..config.settings import DatasetSettings
 from . import bit_depth, pictures
 from .entries import IMAGE_SUFFIXES, Entry
+from .given_parts import images_in_parts
 from .label_files import by_label_files
 from .labelling import Labelled, by_folder, groups_by_name, joined
 from .left_out import left_out_warnings
@@ -35,6 +36,8 @@ def find(entries: Sequence[Entry], settings: DatasetSettings) -> Source | None:
             "and its columns with image_column and label_column"
         )
         raise InputError("\n  ".join([message, *left_out]))
+    if settings.split == "given":
+        labelled = images_in_parts(labelled)
     groups = labelled.groups
     if any(re.search(_COPY, entry.path.stem) for entry in labelled.entries):
         groups = joined(groups, groups_by_name(labelled.entries, _COPY))
@@ -51,6 +54,7 @@ def find(entries: Sequence[Entry], settings: DatasetSettings) -> Source | None:
         problems=labelled.problems,
         warnings=[*labelled.warnings, *depth.warnings, *left_out],
         pixel_range=depth.pixel_range,
+        parts=list(labelled.parts.values()),
     )
 
 

@@ -5,17 +5,18 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..common.errors import InputError
 from ..common.formatting import name_key, some
-from ..config.settings import DatasetSettings
+from ..config.settings import DatasetSettings, Part
 from ..tabular.categories import spelling_warnings
 from ..tabular.header import NoHeader, column_name
 from ..tabular.sheet import Sheet, read_sheet
 from .entries import MAX_FILES, Entry
 from .labelling import Labelled
+from .parts import SPLIT_COLUMN, part_in_column
 
 _IMAGE_COLUMNS = ("path", "file_path", "filepath", "image_path", "filename", "file_name", "file", "image",
                   "image_name", "image_id", "isic_id", "img", "id", "name")  # fmt: skip
@@ -29,6 +30,7 @@ class _Row:
     image: str
     label: str
     group: str  # Empty if it has none.
+    part: Part | None  # For a given split, if the file has a column for it.
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,9 @@ def by_label_files(images: Sequence[Entry], others: Sequence[Entry], settings: D
         files = [file for file in files if any(index.named(row.image) for row in file.rows)]
     if not files:
         return None
+    if settings.split == "ordered" and len(files) > 1:
+        sources = some([file.source for file in files])
+        raise InputError(f'split = "ordered" follows the rows of one label file, and there are {sources}. Join them')
     rows = [row for file in files for row in file.rows]
     keep_case = any(file.label_column in map(column_name, settings.text_columns) for file in files)
     found, problems = _match(rows, index, keep_case)
@@ -92,11 +97,12 @@ def by_label_files(images: Sequence[Entry], others: Sequence[Entry], settings: D
     cure = None if keep_case else f'set text_columns = ["{column}"]'
     warnings += spelling_warnings(some([file.source for file in files]), column, labels, cure)
 
-    entries = sorted(found)
+    entries = list(found) if settings.split == "ordered" else sorted(found)
     groups = None
     if any(row.group for row in rows):
         groups = [name_key(found[entry].group) or f"/{entry.name}" for entry in entries]
-    return Labelled(entries, [(classes[found[entry].label],) for entry in entries], groups, problems, warnings)
+    parts = {entry: row.part for entry, row in found.items() if row.part}
+    return Labelled(entries, [(classes[found[entry].label],) for entry in entries], groups, problems, warnings, parts)
 
 
 def _match(rows: Iterable[_Row], index: _Index, keep_case: bool) -> tuple[dict[Entry, _Row], list[str]]:
@@ -115,7 +121,9 @@ def _match(rows: Iterable[_Row], index: _Index, keep_case: bool) -> tuple[dict[E
                 raise InputError(
                     f"{row.image!r} is {before.label!r} in {before.where}, and {row.label!r} in {row.where}"
                 )
-            found[matches[0]] = _Row(row.where, row.image, row.label, row.group or before.group)
+            if before.part and row.part and before.part != row.part:
+                raise InputError(f"{row.image!r} is for {before.part} in {before.where}, and {row.part} in {row.where}")
+            found[matches[0]] = replace(row, group=row.group or before.group, part=row.part or before.part)
     return found, problems
 
 
@@ -175,8 +183,10 @@ def _label_file(source: str, sheet: Sheet, settings: DatasetSettings) -> _LabelF
     labels = [re.sub(r"^(\d+)[.,]0+$", r"\1", label) for label in sheet.columns[label_columns[0]]]
     group_columns = present(settings.group_column, _GROUP_COLUMNS)
     groups = sheet.columns[group_columns[0]] if group_columns else [""] * len(sheet.lines)
-    rows = [
-        _Row(f"{source}, line {line}", image, label, group)
-        for line, image, label, group in zip(sheet.lines, images, labels, groups, strict=True)
-    ]
+    parts = sheet.columns.get(SPLIT_COLUMN) if settings.split == "given" else None
+    rows = []
+    for index, line in enumerate(sheet.lines):
+        where = f"{source}, line {line}"
+        part = part_in_column(parts[index], where) if parts and labels[index] else None
+        rows.append(_Row(where, images[index], labels[index], groups[index], part))
     return _LabelFile(source, label_columns[0], rows, sheet.warnings)

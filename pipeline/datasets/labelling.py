@@ -8,13 +8,11 @@ from dataclasses import dataclass, field
 
 from ..common.errors import InputError
 from ..common.formatting import name_key, some
-from ..config.settings import DatasetSettings
+from ..config.settings import DatasetSettings, Part
 from .entries import Entry
+from .parts import PART_NAME
 
 FolderPath = tuple[str, ...]
-_SPLIT = re.compile(
-    r"(seg_)?(train|training|test|testing|val|valid|validation)([ _-]?(set|data|images))?", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True)
@@ -24,10 +22,15 @@ class Labelled:
     groups: list[str] | None = None
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    parts: dict[Entry, Part] = field(default_factory=dict)  # For a given split.
 
 
 def by_folder(entries: Sequence[Entry], settings: DatasetSettings) -> Labelled:
-    """The class is the folder that holds a file. Levels such as train/ and test/ do not count: onmar splits anew."""
+    """The class is the folder that holds a file. Levels such as train/ and test/ do not count."""
+    if settings.split == "ordered":
+        raise InputError(
+            'split = "ordered" needs rows, and class folders have no order. List the files in a label file'
+        )
     homes = {entry: entry.path.parts[:-1] for entry in entries}
     paths = _without_splits(set(homes.values()))
     keys = _folder_keys(set(homes.values()))
@@ -75,10 +78,10 @@ def _folder_keys(homes: set[FolderPath]) -> dict[str, str]:
 
 def _without_splits(homes: set[FolderPath]) -> dict[FolderPath, FolderPath]:
     """Beside other classes, "train" is the vehicle, as in CIFAR-100."""
-    parents_of_classes = {home[:-1] for home in homes if home and not _SPLIT.fullmatch(home[-1])}
+    parents_of_classes = {home[:-1] for home in homes if home and not PART_NAME.fullmatch(home[-1])}
     paths = {}
     for home in homes:
-        paths[home] = tuple(name for name in home if not _SPLIT.fullmatch(name))
+        paths[home] = tuple(name for name in home if not PART_NAME.fullmatch(name))
         if home and home[-1].lower() == "train" and home[:-1] in parents_of_classes:
             paths[home] += (home[-1],)
     return paths

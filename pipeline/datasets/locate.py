@@ -68,11 +68,15 @@ class Located:
         statuses = {file: Path(file).stat() for file in sorted(files) if Path(file).exists()}
         stamps = [(file, status.st_size, status.st_mtime_ns) for file, status in statuses.items()]
         options = self.settings.model_dump(exclude={"limit", "skip_bad", *Method.model_fields})
+        if isinstance(self.settings.split, list):  # Any three shares are drawn from the same prepared data.
+            options["split"] = "shares"
         key = hashlib.sha256(json.dumps([FORMAT, self.medium, options, stamps]).encode()).hexdigest()
         version = "" if self.reader_version == 1 else f"-v{self.reader_version}"
         return cache_folder() / f"{self.name}-{key[:12]}{version}"
 
     def read(self) -> Source:
+        if self.settings.task == "regression" and self.medium != "tables":
+            raise InputError(f'task = "regression" needs a table, and this is read as {self.medium}')
         if self.root is None:
             return import_module(f"{__package__}.{NAMED[self.name].built_in}").source()
         for layout in LAYOUTS[self.medium]:
@@ -109,7 +113,7 @@ def prepare(name: str, settings: DatasetSettings, medium: Medium = "images") -> 
         except DamagedCache as damage:
             if located.folder.is_dir():
                 MESSAGES.print(f"dataset {name}: {damage.finding}; making it again")
-            write_prepared(name, located.read(), located.folder)
+            write_prepared(name, located.read(), located.folder, settings.split)
             dataset = open_verified(located.folder)
         if dataset.problems and not settings.skip_bad:  # A warning may give the cause of the refusal.
             print_warnings(f"dataset {name}: {warning}" for warning in dataset.warnings)

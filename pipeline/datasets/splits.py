@@ -1,23 +1,24 @@
-"""Two stratified folds, each 60% train, 20% validation and 20% test, that keep each group together."""
+"""The two folds of a run, each with a train, a validation and a test part. Fold 1 has no test row of fold 2."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..common.errors import InputError
-from ..common.formatting import some
-from ..config.settings import Part
-from .cache import LEFT_OUT, MIN_CLASS_GROUPS, MIN_CLASS_SIZE, Dataset
+from ..common.formatting import count, some
+from ..config.settings import Part, Split
+from .assignment import by_groups, by_shares, in_order, round_a_cycle
+from .cache import Dataset
+from .parts import PARTS, TEST, TRAIN, USUAL_SHARES, VALIDATION
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_PARTS: tuple[Part, ...] = ("train", "validation", "test")
 # A subset is one part of one fold: 0 and 1 are the trains, 2 and 3 the validations, 4 and 5 the tests.
 _SUBSET_CYCLE = np.array([0, 1, 2, 3, 0, 1, 4, 5, 0, 1])
-_SHARES = np.bincount(_SUBSET_CYCLE) / len(_SUBSET_CYCLE)
-_TRIES = 20
+_WITH_A_VALIDATION_TENTH = (0.9, 0.1)
 
 
 @dataclass(frozen=True)
@@ -56,70 +57,77 @@ class Fold:
         return float(self.targets("test")[:, self.targets("train").sum(axis=0).argmax()].mean())
 
 
-def draw_sample(dataset: Dataset, limit: int | None, rng: np.random.Generator) -> np.ndarray:
-    """The rows of a stratified sample of `limit` examples. Refuses one that cannot be split."""
-    if len(dataset.class_names) < 2:
-        raise InputError(f"it has {len(dataset.class_names)} of the two classes that are needed")
-    sizes = np.bincount(dataset.labels[dataset.labels != LEFT_OUT], minlength=len(dataset.class_names))
-    with_limit = ""
-    if limit is not None and limit < sizes.sum():
-        with_limit = f"with limit = {limit} "
-        sizes, remainders = np.divmod(sizes * limit, sizes.sum())
-        sizes[np.argsort(-remainders, kind="stable")[: limit - sizes.sum()]] += 1
-    small = [
-        f"{name!r} has {size}" for name, size in zip(dataset.class_names, sizes, strict=True) if size < MIN_CLASS_SIZE
-    ]
-    if small and dataset.targets is None:  # A common genre may never be a clip's rarest, and is in every part anyway.
-        raise InputError(
-            f"a class needs {MIN_CLASS_SIZE} examples to fill every split, but {with_limit}{some(small, 10)}"
-        )
-    drawn = [rng.permutation(np.flatnonzero(dataset.labels == label))[:size] for label, size in enumerate(sizes)]
-    return np.sort(np.concatenate(drawn))
+def draw_folds(
+    dataset: Dataset, sample: np.ndarray, rng: np.random.Generator, split: Split = "folds"
+) -> tuple[Fold, Fold]:
+    """Unless they are two halves, fold 1 is a new split of what fold 2 does not test on."""
+    if split == "folds":
+        subsets = _halves(dataset, sample, rng)
+        first = _fold(dataset, sample[subsets % 2 == 0], subsets[subsets % 2 == 0] // 2)
+        return first, _fold(dataset, sample[subsets % 2 == 1], subsets[subsets % 2 == 1] // 2)
 
-
-def draw_folds(dataset: Dataset, sample: np.ndarray, rng: np.random.Generator) -> tuple[Fold, Fold]:
-    labels = dataset.labels[sample]
-    if dataset.groups is None:
-        subsets = _assign_examples(labels, rng)
+    parts = _drawn(dataset, sample, split, len(PARTS), rng) if isinstance(split, list) else _fixed(dataset, sample, rng)
+    second = _fold(dataset, sample, parts)
+    rest = sample[parts != TEST]
+    if split == "ordered":
+        first_parts = in_order(rest if dataset.groups is None else dataset.groups[rest], USUAL_SHARES)
     else:
-        subsets = _assign_groups(dataset, labels, dataset.groups[sample], rng)
-
-    def fold(number: int) -> Fold:
-        return Fold(dataset, {part: sample[subsets == 2 * index + number] for index, part in enumerate(_PARTS)})
-
-    return fold(0), fold(1)
+        first_parts = _drawn(dataset, rest, USUAL_SHARES, 0, rng)
+    return _fold(dataset, rest, first_parts), second
 
 
-def _assign_examples(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Each example's subset. Class by class and in random order, they go round the cycle of subsets."""
-    shuffled = rng.permutation(len(labels))
-    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
-    subsets = np.empty(len(labels), int)
-    subsets[by_class] = np.resize(_SUBSET_CYCLE, len(labels))
+def _halves(dataset: Dataset, sample: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    if dataset.groups is None:
+        return round_a_cycle(_strata(dataset, sample), _SUBSET_CYCLE, rng)
+    shares = np.bincount(_SUBSET_CYCLE) / len(_SUBSET_CYCLE)
+    return _whole_groups(dataset, sample, shares, len(shares), rng)
+
+
+def _fixed(dataset: Dataset, sample: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    assert dataset.parts is not None
+    parts = dataset.parts[sample]
+    if not np.any(dataset.parts == VALIDATION):
+        train = parts == TRAIN
+        parts[train] = _drawn(dataset, sample[train], _WITH_A_VALIDATION_TENTH, 1, rng)
+    return parts
+
+
+def _drawn(
+    dataset: Dataset, rows: np.ndarray, shares: Sequence[float], complete: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Each row's part. The first `complete` parts must have every class."""
+    exact = np.array(shares) / sum(shares)
+    if dataset.groups is None:
+        return by_shares(_strata(dataset, rows), exact, rng)
+    return _whole_groups(dataset, rows, exact, complete, rng)
+
+
+def _whole_groups(
+    dataset: Dataset, rows: np.ndarray, shares: np.ndarray, complete: int, rng: np.random.Generator
+) -> np.ndarray:
+    assert dataset.groups is not None
+    if dataset.targets is not None:  # A genre is also in the parts whose clips have it as a second label.
+        complete = 0
+    subsets, lacking = by_groups(_strata(dataset, rows), dataset.groups[rows], shares, complete, rng)
+    if len(lacking) and dataset.class_names:
+        names = some([dataset.class_names[at] for at in lacking])
+        where = "the train part" if complete == 1 else "every part"
+        raise InputError(
+            f"the groups cannot be split so that {where} has {names}, "
+            f"which needs at least {len(shares)} groups of its own"
+        )
     return subsets
 
 
-def _assign_groups(dataset: Dataset, labels: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Groups with rare classes go first, in random order, each to the subset that is shortest of its classes."""
-    groups = np.unique(groups, return_inverse=True)[1]
-    class_sizes = np.bincount(labels)
-    labels_by_group = np.split(labels[np.argsort(groups, kind="stable")], np.cumsum(np.bincount(groups))[:-1])
-    contents = [np.unique(own, return_counts=True) for own in labels_by_group]
-    rarest = np.array([class_sizes[classes].min() for classes, _ in contents])
-    for _ in range(_TRIES):
-        counts = np.zeros((len(_SHARES), len(class_sizes)))  # Subset by class.
-        subsets = np.empty(len(contents), int)
-        for group in np.lexsort((rng.random(len(contents)), rarest)):
-            classes, sizes = contents[group]
-            absent_classes = (counts[:, classes] == 0).sum(axis=1)
-            fullness = (counts[:, classes] + sizes / 2) @ (sizes / class_sizes[classes] ** 2) / _SHARES
-            subset = np.lexsort((rng.random(len(_SHARES)), fullness, -absent_classes))[0]
-            counts[subset, classes] += sizes
-            subsets[group] = subset
-        lacking = np.flatnonzero(~counts.all(axis=0) & (class_sizes > 0))
-        if len(lacking) == 0 or dataset.targets is not None:
-            return subsets[groups]
-    raise InputError(
-        f"the groups cannot be split so that every part has {some([dataset.class_names[at] for at in lacking])}, "
-        f"which needs at least {MIN_CLASS_GROUPS} groups of its own"
-    )
+def _strata(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
+    return np.zeros(len(rows), int) if dataset.is_regression else dataset.labels[rows]
+
+
+def _fold(dataset: Dataset, rows: np.ndarray, parts: np.ndarray) -> Fold:
+    fold = Fold(dataset, {part: rows[parts == index] for index, part in enumerate(PARTS)})
+    fewest = 2 if dataset.is_regression else 1  # R² needs two.
+    for part, own in fold.rows.items():
+        if len(own) < fewest:
+            scarce = "examples" if dataset.groups is None else "examples or groups"
+            raise InputError(f"it has too few {scarce} to split: a {part} part would get {count(len(own), 'example')}")
+    return fold

@@ -12,7 +12,8 @@ from ..backbones import BackboneSettings
 from ..backbones.extraction import Extraction
 from ..config.settings import ApplicationSettings
 from ..datasets.cache import Dataset, open_prepared
-from ..datasets.splits import Fold, draw_folds, draw_sample
+from ..datasets.sampling import draw_sample
+from ..datasets.splits import Fold, draw_folds
 from ..engine.application import Application
 from ..engine.metrics import Metric
 from ..engine.randomness import stream
@@ -46,7 +47,7 @@ class Problem:
     def folds(self) -> dict[int, Fold]:
         """By number: 1 for OffMAR's first phase, 2 for all that is reported."""
         sample = np.setdiff1d(_sample(self.setup, self.dataset), self.dataset.undecodable)
-        return dict(enumerate(draw_folds(self.dataset, sample, self.rng("folds")), start=1))
+        return dict(enumerate(draw_folds(self.dataset, sample, self.rng("folds"), self.setup.data.split), start=1))
 
     def application(self, fold: int) -> Application[Any]:
         return self.setup.builder()(self.setup.settings, self.folds[fold], self.rng(fold, "setup"))
@@ -54,7 +55,7 @@ class Problem:
 
 def _sample(setup: Setup, dataset: Dataset) -> np.ndarray:
     """The same in every run and application."""
-    return draw_sample(dataset, setup.data.limit, stream(setup.seed, setup.dataset, "limit"))
+    return draw_sample(dataset, setup.data.limit, stream(setup.seed, setup.dataset, "limit"), setup.data.split)
 
 
 def extraction_of(setup: Setup, prepared: Prepared) -> Extraction | None:

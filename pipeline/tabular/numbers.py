@@ -12,6 +12,7 @@ from ..common.errors import InputError
 from .categories import MISSING_WORDS
 from .cells import Cells
 
+LARGEST = 1e100
 _MISSING = pa.array(sorted({*MISSING_WORDS, "-", "\u2013", "\u2014", ".", "none"}))
 _NUMBERS_AT_LEAST = 0.9  # A column with such a share of numbers is one of numbers, with mistakes in it.
 _ORNAMENTS = "^[$€£¥]|[$€£¥%]$|[ '\u00a0\u202f\u2019]"
@@ -148,6 +149,16 @@ def read_numbers(cells: Cells, decimal_mark: str) -> np.ndarray:
         digits = pc.replace_substring(digits, ",", ".")
         parts.append(pc.if_else(pa.array(_is_missing(typed)), None, digits).cast(pa.float64()))
     return pc.coalesce(*parts).to_numpy(zero_copy_only=False)
+
+
+def has_value(cells: Cells) -> np.ndarray:
+    """Which rows are not missing, whatever the decimal mark turns out to be."""
+    found = []
+    if cells.numbers is not None:
+        found.append(~cells.numbers.is_null(nan_is_null=True).to_numpy(zero_copy_only=False))
+    if (typed := _typed(cells)) is not None:
+        found.append(~_is_missing(typed))
+    return np.logical_or.reduce(found)
 
 
 def _typed(cells: Cells) -> pa.Array | None:

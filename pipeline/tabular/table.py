@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,14 +14,15 @@ from ..common.errors import InputError, unknown
 from ..common.formatting import count, some
 from ..config.settings import DEFAULT_ENCODING
 from .categories import CategorySurvey, category_of, read_categories, spelling_warnings
-from .cells import Batch
+from .cells import Batch, Cells
 from .formats import read_batches
 from .header import Lacking, NoHeader, column_name
-from .numbers import NumberSurvey, read_numbers, refusal, settle_marks
+from .numbers import LARGEST, NumberSurvey, read_numbers, refusal, settle_marks
+from .quantity import Quantity, QuantitySurvey
 from .schema import NumberColumn, Schema, TextColumn
 from .target import Target, TargetSurvey
 
-_LARGEST = 1e100
+TargetT = TypeVar("TargetT", Target, Quantity)
 
 
 @dataclass(frozen=True)
@@ -40,31 +42,29 @@ class Table:
 
 
 @dataclass(frozen=True)
-class LabelledTable:
-    """A table to learn from. Rows that have no class are left out."""
+class LabelledTable(Generic[TargetT]):
+    """A table to learn from. Rows that have no target are left out."""
 
     path: Path
     encoding: str
     columns: Schema  # The inputs.
-    target: Target
+    target: TargetT
     warnings: list[str]
 
     @property
     def rows(self) -> int:
-        return sum(self.target.sizes.values())
+        return self.target.rows
 
     def batches(self) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
-        """The inputs, indexed by line, and the names of their classes."""
-        target = self.target
-        for batch in read_batches(self.path, _needing([*self.columns, target.name]), self.encoding, []):
-            categories = read_categories(batch.columns[target.name], target.column)
-            labelled = pd.notna(categories)
-            classes = np.array([target.classes[category] for category in categories[labelled]], object)
-            yield _inputs(self.path, batch.only(labelled), self.columns), classes
+        """The inputs, indexed by line, and the names of their classes or their numbers."""
+        for batch in read_batches(self.path, _needing([*self.columns, self.target.name]), self.encoding, []):
+            labelled, targets = self.target.read(batch.columns[self.target.name])
+            yield _inputs(self.path, batch.only(labelled), self.columns), targets
 
     def whole(self) -> tuple[pd.DataFrame, np.ndarray]:
-        inputs, labels = zip(*self.batches(), strict=True)
-        return pd.concat(inputs), np.concatenate(labels).astype(str)
+        inputs, batches = zip(*self.batches(), strict=True)
+        targets = np.concatenate(batches)
+        return pd.concat(inputs), targets if isinstance(self.target, Quantity) else targets.astype(str)
 
 
 def table_to_learn(
@@ -74,38 +74,96 @@ def table_to_learn(
     text: Sequence[str] = (),
     encoding: str = DEFAULT_ENCODING,
     groups: Sequence[str] = (),
-) -> LabelledTable:
+) -> LabelledTable[Target]:
     """The columns in `text` hold names in which letter case matters, and those in `groups` names in any case."""
     target = column_name(target)
-    ignored, exact, grouping = ([column_name(name) for name in names] for names in (ignore, text, groups))
-    warnings: list[str] = []
-    classes = TargetSurvey(path, target, keep_case=target in exact)
-    numbers = defaultdict[str, NumberSurvey](NumberSurvey)
-    categories: dict[str, CategorySurvey] = {}
-    for batch in _training_batches(path, [target, *ignored, *exact, *grouping], encoding, warnings):
-        # A note below the table has no class, and must not turn a column of numbers into text.
-        labelled = batch.only(classes.add(batch.columns[target], batch.lines))
-        for name, cells in labelled.columns.items():
-            if name == target or name in ignored:
-                continue
-            survey = categories.setdefault(name, CategorySurvey(keep_case=name in exact))
-            if cells.declared is None and name not in exact and name not in grouping:
-                numbers[name].add(cells, labelled.lines)
-                if numbers[name].is_numeric and numbers[name].values:
-                    survey.complete = False  # Gathering the spellings of numbers would be slow, and seldom of use.
-                    continue
-            survey.add(cells)
+    classes = TargetSurvey(path, target, keep_case=target in map(column_name, text))
+    inputs = _InputSurvey(path, ignore, text, groups)
+    inputs.read(classes, encoding)
+    settled = classes.settle(inputs.warnings)
+    inputs.warn_of_spellings(target, classes.categories)
+    columns, _ = inputs.settle(target, {})
+    return LabelledTable(path, encoding, columns, settled, inputs.warnings)
 
-    settled = classes.settle(warnings)
-    if not categories:
-        raise InputError(f"{path}: no column is left to predict {target} from")
-    columns = _settle_inputs(path, numbers, categories, warnings)
-    text_surveys = {name: survey for name, survey in categories.items() if isinstance(columns[name], TextColumn)}
-    for name, survey in ({target: classes.categories} | text_surveys).items():
+
+def table_to_regress(
+    path: Path,
+    target: str,
+    ignore: Sequence[str] = (),
+    text: Sequence[str] = (),
+    encoding: str = DEFAULT_ENCODING,
+    groups: Sequence[str] = (),
+) -> LabelledTable[Quantity]:
+    """As `table_to_learn`, for a target that is a number."""
+    target = column_name(target)
+    if target in map(column_name, text):
+        raise InputError(f"{path}: regression needs numbers under {target}, so it cannot be one of text_columns")
+    quantity = QuantitySurvey(path, target)
+    inputs = _InputSurvey(path, ignore, text, groups)
+    inputs.read(quantity, encoding)
+    columns, marks = inputs.settle(target, {target: quantity.numbers})
+    return LabelledTable(path, encoding, columns, quantity.settle(marks[target] or "."), inputs.warnings)
+
+
+class _InputSurvey:
+    """The first reading of a table to learn from."""
+
+    def __init__(self, path: Path, ignore: Sequence[str], text: Sequence[str], groups: Sequence[str]) -> None:
+        self.warnings: list[str] = []
+        self._path = path
+        self._ignored = [column_name(name) for name in ignore]
+        self._exact = [column_name(name) for name in text]
+        self._grouping = [column_name(name) for name in groups]
+        self._numbers = defaultdict[str, NumberSurvey](NumberSurvey)
+        self._categories: dict[str, CategorySurvey] = {}
+
+    def read(self, target: TargetSurvey | QuantitySurvey, encoding: str) -> None:
+        needed = [target.name, *self._ignored, *self._exact, *self._grouping]
+        for batch in _training_batches(self._path, needed, encoding, self.warnings):
+            # A note below the table has no target, and must not turn a column of numbers into text.
+            labelled = batch.only(target.add(batch.columns[target.name], batch.lines))
+            for name, cells in labelled.columns.items():
+                if name != target.name and name not in self._ignored:
+                    self._add(name, cells, labelled.lines)
+
+    def _add(self, name: str, cells: Cells, lines: np.ndarray) -> None:
+        survey = self._categories.setdefault(name, CategorySurvey(keep_case=name in self._exact))
+        if cells.declared is None and name not in self._exact and name not in self._grouping:
+            numbers = self._numbers[name]
+            numbers.add(cells, lines)
+            if numbers.is_numeric and numbers.values:
+                survey.complete = False  # Gathering the spellings of numbers would be slow, and seldom of use.
+                return
+        survey.add(cells)
+
+    def settle(self, target: str, others: Mapping[str, NumberSurvey]) -> tuple[Schema, dict[str, str | None]]:
+        """The inputs, and the decimal marks of the numeric ones and of the `others`, which are settled together."""
+        path = self._path
+        if not self._categories:
+            raise InputError(f"{path}: no column is left to predict {target} from")
+        numeric = {name: survey for name, survey in self._numbers.items() if survey.is_numeric}
+        cure = "correct it, empty it, or list the column in --text or text_columns"
+        _refuse_words(path, numeric, f"among numbers; {cure}")
+        for name, survey in self._numbers.items():
+            if name not in numeric and survey.word and 2 * survey.numbers >= survey.values:
+                line, word = survey.word
+                self.warnings.append(
+                    f"{path}: {name} is mostly numbers, but is read as text: line {line} has {word!r}."
+                )
+        marks = settle_marks(path, {**numeric, **others}, {}, self.warnings)
+        columns: dict[str, NumberColumn | TextColumn] = {}
+        for name, categories in self._categories.items():
+            if name in marks:
+                columns[name] = NumberColumn(marks[name])
+            else:
+                columns[name] = categories.settle()
+                self.warn_of_spellings(name, categories)
+        return columns, marks
+
+    def warn_of_spellings(self, name: str, survey: CategorySurvey) -> None:
         if survey.declared is None:
             cure = None if survey.keep_case else f"use --text {shlex.quote(name)}, or list it in text_columns"
-            warnings += spelling_warnings(path, name, survey.tidied(), cure)
-    return LabelledTable(path, encoding, columns, settled, warnings)
+            self.warnings += spelling_warnings(self._path, name, survey.tidied(), cure)
 
 
 def table_to_predict(path: Path, columns: Schema, encoding: str = DEFAULT_ENCODING) -> Table:
@@ -160,21 +218,6 @@ def _training_batches(path: Path, names: Sequence[str], encoding: str, warnings:
         raise
 
 
-def _settle_inputs(
-    path: Path, numbers: Mapping[str, NumberSurvey], categories: Mapping[str, CategorySurvey], warnings: list[str]
-) -> Schema:
-    numeric = {name: survey for name, survey in numbers.items() if survey.is_numeric}
-    _refuse_words(path, numeric, "among numbers; correct it, empty it, or list the column in --text or text_columns")
-    for name, survey in numbers.items():
-        if name not in numeric and survey.word and 2 * survey.numbers >= survey.values:
-            line, word = survey.word
-            warnings.append(f"{path}: {name} is mostly numbers, but is read as text: line {line} has {word!r}.")
-    marks = settle_marks(path, numeric, {}, warnings)
-    return {
-        name: NumberColumn(marks[name]) if name in marks else survey.settle() for name, survey in categories.items()
-    }
-
-
 def _refuse_words(path: Path, surveys: Mapping[str, NumberSurvey], cause: str) -> None:
     for name, survey in surveys.items():
         if survey.word:
@@ -196,7 +239,7 @@ def _inputs(path: Path, batch: Batch, columns: Schema) -> pd.DataFrame:
             found[name] = pd.array(read_categories(batch.columns[name], column), "string")
             continue
         found[name] = read_numbers(batch.columns[name], column.decimal_mark or ".")
-        huge = np.abs(found[name]) > _LARGEST
+        huge = np.abs(found[name]) > LARGEST
         if huge.any():
             raise InputError(f"{path}, line {batch.lines[huge.argmax()]}: {name} is infinite or beyond 1e100")
     return pd.DataFrame(found, batch.lines)

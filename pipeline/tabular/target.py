@@ -6,18 +6,23 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from ..common.errors import InputError
 from ..common.formatting import count, some
-from .categories import CategorySurvey, category_of, distinct_spellings, tidy
+from .categories import CategorySurvey, category_of, distinct_spellings, read_categories, tidy
 from .cells import Cells
 from .schema import TextColumn
 
 MAX_CLASSES = 200
 _REGRESSION = (
-    "Predicting a quantity is regression, which neither `onmar templates fit` nor an experiment can do. "
-    "Group the values into ranges, or use a regressor such as TemplateRegressor in Python"
+    'To predict a quantity, set task = "regression" for the dataset of an experiment. '
+    "`onmar templates fit` predicts only classes"
 )
+
+
+def nothing_under(name: str, rows: int) -> str:
+    return f"{count(rows, 'row')} with nothing under {name}"
 
 
 @dataclass(frozen=True)
@@ -30,8 +35,18 @@ class Target:
     unlabelled: int  # The rows that have no class.
     missing_words: list[str]  # What those hold, if they are not empty.
 
+    @property
+    def rows(self) -> int:
+        return sum(self.sizes.values())
+
+    def read(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
+        """Which rows have a class, and the names of their classes."""
+        categories = read_categories(cells, self.column)
+        labelled = pd.notna(categories)
+        return labelled, np.array([self.classes[category] for category in categories[labelled]], object)
+
     def unlabelled_in_words(self) -> str:
-        rows = f"{count(self.unlabelled, 'row')} with nothing under {self.name}"
+        rows = nothing_under(self.name, self.unlabelled)
         if not self.missing_words:
             return rows
         return f"{rows} (counting {some([repr(word) for word in self.missing_words])} as nothing)"

@@ -9,7 +9,7 @@ import numpy as np
 from ...engine.space import Design
 from ...templates import mutation
 from ...templates.cost_model import Size, seconds
-from ...templates.grammar import KINDS
+from ...templates.grammar import KINDS, Role
 from ...templates.text import parse
 from ...templates.tree import Node, Template, base_forms, walk
 
@@ -22,6 +22,7 @@ class TemplateSpace:
     size: Size  # Of all training rows, so that a design stays affordable as the data grows.
     deepest: int
     most_seconds: float  # As estimated from the tree, and never by the clock.
+    role: Role = "classifier"
     mutant_share: float = 0.5
 
     def sample(self, rng: np.random.Generator) -> Design:
@@ -30,8 +31,8 @@ class TemplateSpace:
 
     def crossover(self, first: Design, second: Design, rng: np.random.Generator) -> tuple[Design, Design]:
         """Each child takes a branch of the other parent."""
-        one = parse(first["template"])
-        other = parse(second["template"])
+        one = parse(first["template"], self.role)
+        other = parse(second["template"], self.role)
         return (
             self._first_allowed([mutation.crossed(one, other, rng)], first),
             self._first_allowed([mutation.crossed(other, one, rng)], second),
@@ -40,12 +41,12 @@ class TemplateSpace:
     def mutate(self, design: Design, rate: float, rng: np.random.Generator) -> Design:
         if rng.random() < (1 - rate) ** _GENES:
             return design
-        template = parse(design["template"])
+        template = parse(design["template"], self.role)
         return self._first_allowed((mutation.mutant(template, self.deepest, rng) for _ in range(_TRIES)), design)
 
     def encode(self, design: Design) -> list[float]:
         """Its depth, and for each kind of node how many it has and where their parameters lie on average."""
-        template = parse(design["template"])
+        template = parse(design["template"], self.role)
         values = [template.depth / max(1, self.deepest)]
         for name, kind in KINDS.items():
             nodes = [node for _, node in walk(template) if isinstance(node, Node) and node.kind == name]
@@ -58,7 +59,7 @@ class TemplateSpace:
 
     @cached_property
     def _forms(self) -> list[Node]:
-        forms = base_forms("classifier")
+        forms = base_forms(self.role)
         return [form for form in forms if self._allows(form)] or [min(forms, key=self._seconds)]
 
     def _seconds(self, template: Template) -> float:

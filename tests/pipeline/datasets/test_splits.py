@@ -13,8 +13,9 @@ from onmar.pipeline.datasets.clips import sources
 from onmar.pipeline.datasets.entries import Entry, list_entries
 from onmar.pipeline.datasets.label_files import by_label_files
 from onmar.pipeline.datasets.labelling import by_folder
+from onmar.pipeline.datasets.sampling import draw_sample
 from onmar.pipeline.datasets.source import Batch, Source, single
-from onmar.pipeline.datasets.splits import draw_folds, draw_sample
+from onmar.pipeline.datasets.splits import draw_folds
 
 
 def dataset_of(tmp_path, labels, groups=None):
