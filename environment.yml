@@ -9,6 +9,7 @@ dependencies:
   - jinja2>=3.1
   - matplotlib-base>=3.10
   - numpy>=2.0
+  - optuna>=4.0
   - pandas>=2.2.2
   - pillow>=11
   - pooch>=1.8

@@ -17,7 +17,6 @@ PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 NAMES = (
     "price",
     "guarded",
-    "peers",
     "clustering",
     "cnn",
     "video",

@@ -1,6 +1,5 @@
 """The commands around an experiment: writing and checking one, and using what it found."""
 
-import json
 import re
 from functools import partial
 from pathlib import Path
@@ -10,8 +9,7 @@ import typer
 
 from ...pipeline.common import atomic
 from ...pipeline.common.errors import InputError, unknown
-from ...pipeline.common.formatting import in_words
-from ...pipeline.common.terminal import MESSAGES, OUTPUT, print_table
+from ...pipeline.common.terminal import MESSAGES, OUTPUT
 from ...pipeline.config import tomlfile
 from ...pipeline.config.settings import DEFAULT_ENCODING
 from ...pipeline.experiment.cell import Cell
@@ -24,6 +22,7 @@ from ..execution.processes import use_one_thread
 from ..work.pair import Pair, pairs_of
 from .doctor import examine
 from .options import CsvOut, Directory, ExperimentName, SkipUnavailable, TextEncoding, check_new, ledger_of, write_csv
+from .schedule import print_schedule
 
 app = typer.Typer()
 
@@ -97,19 +96,7 @@ def show(directory: Directory, cell: CellName) -> None:
     trace, unusable = read_cells(folder, manifest, "traces", [found])
     if trace is None:
         raise InputError(unusable_files(folder, "traces", unusable))
-    rows = []
-    before: dict[str, object] = {}
-    for row in trace[trace.phase == 2].itertuples():
-        design = json.loads(row.design)
-        changed = in_words(
-            {gene: value for gene, value in design.items() if gene not in before or before[gene] != value}
-        )
-        rows.append(
-            [row.timestep, row.evaluations, f"{row.validation_accuracy:.3f}", f"{row.test_accuracy:.3f}", changed]
-        )
-        before = design
-    print_table(["timestep", "evaluations", "validation", "test", "what changed"], rows, left=[4])
-    OUTPUT.print(f"\nlast design: {json.dumps(before)}")
+    print_schedule(trace[trace.phase == 2], manifest.setup_of(found).metric)
 
 
 @app.command()
@@ -121,8 +108,9 @@ def apply(
     ],
     out: CsvOut = None,
     encoding: TextEncoding = DEFAULT_ENCODING,
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column for each class.")] = False,
 ) -> None:
-    """Classify new examples with a cell's kept model, as CSV."""
+    """Predict for new examples with a cell's kept model, as CSV."""
     folder, manifest, found = _finished(directory, cell)
     check_new(out)
     if absent := [path for path in paths if not path.expanduser().exists()]:
@@ -132,8 +120,9 @@ def apply(
 
     unreadable: list[str] = []
     kept = open_kept(folder, manifest, found)
-    rows = list(kept.apply([path.expanduser() for path in paths], unreadable.append, encoding))
-    write_csv(out, ["example", "prediction"], rows)
+    header = ["example", *kept.columns(probabilities)]
+    rows = list(kept.apply([path.expanduser() for path in paths], unreadable.append, encoding, probabilities))
+    write_csv(out, header, rows)
     if unreadable:
         MESSAGES.print("\n  ".join(["onmar: left out, since they cannot be read:", *unreadable]))
         raise typer.Exit(2)

@@ -56,7 +56,7 @@ class CellRun:
         self._finish(problem, progress, application)
 
     def _clear_leftovers(self) -> None:
-        for kind in ("checkpoints", "models", "knowledge", "traces", "results"):
+        for kind in ("checkpoints", "models", "predictions", "knowledge", "traces", "results"):
             atomic.remove_drafts(self._folder.path(kind, self._cell))
         if not self._folder.is_done(self._cell):
             # A file that was cut short would break the whole table.
@@ -114,6 +114,7 @@ class CellRun:
             if not folder.is_done(cell):
                 if experiment.keep_models:
                     write_checkpoint(folder.path("models", cell), cell, final, application)
+                    self._tables.write_predictions(application, progress.state)
                 self._tables.write_knowledge(progress.knowledge, feature_names(application))
                 self._tables.write_trace(progress.trace)
                 self._tables.write_result(result)

@@ -15,7 +15,7 @@ import numpy as np
 from ..common.errors import Diverged
 from ..config.settings import Part
 from ..datasets.splits import Fold
-from ..engine.application import Application
+from ..engine.application import Application, checked_predictions, gives_probabilities
 from ..engine.approach import Approach
 from ..engine.lineage import Held
 from ..engine.loop import run_cell
@@ -134,7 +134,7 @@ def _course(problem: Problem, fold: Fold) -> list[dict[str, np.ndarray]]:
 def _with_other_test_labels(fold: Fold) -> Fold:
     dataset, rows = fold.dataset, fold.rows["test"]
     labels = dataset.labels.copy()
-    labels[rows] = (labels[rows] + 1) % fold.classes
+    labels[rows] = labels[rows] + labels.std() if fold.is_regression else (labels[rows] + 1) % fold.classes
     targets = dataset.targets
     if targets is not None:
         targets = targets.copy()
@@ -180,7 +180,13 @@ def _check_space(space: DesignSpace) -> None:
 def _seen(application: Application[Any], state: Any, scored: bool = True) -> dict[str, np.ndarray]:
     """All that shows of a state. A first state need not be able to predict."""
     found = {name: array.copy() for name, array in plain_arrays(application, state).items()}
-    return found | ({"(score)": np.array(application.score(state, "validation")[:2])} if scored else {})
+    if not scored:
+        return found
+    if application.fold.is_regression:
+        return found | {"(numbers)": checked_predictions(application, state, "validation", "numbers").copy()}
+    if gives_probabilities(type(application)):
+        found["(probabilities)"] = checked_predictions(application, state, "validation", "probabilities")
+    return found | {"(score)": np.array(application.score(state, "validation")[:2])}
 
 
 def _same(first: dict[str, np.ndarray], second: dict[str, np.ndarray]) -> bool:
@@ -206,7 +212,8 @@ def _check_step(
     _require(_same(seen, _seen(application, after)) or not _same(*repeats), _unseeded("predict or score"))
     _require(_same(*repeats) and _same(seen, repeats[0]), _unseeded(method) + ", and keep nothing on `self`")
     _require(_same(seen, _seen(application, step(state, design, _rng(1)))), changes)
-    _require(np.all(np.abs(seen["(score)"]) <= 1), f"a score lies between 0 and 1, and it gives {seen['(score)']}")
+    score = seen.get("(score)", 0)
+    _require(np.all(np.abs(score) <= 1), f"a score lies between 0 and 1, and it gives {score}")
 
 
 def _check_saving(

@@ -4,11 +4,13 @@ An application only ever predicts for a part of its fold. So the new examples ta
 of the dataset that it neither trained nor was selected on, and in this process's memory alone.
 """
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +18,8 @@ from ..common.errors import InputError
 from ..common.terminal import MESSAGES, print_warnings
 from ..datasets.splits import Fold
 from ..datasets.tables import numbered, schema_of, words_of
+from ..engine.application import checked_predictions, gives_probabilities, measured
+from ..engine.trace import with_scores
 from ..experiment.cell import Cell
 from ..experiment.problem import Prepared, Problem, extracted_here
 from ..storage.checkpoint import read_checkpoint
@@ -23,6 +27,7 @@ from ..storage.folder import Folder
 from ..storage.manifest import Manifest
 from ..storage.origin import DamagedFile
 from ..storage.preparation import prepare_pair
+from ..storage.tables import probability_columns
 from ..tabular.table import table_to_predict
 from .new_files import INPUTS, Example, read_files
 
@@ -35,7 +40,8 @@ class Kept:
     prepared: Prepared
     arrays: Mapping[str, np.ndarray]
 
-    def classify(self, examples: Iterator[Example]) -> Iterator[str]:
+    def predict(self, examples: Iterator[Example], probabilities: bool = False) -> Iterator[list[Any]]:
+        """For each example, the name of a class or a number. With `probabilities`, each class's follows."""
         problem, fold = self.problem, self.problem.folds[2]
         free = np.setdiff1d(np.arange(len(fold.dataset.labels)), [*fold.rows["train"], *fold.rows["validation"]])
         while chunk := list(islice(examples, min(len(free), _AT_ONCE))):
@@ -46,17 +52,33 @@ class Kept:
             dataset = replace(fold.dataset, inputs=arrays.pop(INPUTS), extracted=arrays)
             changed = Fold(dataset, fold.rows | {"test": rows})
             application = problem.setup.builder()(problem.setup.settings, changed, problem.rng(2, "setup"))
-            predicted = application.predict(application.load(self.arrays), "test")
-            yield from (dataset.class_names[number] for number in np.asarray(predicted, int))
+            state = application.load(self.arrays)
+            predicted = np.asarray(application.predict(state, "test"), float if fold.is_regression else int).tolist()
+            columns = [predicted if fold.is_regression else [dataset.class_names[number] for number in predicted]]
+            if probabilities:
+                columns += checked_predictions(application, state, "test", "probabilities").T.tolist()
+            yield from map(list, zip(*columns, strict=True))
 
-    def apply(self, paths: Sequence[Path], complain: Callable[[str], None], encoding: str) -> Iterator[tuple[str, str]]:
-        """Each example's name and class. One that cannot be read is complained of, and left out."""
+    def columns(self, probabilities: bool) -> list[str]:
+        """The names of what `predict` gives."""
+        if not probabilities:
+            return ["prediction"]
+        setup, dataset = self.problem.setup, self.problem.dataset
+        if dataset.is_regression:
+            raise InputError("--probabilities needs classes, and this model predicts a number")
+        if not gives_probabilities(setup.builder()):
+            raise InputError(f"--probabilities cannot be used, since {setup.application} gives none")
+        return ["prediction", *probability_columns(dataset.class_names)]
+
+    def apply(
+        self, paths: Sequence[Path], complain: Callable[[str], None], encoding: str, probabilities: bool
+    ) -> Iterator[list[Any]]:
+        """Each example's name and prediction. One that cannot be read is complained of, and left out."""
+        named_examples: Iterator[tuple[str, Example]]
         if self.problem.setup.medium == "tables":
             named_examples = chain.from_iterable(self._rows(path, encoding) for path in paths)
-            return self._classify_named(named_examples)
-        return self._classify_named(read_files(self.problem, self.prepared, paths, complain))
-
-    def _classify_named(self, named_examples: Iterator[tuple[str, Example]]) -> Iterator[tuple[str, str]]:
+        else:
+            named_examples = read_files(self.problem, self.prepared, paths, complain)
         names: deque[str] = deque()
 
         def examples() -> Iterator[Example]:
@@ -64,8 +86,8 @@ class Kept:
                 names.append(name)
                 yield example
 
-        for prediction in self.classify(examples()):
-            yield names.popleft(), prediction
+        for prediction in self.predict(examples(), probabilities):
+            yield [names.popleft(), *prediction]
 
     def _rows(self, path: Path, encoding: str) -> Iterator[tuple[str, Example]]:
         words = words_of(self.problem.dataset) or {}
@@ -106,12 +128,13 @@ def open_kept(folder: Folder, manifest: Manifest, cell: Cell) -> Kept:
             "and its source files have changed or are now read differently. Train it again in another --out folder."
         )
     kept = Kept(extracted_here(setup, prepared, cell.run), prepared, model.progress.state)
-    application, fold = kept.problem.application(2), kept.problem.folds[2]
-    predicted = np.asarray(application.predict(application.load(kept.arrays), "validation"), int)
-    now = fold.targets("validation")[np.arange(len(predicted)), predicted].mean()
-    if abs(now - (then := model.progress.trace[-1].validation_accuracy)) > 1e-9:
+    application, metric = kept.problem.application(2), kept.problem.metric
+    now = measured(application, application.load(kept.arrays), "validation", metric)
+    then = with_scores(model.progress.trace[-1:], metric)[0].validation_score
+    # Probabilities differ in their last digits when examples are batched differently.
+    if not math.isclose(now, then, rel_tol=1e-6, abs_tol=1e-9):
         MESSAGES.print(
-            f"warning: the model scored {then:.3f} on validation when it was kept, and scores {now:.3f} now; "
+            f"warning: the model scored {then:.4g} on validation when it was kept, and scores {now:.4g} now; "
             "the code, a library or the CPU has changed",
             style="yellow",
         )

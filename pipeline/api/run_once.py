@@ -12,8 +12,10 @@ from threadpoolctl import threadpool_limits
 
 from ..common.errors import InputError, unknown
 from ..config.settings import DatasetSettings, Method
+from ..datasets.assignment import in_order
 from ..datasets.cache import Dataset
 from ..datasets.named import NAMED
+from ..datasets.parts import TRAIN, USUAL_SHARES
 from ..datasets.tables import words_of
 from ..engine.loop import run_cell
 from ..engine.space import Design
@@ -33,11 +35,12 @@ class Run:
     result: pd.Series  # A row of the results table.
     trace: pd.DataFrame
     design: Design  # The last.
+    schedule: tuple[Design, ...]  # All that led to the reported state.
     _kept: Kept = field(repr=False)
     _classes: np.ndarray = field(repr=False)
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
-        """A class for each example, which has the shape and type of those that were trained on."""
+        """A class or a number for each example, which has the shape and type of those that were trained on."""
         dataset, inputs = self._kept.problem.dataset, _as_examples(inputs)
         if dataset.extracted or any((words_of(dataset) or {}).values()):
             raise InputError("this model reads files; keep it in an experiment, and use `onmar apply`")
@@ -46,8 +49,11 @@ class Run:
                 f"the model takes {dataset.inputs.dtype} examples of shape {dataset.inputs.shape[1:]}, "
                 f"and these are {inputs.dtype} of shape {inputs.shape[1:]}"
             )
+        predicted = [prediction for (prediction,) in self._kept.predict({INPUTS: row} for row in inputs)]
+        if dataset.is_regression:
+            return np.array(predicted)
         number = {name: index for index, name in enumerate(dataset.class_names)}
-        return self._classes[[number[name] for name in self._kept.classify({INPUTS: row} for row in inputs)]]
+        return self._classes[[number[name] for name in predicted]]
 
 
 def run_once(
@@ -73,7 +79,7 @@ def run_once(
         if arrays:
             if setup.settings.backbone_names() or (arrays[0].ndim == 2 and setup.medium != "tables"):
                 raise InputError(f"{setup.application} needs {setup.medium}, and a backbone needs them as files")
-            dataset, classes = _in_memory(*arrays)
+            dataset, classes = _in_memory(*arrays, setup.data)
             prepared = Prepared("", "")
             problem = Problem(setup, dataset, run)
         else:
@@ -84,7 +90,8 @@ def run_once(
         progress, built = run_cell(problem, chosen, lambda *_: None)
     result = summarise(problem, chosen, Checkpoint.here(progress, None))
     kept = Kept(problem, prepared, plain_arrays(built, progress.state))
-    return Run(pd.Series(result._asdict()), pd.DataFrame(progress.trace), json.loads(result.design), kept, classes)
+    row, trace = pd.Series(result._asdict()), pd.DataFrame(progress.trace)
+    return Run(row, trace, json.loads(result.design), progress.lineages[0].schedule, kept, classes)
 
 
 def _experiment_for(
@@ -141,8 +148,18 @@ def _as_examples(inputs: Any) -> np.ndarray:
     )
 
 
-def _in_memory(inputs: np.ndarray, labels: np.ndarray) -> tuple[Dataset, np.ndarray]:
+def _in_memory(inputs: np.ndarray, labels: np.ndarray, settings: DatasetSettings) -> tuple[Dataset, np.ndarray]:
+    """Also gives the classes, in the type of the labels."""
     if labels.shape != (len(inputs),) or pd.isna(labels).any():
         raise InputError(f"each of the {len(inputs):,} examples needs one label, and none may be missing")
+    if settings.split == "given":
+        raise InputError('arrays come in no parts, so they cannot have split = "given"')
+    parts = in_order(np.arange(len(labels)), USUAL_SHARES) if settings.split == "ordered" else None
+    if settings.task == "regression":
+        if labels.dtype.kind not in "iuf" or not np.isfinite(labels).all():
+            raise InputError('task = "regression" needs finite numbers as its labels')
+        return Dataset(Path(), "", inputs, labels.astype(float), (), parts=parts), np.array([])
     classes, numbers = np.unique(labels, return_inverse=True)
-    return Dataset(Path(), "", inputs, numbers, tuple(map(str, classes))), classes
+    if parts is not None and len(np.unique(numbers[parts == TRAIN])) < len(classes):
+        raise InputError('with split = "ordered", a class has no example among the first 60%, so it cannot be learned')
+    return Dataset(Path(), "", inputs, numbers, tuple(map(str, classes)), parts=parts), classes

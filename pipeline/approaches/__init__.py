@@ -8,16 +8,32 @@ from ..config.settings import APPROACH_KEYS, ApplicationSettings
 from ..engine.approach import Approach, Choice, Context, Effort, Keep, Moment, Phase
 from ..engine.lineage import Lineage
 from .baseline import BASELINE
-from .controls import PERIODIC, RANDOM_GATE, STATIC
+from .controls import HALF_SEARCH, LAST_SCORE, PERIODIC, RANDOM_GATE, STATIC
 from .guarded import GUARDED
 from .offmar import offmar
 from .onmar import onmar
+from .optuna_search import OPTUNA
+from .pbt import PBT
+from .random_search import RANDOM_SEARCH
 
 _FAMILIES = {"onmar": onmar, "offmar": offmar}
 OF_THE_PAPER: dict[str, Approach] = {"baseline": BASELINE} | {
     f"{family}-{learner}": make(learner) for family, make in _FAMILIES.items() for learner in ("knn", "rf", "xgb")
 }
-APPROACHES = OF_THE_PAPER | {"guarded": GUARDED, "static": STATIC, "periodic": PERIODIC, "random-gate": RANDOM_GATE}
+# A plug-in may take any other name, and then replaces that approach. Users' files had those names first.
+OF_THE_FIRST_RELEASE = OF_THE_PAPER | {
+    "guarded": GUARDED,
+    "static": STATIC,
+    "periodic": PERIODIC,
+    "random-gate": RANDOM_GATE,
+}
+APPROACHES = OF_THE_FIRST_RELEASE | {
+    "random-search": RANDOM_SEARCH,
+    "optuna": OPTUNA,
+    "pbt": PBT,
+    "last-score": LAST_SCORE,
+    "half-search": HALF_SEARCH,
+}
 
 
 def with_plugins(plugins: Plugins) -> dict[str, Approach]:

@@ -77,7 +77,7 @@ def _fixed_parts(
 def _group_warnings(parts: np.ndarray, groups: Sequence[str], split: Split) -> Iterator[str]:
     if split == "ordered":
         in_rows = parts[parts != LEFT_OUT]
-        late = np.count_nonzero(in_rows < np.maximum.accumulate(in_rows))
+        late = int(np.count_nonzero(in_rows < np.maximum.accumulate(in_rows)))
         if late:
             yield (
                 f'split = "ordered" keeps each group with its first example, and the groups overlap. So '

@@ -78,7 +78,8 @@ class Located:
         if self.settings.task == "regression" and self.medium != "tables":
             raise InputError(f'task = "regression" needs a table, and this is read as {self.medium}')
         if self.root is None:
-            return import_module(f"{__package__}.{NAMED[self.name].built_in}").source()
+            module, function = str(NAMED[self.name].built_in).split(".")
+            return getattr(import_module(f"{__package__}.{module}"), function)()
         for layout in LAYOUTS[self.medium]:
             source = import_module(f"{__package__}.{layout}").find(self.entries, self._read_settings)
             if source:

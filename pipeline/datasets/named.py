@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..config.settings import Medium, Method
+from ..config.settings import Medium, Method, Task
 from .download import Download
 
 _MNIST = "https://ossci-datasets.s3.amazonaws.com/mnist"
@@ -16,15 +16,18 @@ _HMDB_CHECKSUM = "sha256:2d652f386debd04ae8f83508faacb959c03c9cbf1176fc76848b73c
 @dataclass(frozen=True)
 class Named:
     medium: Medium
-    built_in: str | None = None  # The module here whose `source()` gives it.
+    built_in: str | None = None  # The function in this package that gives its Source, as module.function.
     downloads: tuple[Download, ...] = ()
     how_to_get: str = ""  # Where it cannot be downloaded.
     system_folder: str | None = None  # Where a Linux package installs it.
     method: Method = field(default_factory=Method)
+    task: Task | None = None  # Of a table.
 
 
 NAMED = {
-    "digits": Named("images", built_in="digits"),
+    "digits": Named("images", built_in="bundled.digits"),
+    "sklearn-breast-cancer": Named("tables", built_in="bundled.breast_cancer", task="classification"),
+    "sklearn-diabetes": Named("tables", built_in="bundled.diabetes", task="regression"),
     "mnist": Named(
         "images",
         downloads=(
@@ -71,7 +74,7 @@ NAMED = {
         ),
         method=Method(metric="balanced_accuracy"),
     ),
-    "synthetic-clips": Named("clips", built_in="synthetic"),
+    "synthetic-clips": Named("clips", built_in="synthetic.source"),
     "hmdb51": Named("clips", downloads=(Download(f"{_HMDB}/hmdb51_org.zip", _HMDB_CHECKSUM, 4_250),)),
     "lmtd": Named(
         "clips",

@@ -87,6 +87,11 @@ class Application(ABC, Generic[State]):
         return None
 
 
+def gives_probabilities(kind: object) -> bool:
+    """Of an application's class."""
+    return getattr(kind, "predict_proba", None) is not Application.predict_proba
+
+
 def measured(application: Application[Any], state: Any, part: Part, metric: Metric) -> float:
     if metric.name in ACCURACIES:
         return float(getattr(application.score(state, part), metric.name))

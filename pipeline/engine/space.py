@@ -2,9 +2,9 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -37,15 +37,39 @@ class DesignSpace(Protocol):
 
 @dataclass(frozen=True)
 class Interval:
-    """A gene that takes any real number between two."""
+    """A gene that takes any number from `low` to `high`: on a log scale if `log`, and whole if `integer`."""
 
     low: float
     high: float
+    log: bool = False
+    integer: bool = False
+
+    def __post_init__(self) -> None:
+        if (self.log or self.integer) and not self.low < self.high:
+            raise ValueError(f"{self} should have its low end first")
+        if self.log and self.low <= 0:
+            raise ValueError(f"{self} is on a log scale, so both of its ends must be above 0")
+        if self.integer and (self.low % 1 or self.high % 1):
+            raise ValueError(f"{self} takes whole numbers, so both of its ends must be whole")
 
     def draw(self, rng: np.random.Generator) -> float:
+        margin = 0.5 if self.integer else 0  # So that the ends get their full share of the draws.
+        low, high = self.low - margin, self.high + margin
+        if self.log:
+            return self.nearest(math.exp(rng.uniform(math.log(low), math.log(high))))
+        return self.nearest(rng.uniform(low, high))
+
+    def nearest(self, number: float) -> float:
         """Rounded, so that designs are easy to read and near twins are evaluated once."""
-        value = float(f"{rng.uniform(self.low, self.high):.{self._digits()}g}")
-        return min(max(value, self.low), self.high)
+        if self.integer:
+            return round(min(max(number, self.low), self.high))
+        return min(max(float(f"{number:.{self._digits()}g}"), self.low), self.high)
+
+    def place(self, value: float) -> float:
+        """From 0 at `low` to 1 at `high`."""
+        if self.log:
+            return math.log(value / self.low) / math.log(self.high / self.low)
+        return (value - self.low) / (self.high - self.low)
 
     def _digits(self) -> int:
         """Three significant ones, unless those would leave the interval too few values."""
@@ -59,7 +83,22 @@ class Interval:
         return min(17, _USUAL_DIGITS + math.ceil(math.log10(_VALUES_IF_NARROW * step / width)))
 
 
-def _draw(options: Sequence[Any] | Interval, rng: np.random.Generator) -> Any:
+Options = Sequence[Any] | Interval
+Pick = Callable[[str, Options], Any]  # Given a parameter's name and options, it chooses the value.
+
+
+@runtime_checkable
+class Parametric(Protocol):
+    """A design space whose designs follow from named parameters, which a tool such as Optuna can model."""
+
+    def assemble(self, pick: Pick) -> Design:
+        """Which parameters it asks for may depend on the values of earlier ones."""
+
+    def parameters(self, design: Design) -> dict[str, Any]:
+        """The values from which `assemble` gives this design, or one like it."""
+
+
+def _draw(options: Options, rng: np.random.Generator) -> Any:
     if isinstance(options, Interval):
         return options.draw(rng)
     return options[int(rng.integers(len(options)))]
@@ -69,7 +108,7 @@ def _draw(options: Sequence[Any] | Interval, rng: np.random.Generator) -> Any:
 class Chromosome:
     """A fixed row of genes, each with a list of options or an interval."""
 
-    genes: Mapping[str, Sequence[Any] | Interval]
+    genes: Mapping[str, Options]
     mutant_share: float = 0.0
 
     def sample(self, rng: np.random.Generator) -> Design:
@@ -95,8 +134,14 @@ class Chromosome:
         values: list[float] = []
         for gene, options in self.genes.items():
             values += (
-                [(design[gene] - options.low) / (options.high - options.low)]
+                [options.place(design[gene])]
                 if isinstance(options, Interval)
                 else [float(design[gene] == each) for each in options]
             )
         return values
+
+    def assemble(self, pick: Pick) -> Design:
+        return {gene: pick(gene, options) for gene, options in self.genes.items()}
+
+    def parameters(self, design: Design) -> dict[str, Any]:
+        return dict(design)

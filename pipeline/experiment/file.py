@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from ..applications import APPLICATIONS
-from ..approaches import APPROACHES, OF_THE_PAPER, with_plugins
+from ..approaches import OF_THE_FIRST_RELEASE, OF_THE_PAPER, with_plugins
 from ..common.errors import InputError, unknown
 from ..common.terminal import print_warnings
 from ..config import tomlfile
@@ -62,7 +62,7 @@ class _File(Method):
         plugins = self.plugins
         applications = [*APPLICATIONS, *plugins.applications]
         learned = [f"{family}-{name}" for name in plugins.learners for family in ("onmar", "offmar")]
-        every = [*applications, *APPROACHES, *learned, *plugins.approaches, *RESERVED_NAMES]
+        every = [*applications, *OF_THE_FIRST_RELEASE, *learned, *plugins.approaches, *RESERVED_NAMES]
         every += [*plugins.metrics, *(name for name in METRICS if name in plugins.metrics)]
         if taken := [name for name in every if every.count(name) > 1]:
             raise ValueError(f"plugins: the name {taken[0]!r} is taken")
@@ -189,6 +189,10 @@ def _setup(
     if name not in NAMED and name not in file.datasets:
         raise InputError(f"{where}: {unknown('dataset', name, [*NAMED, *file.datasets])}")
     dataset = file.datasets.get(name, DatasetSettings())
+    task = NAMED[name].task if name in NAMED and not dataset.path else None
+    if task and "task" in dataset.model_fields_set and dataset.task != task:
+        raise InputError(f'{where}: {name} is a dataset for {task}, so it cannot have task = "{dataset.task}"')
+    dataset = dataset.model_copy(update={"task": task}) if task else dataset
     levels = NAMED[name].method if name in NAMED else Method(), file, settings, dataset
     method = _most_specific(*map(_given, levels), of_variant)
     plugin = file.plugins.applications.get(application)

@@ -11,6 +11,7 @@ from ..approaches import with_plugins
 from ..common.errors import InputError
 from ..config.plugins import MetricPlugin, Plugin, Plugins
 from ..config.settings import ApplicationSettings, DatasetSettings, Medium, Method, PluginSettings
+from ..datasets.named import NAMED
 from ..engine.application import Application
 from ..engine.approach import Approach
 from ..engine.metrics import METRICS, Metric, own_metric
@@ -52,7 +53,10 @@ class Setup:
     @property
     def medium(self) -> Medium:
         """That the dataset is read as."""
-        is_table = is_table_file(self.data.path or "") and not self.data.image_column
+        if self.data.path:
+            is_table = is_table_file(self.data.path) and not self.data.image_column
+        else:
+            is_table = self.dataset in NAMED and NAMED[self.dataset].medium == "tables"
         return "tables" if is_table and "tables" in self.media else self.media[0]
 
     def builder(self) -> Callable[..., Application[Any]]:

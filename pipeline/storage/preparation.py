@@ -14,7 +14,7 @@ from ..common.terminal import MESSAGES, print_warnings
 from ..datasets.cache import READER_VERSION, RECORD_FILE, Dataset, open_prepared, open_verified
 from ..datasets.integrity import DamagedCache
 from ..datasets.locate import prepare, split_reader_version
-from ..engine.application import ACCURACIES, Application
+from ..engine.application import ACCURACIES, gives_probabilities
 from ..experiment.grid import Experiment, Setup
 from ..experiment.problem import Prepared, Problem, extraction_of, open_problem
 from ..tabular import is_table_file
@@ -115,12 +115,10 @@ def check_extras(experiment: Experiment) -> None:
 
 def check_engine(setup: Setup) -> None:
     """Refuses a setup that needs something which is not installed, or which a user's application does not have."""
-    if setup.plugin and setup.metric.needs == "probabilities":
-        built = setup.builder()
-        if getattr(built, "predict_proba", None) is Application.predict_proba:
-            raise InputError(
-                f"{setup.metric.name} needs probabilities, and {setup.application} has no method predict_proba"
-            )
+    if setup.plugin and setup.metric.needs == "probabilities" and not gives_probabilities(setup.builder()):
+        raise InputError(
+            f"{setup.metric.name} needs probabilities, and {setup.application} has no method predict_proba"
+        )
     if setup.settings.landscape_engine == "pflacco" and not find_spec("pflacco"):
         raise InputError(
             'landscape_engine = "pflacco" needs pflacco: run `pip install numdifftools pyDOE SALib`, '

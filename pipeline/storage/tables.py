@@ -9,8 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from ..backbones.weights import are_random
+from ..config.plugins import Needs
+from ..config.settings import Part
 from ..datasets.splits import Fold
-from ..engine.application import ACCURACIES
+from ..engine.application import ACCURACIES, Application, checked_predictions, gives_probabilities
 from ..engine.approach import Approach
 from ..engine.metrics import Metric
 from ..engine.progress import Entry, Result, Timestep
@@ -98,10 +100,34 @@ class TableWriter:
             columns.setdefault(str(name), pa.array(values, pa.float64(), from_pandas=True))  # NaN becomes null.
         self._write("knowledge", columns)
 
+    def write_predictions(self, application: Application[Any], state: Any) -> None:
+        """A row for each example of the validation and the test part."""
+        parts: tuple[Part, ...] = ("validation", "test")
+        fold = application.fold
+
+        def predicted(needs: Needs) -> np.ndarray:
+            return np.concatenate([checked_predictions(application, state, part, needs) for part in parts])
+
+        rows = np.concatenate([fold.rows[part] for part in parts])
+        columns = {"part": np.repeat(parts, [len(fold.rows[part]) for part in parts]), "example": rows}
+        if fold.is_regression:
+            columns |= {"true_value": fold.dataset.labels[rows], "predicted_value": predicted("numbers")}
+        else:
+            names = np.array(fold.dataset.class_names)
+            columns["true_class"] = names[fold.dataset.labels[rows]]
+            columns["predicted_class"] = names[predicted("classes").astype(int)]
+            if gives_probabilities(type(application)):
+                columns |= zip(probability_columns(names.tolist()), predicted("probabilities").T, strict=True)
+        self._write("predictions", {name: pa.array(column) for name, column in columns.items()})
+
     def _write(self, kind: Kind, columns: dict[str, pa.Array]) -> None:
         rows = len(next(iter(columns.values())))
         table = pa.table(_columns(Cell, [self.cell] * rows) | columns)
         write_parquet(self.folder.path(kind, self.cell), table, self.cell, self.origin)
+
+
+def probability_columns(classes: Sequence[str]) -> list[str]:
+    return [f"probability_{name}" for name in classes]
 
 
 def _columns(record: type, rows: Sequence[tuple[Any, ...]]) -> dict[str, pa.Array]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.space import Design
+from ...engine.space import Design, Pick
 
 Layer = Mapping[str, Any]
 ACTIVATIONS = ("gelu", "elu", "selu", "relu", "sigmoid", "softplus", "hardswish", "tanh")
@@ -127,6 +127,23 @@ class CnnSpace:
                 layer = design[stack][depth] if depth < len(design[stack]) else {}
                 encoded += _encoded(genes, layer)
         return [*encoded, *_encoded(TRAINING_GENES, design)]
+
+    def assemble(self, pick: Pick) -> Design:
+        design = {gene: pick(gene, options) for gene, options in TRAINING_GENES.items()}
+        for stack, genes in LAYER_GENES.items():
+            design[stack] = [
+                {gene: pick(f"{stack}.{depth}.{gene}", options) for gene, options in genes.items()}
+                for depth in range(pick(stack, range(1, MAX_LAYERS + 1)))
+            ]
+        return self.repaired(design)
+
+    def parameters(self, design: Design) -> dict[str, Any]:
+        values = {gene: design[gene] for gene in TRAINING_GENES}
+        for stack in LAYER_GENES:
+            values[stack] = len(design[stack])
+            for depth, layer in enumerate(design[stack]):
+                values |= {f"{stack}.{depth}.{gene}": value for gene, value in layer.items()}
+        return values
 
     def costs(self, design: Design) -> list[int]:
         """Multiply-adds of each layer for one image: convolutions, dense layers, and the output."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.preprocessing import StandardScaler
 
 from ...common.errors import Diverged
 from ...config.settings import Part
@@ -14,16 +16,19 @@ from ...engine.randomness import seed_from
 from ...engine.space import Design
 from ...features import classification
 from ...tabular.encoding import Encoding
-from ...templates.building import Classifier, fitting
+from ...templates.building import Classifier, Regressor, fitting
 from ...templates.cost_model import Size
 from ...templates.ensembles import probabilities_of
 from ...templates.fitness import stratified_order
+from ...templates.grammar import Role
 from .settings import TemplatesSettings
 from .space import TemplateSpace
 
 # The first timestep learns from this share of the training rows, and from at least this many rows for each class.
 _FIRST_SHARE = 1 / 16
 _FIRST_ROWS_PER_CLASS = 5
+_FIRST_ROWS_FOR_REGRESSION = 20
+_OF_ERRORS = ("rmse", "mae", "bias", "largest_error")  # In standard deviations of the training targets.
 
 
 @dataclass(frozen=True)
@@ -38,21 +43,24 @@ class State:
 
 
 class Templates(Application[State]):
-    feature_names = ("rows", "log_rows", *(f"held_out_{name}" for name in classification.OF_PREDICTIONS))
-
     def __init__(self, settings: TemplatesSettings, fold: Fold, rng: np.random.Generator) -> None:
         super().__init__(settings, fold, rng)
-        order = stratified_order(fold.labels("train"), rng)
+        labels = fold.labels("train")
+        order = rng.permutation(len(labels)) if fold.is_regression else stratified_order(labels, rng)
         table = fold.table("train")
         self._encoding = Encoding.of(table)
         self._held_out = settings.select_on
         self._train = self._encoding(table)[order]
-        self._labels = fold.labels("train")[order]
+        self._labels = labels[order]
         self._inputs: dict[Part, np.ndarray] = {}
         rows, columns = self._train.shape
-        first = min(rows, max(_FIRST_SHARE * rows, _FIRST_ROWS_PER_CLASS * fold.classes))
+        fewest = _FIRST_ROWS_FOR_REGRESSION if fold.is_regression else _FIRST_ROWS_PER_CLASS * fold.classes
+        first = min(rows, max(_FIRST_SHARE * rows, fewest))
         self._sizes = np.geomspace(rows, first, settings.timesteps)[::-1].round().astype(int)
-        self.space = TemplateSpace(Size(rows, columns, fold.classes), settings.depth, settings.fit_seconds)
+        role: Role = "regressor" if fold.is_regression else "classifier"
+        self.space = TemplateSpace(Size(rows, columns, fold.classes or 1), settings.depth, settings.fit_seconds, role)
+        described = _OF_ERRORS if fold.is_regression else classification.OF_PREDICTIONS
+        self.feature_names = ("rows", "log_rows", *(f"held_out_{name}" for name in described))
 
     def start(self) -> State:
         return State()
@@ -67,7 +75,8 @@ class Templates(Application[State]):
         raise Diverged
 
     def predict(self, state: State, part: Part) -> np.ndarray:
-        return self._probabilities(state, part).argmax(axis=1)
+        outputs = self._predictions(state, part)
+        return outputs if self.fold.is_regression else outputs.argmax(axis=1)
 
     def predict_proba(self, state: State, part: Part) -> np.ndarray:
         return self._predictions(state, part)
@@ -80,38 +89,54 @@ class Templates(Application[State]):
         found = {"rows": rows, "log_rows": np.log(rows)}
         if state.stages:
             with np.errstate(divide="ignore", invalid="ignore"):
-                scores = classification.of_predictions(
-                    self.fold.targets(held_out), self._predictions(state, held_out), False
-                )
+                scores = self._described(self._predictions(state, held_out), held_out)
             found |= {f"held_out_{name}": value for name, value in scores.items()}
         return found
 
+    def _described(self, outputs: np.ndarray, part: Part) -> Mapping[str, float]:
+        if not self.fold.is_regression:
+            return classification.of_predictions(self.fold.targets(part), outputs, False)
+        errors = (outputs - self.fold.labels(part)) / self._labels.std()
+        values = np.sqrt(np.mean(errors**2)), np.abs(errors).mean(), errors.mean(), np.abs(errors).max()
+        return dict(zip(_OF_ERRORS, values, strict=True))
+
     def save(self, state: State) -> dict[str, np.ndarray]:
-        return {
-            "numbers": np.array([state.stages, state.seed]),
-            "template": np.array(state.template),
-            "held_out": self._predictions(state, self._held_out),
-        }
+        return {"numbers": np.array([state.stages, state.seed]), "template": np.array(state.template)}
 
     def load(self, arrays: Mapping[str, np.ndarray]) -> State:
         stages, seed = arrays["numbers"].tolist()
-        return State(stages, arrays["template"].item(), seed, {self._held_out: arrays["held_out"]})
+        return State(stages, arrays["template"].item(), seed)
 
     def _rows(self, stage: int) -> int:
         return int(self._sizes[min(stage, len(self._sizes)) - 1])
 
     def _predictions(self, state: State, part: Part) -> np.ndarray:
         if part not in state.predictions:
-            state.predictions[part] = self._probabilities(state, part)
+            state.predictions[part] = self._outputs(state, part)
         return state.predictions[part]
 
-    def _probabilities(self, state: State, part: Part) -> np.ndarray:
+    def _outputs(self, state: State, part: Part) -> np.ndarray:
+        """Probabilities or, in regression, numbers."""
+        examples = len(self.fold.rows[part])
+        if not state.stages and self.fold.is_regression:
+            return np.full(examples, self._labels.mean())
         if not state.stages:
-            return np.full((len(self.fold.rows[part]), self.fold.classes), 1 / self.fold.classes)
+            return np.full((examples, self.fold.classes), 1 / self.fold.classes)
         if part not in self._inputs:
             self._inputs[part] = self._encoding(self.fold.table(part))
         with fitting():
             if not state.model:
-                rows = self._rows(state.stages)
-                state.model.append(Classifier(state.template, state.seed).fit(self._train[:rows], self._labels[:rows]))
+                state.model.append(self._fitted(state))
+            if self.fold.is_regression:
+                return state.model[0].predict(self._inputs[part])
             return probabilities_of(state.model[0], self._inputs[part], self.fold.classes)
+
+    def _fitted(self, state: State) -> Any:
+        rows = self._rows(state.stages)
+        if self.fold.is_regression:
+            # Some ensembles feed predictions to later members as inputs, which must be on the scale of the others.
+            regressor = Regressor(state.template, state.seed)
+            model = TransformedTargetRegressor(regressor, transformer=StandardScaler(), check_inverse=False)
+        else:
+            model = Classifier(state.template, state.seed)
+        return model.fit(self._train[:rows], self._labels[:rows])

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ...engine.space import Design
-from ...templates import mutation
+from ...engine.space import Design, Pick
+from ...templates import mutation, parameters
 from ...templates.cost_model import Size, seconds
 from ...templates.grammar import KINDS, Role
 from ...templates.text import parse
@@ -56,6 +57,14 @@ class TemplateSpace:
                 for key, known in kind.parameters.items()
             ]
         return values
+
+    def assemble(self, pick: Pick) -> Design:
+        """An ensemble that would be too slow gives way to its base model, and that to one with its defaults."""
+        choices = parameters.assembled(self._forms, self.deepest, pick)
+        return self._first_allowed(choices, {"template": str(choices[-1])})
+
+    def parameters(self, design: Design) -> dict[str, Any]:
+        return parameters.of_template(parse(design["template"], self.role), self._forms)
 
     @cached_property
     def _forms(self) -> list[Node]:

@@ -156,7 +156,7 @@ def varying(**keys):
         ({"eager": EAGER}, {"approaches": ["eager-0.8"]}, "unknown approach 'eager-0.8'"),
         (varying(population=list(range(2, 33))), {}, "31 approaches, and the limit is 30"),
         (
-            varying(**dict.fromkeys(["population", "generations", "timesteps"], list(range(2, 2002)))),
+            varying(**{key: list(range(2, 2002)) for key in ["population", "generations", "timesteps"]}),
             {},
             "8,000,000,000",
         ),

@@ -1,0 +1,51 @@
+"""`pbt`: population-based training (Jaderberg et al. 2017), with truncation selection."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from ..engine.approach import Context, Keep, Moment
+from ..engine.ga import neighbour
+from ..engine.lineage import Lineage, best_of
+from ..engine.space import Chromosome, Design, DesignSpace, Interval
+from .budget import TRIES_PER_EVALUATION, allowance, budgeted, keep
+
+_TRUNCATION = 0.25  # The share of the members that are replaced, and the share that they are copied from.
+_FACTORS = (0.8, 1.2)
+INTERVAL = 1
+
+
+def _train(context: Context, moment: Moment) -> Keep:
+    """The population is as large as this timestep's share of the budget. The best state so far is kept beside it."""
+    rng = context.rng(moment.timestep, "pbt")
+    size = allowance(context, moment)
+    best, *members = moment.lineages
+    ranked = sorted(members, key=lambda member: (member.diverged, -member.score))
+    cut = math.ceil(_TRUNCATION * size)
+    # A member on its own has no better one to copy, and explores only after it has diverged.
+    survivors = ranked[: size - cut if size > 1 and moment.timestep % INTERVAL == 0 else size]
+    stepped = [moment.step(member, member.design) for member in survivors if not member.diverged]
+    for _ in range(TRIES_PER_EVALUATION * size):
+        if not allowance(context, moment):
+            break
+        if ranked:
+            model = ranked[rng.integers(min(cut, len(ranked)))]
+            stepped.append(moment.step(model, _explored(context.space, model.design, rng)))
+        else:
+            stepped.append(moment.step(best, context.space.sample(rng)))
+    population: list[Lineage] = list(dict.fromkeys(stepped))
+    return keep(context, moment, [best_of([best, *population]), *population])
+
+
+def _explored(space: DesignSpace, design: Design, rng: np.random.Generator) -> Design:
+    """Some genes are drawn anew, and the other numbers are scaled up or down."""
+    mutant = dict(neighbour(space, design, rng))
+    genes = space.genes if isinstance(space, Chromosome) else {}
+    for gene, options in genes.items():
+        if isinstance(options, Interval) and mutant[gene] == design[gene]:
+            mutant[gene] = options.nearest(design[gene] * float(rng.choice(_FACTORS)))
+    return mutant
+
+
+PBT = budgeted(lambda context: partial(_train, context))
