@@ -137,3 +137,12 @@ def loans(path, rows=300, seed=0):
     table["repaid"] = np.where(table.income + (table.town == "Oslo") > 0.3, "yes", "=no")
     table.to_csv(path, index=False)
     return table
+
+
+def houses(path, rows=200, seed=0):
+    """A table whose price follows from its other columns."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"area": rng.uniform(30, 200, rows).round(1), "town": rng.choice(["Oslo", "Pune"], rows)})
+    table["price"] = (3 * table.area + 100 * (table.town == "Oslo") + rng.normal(0, 10, rows)).round(2)
+    table.to_csv(path, index=False)
+    return table

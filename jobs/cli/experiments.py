@@ -85,6 +85,8 @@ def plan(
 ) -> None:
     """Expand the grid. Needs no data, unless it is to estimate the cost."""
     loaded = load_experiment(experiment)
+    check_extras(loaded)
+    check_probabilities(loaded.setups.values())
     cost = None
     if estimate:
         profile = load_site(site)

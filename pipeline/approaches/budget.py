@@ -1,6 +1,6 @@
 """What the approaches that keep to a budget of evaluations have in common."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ..config.settings import ApplicationSettings
@@ -8,13 +8,23 @@ from ..engine.approach import Approach, Context, Effort, Keep, Moment, Phase, Ru
 from ..engine.lineage import Lineage
 
 # A repeat within a timestep is free, so a small design space could keep a rule asking for ever.
-TRIES_PER_EVALUATION = 10
+_MOST_REPEATS = 30  # In a row.
 
 
 def allowance(context: Context, moment: Moment) -> int:
     """The evaluations that this timestep has left. It has an even share, and whatever earlier ones did not use."""
     settings = context.settings
     return settings.most_evaluations * (moment.timestep + 1) // settings.timesteps - moment.spent()
+
+
+def spending(context: Context, moment: Moment) -> Iterator[int]:
+    """Counts turns, in each of which the caller takes one step, until the allowance is spent."""
+    turn = repeats = 0
+    while allowance(context, moment) > 0 and repeats < _MOST_REPEATS:
+        before = moment.spent()
+        yield turn
+        turn += 1
+        repeats = repeats + 1 if moment.spent() == before else 0
 
 
 def keep(context: Context, moment: Moment, lineages: Sequence[Lineage], notes: Any = None) -> Keep:

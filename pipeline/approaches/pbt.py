@@ -9,7 +9,7 @@ from ..engine.approach import Context, Keep, Moment
 from ..engine.ga import neighbour
 from ..engine.lineage import Lineage, best_of
 from ..engine.space import Chromosome, Design, DesignSpace, Interval
-from .budget import TRIES_PER_EVALUATION, allowance, budgeted, keep
+from .budget import allowance, budgeted, keep, spending
 
 _TRUNCATION = 0.25  # The share of the members that are replaced, and the share that they are copied from.
 _FACTORS = (0.8, 1.2)
@@ -26,9 +26,7 @@ def _train(context: Context, moment: Moment) -> Keep:
     # A member on its own has no better one to copy, and explores only after it has diverged.
     survivors = ranked[: size - cut if size > 1 and moment.timestep % INTERVAL == 0 else size]
     stepped = [moment.step(member, member.design) for member in survivors if not member.diverged]
-    for _ in range(TRIES_PER_EVALUATION * size):
-        if not allowance(context, moment):
-            break
+    for _ in spending(context, moment):
         if ranked:
             model = ranked[rng.integers(min(cut, len(ranked)))]
             stepped.append(moment.step(model, _explored(context.space, model.design, rng)))

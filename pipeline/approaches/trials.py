@@ -5,7 +5,7 @@ from typing import Any, Protocol
 from ..engine.approach import Context, Keep, Moment
 from ..engine.lineage import Lineage, best_of
 from ..engine.space import Design
-from .budget import TRIES_PER_EVALUATION, allowance, keep
+from .budget import keep, spending
 
 
 class Trials(Protocol):
@@ -25,9 +25,7 @@ def can_go_on(context: Context, trial: Lineage) -> bool:
 def run_trials(context: Context, moment: Moment, trials: Trials) -> Keep:
     """Spends this timestep's share of the budget. The result is the best state that any trial has passed through."""
     best, fresh, trial = moment.lineages if moment.timestep else [*moment.lineages] * 3
-    for _ in range(TRIES_PER_EVALUATION * allowance(context, moment)):
-        if not allowance(context, moment):
-            break
+    for _ in spending(context, moment):
         trial = moment.step(trial, trials.design_for(trial))
         best = best_of([best, trial])
         if not trials.goes_on(trial):

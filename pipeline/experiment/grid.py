@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from importlib import import_module
 from typing import Any
 
@@ -127,7 +126,7 @@ class Experiment:
     varied: dict[str, Setup] = field(default_factory=dict)  # The variants' setups, by name.
     own_runs: dict[str, int] = field(default_factory=dict)  # By the setup's name, where they differ from `runs`.
 
-    @cached_property
+    @property
     def known_approaches(self) -> dict[str, Approach]:
         """Built in or plugged in, whether they are listed or not."""
         return with_plugins(self.plugins)

@@ -24,6 +24,7 @@ from .sources import download_sources, located_here, preparation_is_heavy, super
 __all__ = [
     "check_engine",
     "check_extras",
+    "check_probabilities",
     "download_sources",
     "plugin_digests",
     "preparation_is_heavy",
@@ -113,12 +114,18 @@ def check_extras(experiment: Experiment) -> None:
             raise InputError(f"the approach {name} needs the library {extra}: run `pip install 'onmar[{extra}]'`")
 
 
+def check_probabilities(setups: Iterable[Setup]) -> None:
+    """Imports a user's application, but only if its metric needs probabilities."""
+    for setup in setups:
+        if setup.plugin and setup.metric.needs == "probabilities" and not gives_probabilities(setup.builder()):
+            raise InputError(
+                f"{setup.metric.name} needs probabilities, and {setup.application} has no method predict_proba"
+            )
+
+
 def check_engine(setup: Setup) -> None:
     """Refuses a setup that needs something which is not installed, or which a user's application does not have."""
-    if setup.plugin and setup.metric.needs == "probabilities" and not gives_probabilities(setup.builder()):
-        raise InputError(
-            f"{setup.metric.name} needs probabilities, and {setup.application} has no method predict_proba"
-        )
+    check_probabilities([setup])
     if setup.settings.landscape_engine == "pflacco" and not find_spec("pflacco"):
         raise InputError(
             'landscape_engine = "pflacco" needs pflacco: run `pip install numdifftools pyDOE SALib`, '

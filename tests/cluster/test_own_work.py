@@ -1,9 +1,10 @@
 import shutil
+import sys
 
 import pandas as pd
 import pytest
 
-from support import ONMAR, ROOT, finished, loans, write_toml
+from support import ONMAR, ROOT, assert_same_scores, finished, loans, run_in_process, wait_for, write_toml
 
 SITE = {"cores": 1, "memory": "4G", "max_tasks": 2, "min_task_minutes": 0}
 
@@ -16,6 +17,28 @@ def test_plugins_run_on_the_workers(slurm, tmp_path):
     slurm.call(*ONMAR, "submit", file, "--out", tmp_path / "out", "--site", site, cwd="/")
     slurm.drain()
     assert list(pd.read_parquet(tmp_path / "out/results").approach) == ["baseline", "guarded", "onmar-ridge", "patient"]
+
+
+@pytest.mark.slow
+def test_the_question_goes_through_make_a_cancel_and_a_resume_to_a_report(slurm, tmp_path):
+    text = (ROOT / "examples/question.toml").read_text()
+    (file := tmp_path / "question.toml").write_text(text.replace("runs = 12", "runs = 2"))
+    site, out = write_toml(tmp_path / "site.toml", **SITE), tmp_path / "out"
+    make = "make", "-C", ROOT, f"PYTHON={sys.executable}", f"EXPERIMENT={file}", f"OUT={out}", f"SITE={site}"
+    slurm.call(*make, "submit")
+    wait_for(lambda: finished(out))
+    slurm.call(*make, "cancel")
+    slurm.drain()
+    assert len(finished(out)) < 32
+    slurm.call(*make, "resume")
+    slurm.drain()
+    slurm.call(*make, "report")
+    run_in_process(file, tmp_path / "reference")
+    assert_same_scores(out, tmp_path / "reference")
+    means = pd.read_csv(out / "report/tables/summary.csv")
+    page = (out / "report/index.html").read_text()
+    for _, rows in means.groupby("dataset"):
+        assert f"{rows.approach[rows['mean'].idxmin()]} has the lowest mean" in page
 
 
 @pytest.mark.slow

@@ -77,6 +77,22 @@ def test_random_kills(run, grid, tmp_path, kills):
     assert not list(out.glob("[rtkc]*/*/*/*/.*"))
 
 
+@pytest.mark.parametrize("kills", [2, pytest.param(15, marks=pytest.mark.slow)])
+def test_approaches_with_lineages_resume_from_random_kills_to_identical_scores(run, tmp_path, kills):
+    wander = "time.sleep(0.02); state = state + (0, rng.integers(-3, 0))"
+    sizes = {"timesteps": 15 * kills, "budget": 45 * kills, "top": {"checkpoint_minutes": 0.001}}
+    file, out = counter(tmp_path, wander, approaches=["optuna", "pbt"], **sizes), tmp_path / "out"
+    draws = random.Random(0)
+    for _ in range(kills):
+        before = [path.stat().st_mtime_ns for path in checkpoints(out)]
+        with running(file, out):
+            wait_for(lambda before=before: [path.stat().st_mtime_ns for path in checkpoints(out)] > before)
+            time.sleep(draws.uniform(0, 0.3))
+    assert checkpoints(out)
+    run(file, tmp_path / "reference")
+    finish(run, file, out, tmp_path / "reference")
+
+
 def test_ctrl_c_saves_the_cells_under_way(run, grid, tmp_path):
     file = leisurely(tmp_path, checkpoint_minutes=10)
     with running(file, tmp_path) as process:

@@ -34,6 +34,15 @@ def test_with_a_threshold_above_one_onmar_is_the_baseline(tmp_path, learner):
     assert course(trace_of(problem, f"onmar-{learner}")) == course(trace_of(problem))
 
 
+def test_last_score_predicts_the_last_score_and_half_search_stops_at_theta_t(tmp_path):
+    problem = problem_of(experiment(tmp_path, theta_p_relative=0.97, theta_t=2, timesteps=10))
+    last, half = (trace_of(problem, name) for name in ("last-score", "half-search"))
+    assert [row.predicted_score for row in last[3:]] == [row.validation_score for row in last[2:-1]]
+    assert [row.searched for row in last[3:]] == [row.predicted_score < row.theta_p for row in last[3:]]
+    assert [row.searched for row in half] == [True] * 3 + [False] * 7
+    assert course(last[:3]) == course(half[:3]) == course(trace_of(problem)[:3])
+
+
 def test_a_relative_threshold_is_a_share_of_the_best_score_up_to_theta_t(tmp_path):
     trace = trace_of(problem_of(experiment(tmp_path, theta_p_relative=0.9, theta_t=2)), "onmar-knn")
     assert trace[-1].theta_p == 0.9 * max(row.validation_accuracy for row in trace[:3])
@@ -64,21 +73,25 @@ def test_pruning_never_keeps_a_design_whose_step_diverged():
 
 def with_other_test_labels(problem):
     labels = problem.dataset.labels.copy()
-    for fold in problem.folds.values():
+    # Unless the folds are two halves, fold 1 takes its test part from what fold 2 learns from.
+    for number in (1, 2) if problem.setup.data.split == "folds" else (2,):
+        fold = problem.folds[number]
         labels[fold.rows["test"]] = np.random.default_rng(0).permutation(fold.labels("test"))
     other = replace(problem, dataset=replace(problem.dataset, labels=labels))
     vars(other)["folds"] = {number: replace(fold, dataset=other.dataset) for number, fold in problem.folds.items()}
     return other
 
 
+@pytest.mark.parametrize("split", ["folds", [0.6, 0.2, 0.2]])
 @pytest.mark.parametrize("approach", APPROACHES)
-def test_test_labels_change_no_design(tmp_path, approach):
-    problem = problem_of(experiment(tmp_path, theta_p_relative=0.97, theta_t=1, timesteps=4, generations=1))
+def test_test_labels_change_no_design(tmp_path, approach, split):
+    top = {"theta_p_relative": 0.97, "datasets": {"digits": {"split": split}}}
+    problem = problem_of(experiment(tmp_path, top=top, theta_t=1, timesteps=4, generations=1))
     honest, shuffled = trace_of(problem, approach), trace_of(with_other_test_labels(problem), approach)
     assert [(row.design, row.predicted_accuracy) for row in honest] == [
         (row.design, row.predicted_accuracy) for row in shuffled
     ]
-    assert max(row.test_accuracy for row in shuffled) < 0.25 < max(row.test_accuracy for row in honest)
+    assert shuffled[-1].test_accuracy < 0.25 and course(honest) != course(shuffled)
 
 
 @pytest.mark.parametrize("name", APPLICATIONS)

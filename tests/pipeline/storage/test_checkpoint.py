@@ -16,7 +16,7 @@ CELL = Cell("clustering", "digits", "any", 0)
 
 def saved_at_every_moment(tmp_path, approach):
     problem, paths = (
-        problem_of(experiment(tmp_path, timesteps=4, theta_t=1, search_share=0.8, theta_p_relative=0.95)),
+        problem_of(experiment(tmp_path, timesteps=4, theta_t=1, search_share=0.8, theta_p_relative=0.95, budget=40)),
         [],
     )
 
@@ -27,7 +27,9 @@ def saved_at_every_moment(tmp_path, approach):
     return problem, run_cell(problem, APPROACHES[approach], save)[0], paths
 
 
-@pytest.mark.parametrize("approach", ["baseline", "onmar-xgb", "offmar-knn", "guarded"])
+@pytest.mark.parametrize(
+    "approach", ["baseline", "onmar-xgb", "offmar-knn", "guarded", "random-search", "optuna", "pbt"]
+)
 def test_a_cell_resumes_from_any_moment_without_repeating_an_evaluation(tmp_path, approach):
     problem, whole, paths = saved_at_every_moment(tmp_path, approach)
     for index in {*range(0, len(paths), 5), len(paths) - 5, len(paths) - 1}:
