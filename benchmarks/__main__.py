@@ -30,6 +30,7 @@ NAMES = (
     "estimate",
     "bookkeeping",
     "report",
+    "verdicts",
 )
 _HEAD = """# Benchmarks
 

@@ -1,41 +1,18 @@
-"""What all figures share: one colour for each approach, fonts that have the names' letters, and labels that fit."""
+"""matplotlib's settings for every figure, and fonts that have the letters of the names."""
 
-import textwrap
+import tempfile
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import cycle
+from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+from fontTools import subset
 from matplotlib import font_manager
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-WIDTH = 6.4  # Inches: about a page's text.
-# Okabe and Ito's colours for the paper's approaches, cool for OnMAR and warm for OffMAR; Paul Tol's for any others.
-_OURS = {
-    "baseline": "#666666",
-    "onmar-knn": "#56B4E9",
-    "onmar-rf": "#0072B2",
-    "onmar-xgb": "#009E73",
-    "offmar-knn": "#E69F00",
-    "offmar-rf": "#D55E00",
-    "offmar-xgb": "#CC79A7",
-    "guarded": "#332288",
-    "static": "#DDCC77",
-    "periodic": "#999933",
-    "random-gate": "#882255",
-}
-_OTHERS = ("#44AA99", "#117733", "#AA4499", "#88CCEE", "#CC6677")
 _FONT = "DejaVu Sans"
-Colours = dict[str, str]
-
-
-def colours_for(approaches: Sequence[str]) -> Colours:
-    others = cycle(_OTHERS)
-    return {name: _OURS.get(name) or next(others) for name in approaches}
+_USUAL_LETTERS = "".join(map(chr, range(32, 127))) + "\u2212\u00b2"
 
 
 def fonts_for(names: Iterable[str]) -> tuple[list[str], set[str]]:
@@ -55,61 +32,49 @@ def fonts_for(names: Iterable[str]) -> tuple[list[str], set[str]]:
 @contextmanager
 def styled(families: list[str]) -> Iterator[None]:
     settings: dict[Any, Any] = {
-        "font.family": families,
-        "font.size": 9,
-        "axes.titlesize": 10,
-        "axes.titlelocation": "left",
+        "font.size": 8,
+        "xtick.labelsize": 7,
+        "ytick.labelsize": 7,
+        "axes.titlesize": 8,
+        "axes.titley": 1.0,
+        "axes.titlepad": 4,
+        "axes.linewidth": 0.6,
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.axisbelow": True,
         "axes.formatter.useoffset": False,
+        "axes.formatter.limits": (-20, 20),
         "grid.color": "#e6e6e6",
-        "legend.frameon": False,
+        "grid.linewidth": 0.6,
+        "lines.linewidth": 1.2,
+        "lines.markersize": 4.5,
+        "lines.markeredgewidth": 0.9,
         "text.parse_math": False,
         # Publishers refuse Type 3 fonts, but only that type can embed every fallback font.
         "pdf.fonttype": 42 if len(families) == 1 else 3,
     }
-    with mpl.rc_context(), warnings.catch_warnings():
+    with mpl.rc_context(), warnings.catch_warnings(), _usual_letters() as usual:
         mpl.rcdefaults()  # A user's matplotlibrc may send text through LaTeX.
-        mpl.rcParams.update(settings)
+        mpl.rcParams.update(settings | {"font.family": [usual, *families]})
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The report says so once.
         yield
 
 
-def new_figure(title: str, height: float) -> Figure:
-    figure = Figure((WIDTH, height), layout="constrained")
-    figure.suptitle(wrapped(title, 70), x=0.01, ha="left", fontsize=10)
-    return figure
-
-
-def wrapped(name: str, width: int = 24) -> str:
-    return "\n".join(textwrap.wrap(name, width, break_on_hyphens=False))
-
-
-def row_height(names: Iterable[str]) -> float:
-    """In inches, for rows whose labels are these names."""
-    return 0.16 + 0.16 * max(wrapped(name).count("\n") + 1 for name in names)
-
-
-def label_rows(axes: Axes, names: Sequence[str]) -> None:
-    """Rows 0, 1 and so on, from the top."""
-    axes.set_yticks(range(len(names)), [wrapped(name) for name in names])
-    axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.tick_params(axis="y", length=0)
-
-
-def time_unit(seconds: float) -> tuple[str, int]:
-    if seconds >= 18_000:
-        return "hours", 3600
-    if seconds >= 300:
-        return "minutes", 60
-    return "seconds", 1
-
-
-def widen_if_spread(axes: Axes, lowest: float, highest: float) -> None:
-    """A logarithmic x axis where a linear one would squeeze most values into a corner."""
-    if lowest > 0 and highest > 30 * lowest:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if highest < 3000 * lowest else (1,)))
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axes.xaxis.set_minor_formatter(NullFormatter())
+@contextmanager
+def _usual_letters() -> Iterator[str]:
+    """The name of a small copy of the font. Cutting the whole font down for each PDF takes longer than drawing it."""
+    options = subset.Options(layout_features=[], legacy_kern=True, name_IDs=["*"], notdef_outline=True)
+    options.drop_tables += ["FFTM", "MATH", "GDEF", "GPOS", "GSUB"]
+    cutter = subset.Subsetter(options)
+    cutter.populate(text=_USUAL_LETTERS)
+    with tempfile.TemporaryDirectory(prefix="onmar-font-") as folder:
+        file = Path(folder) / "usual.ttf"
+        with subset.load_font(font_manager.findfont(_FONT), options) as font:
+            cutter.subset(font)
+            font.save(file)
+        entry = font_manager.FontEntry(fname=str(file), name=Path(folder).name, weight=400, size="scalable")
+        font_manager.fontManager.ttflist.append(entry)
+        try:
+            yield entry.name
+        finally:
+            font_manager.fontManager.ttflist.remove(entry)

@@ -11,7 +11,7 @@ from ...pipeline.experiment.cell import Cell
 from ...pipeline.storage.folder import Folder
 from ...pipeline.storage.manifest import read_manifest
 from ...pipeline.storage.reading import read_cells, unusable_files
-from .study import Study, tidy
+from .study import Study, approaches_in, tidy
 from .trace_summaries import TRACE_COLUMNS, summarise_traces
 
 
@@ -21,14 +21,15 @@ def study_of_folder(folder: Folder) -> Study:
     cells = experiment.cells()
     stored = {cell for cell, _ in folder.listing("results")}
     by_pair = defaultdict(list)
-    for cell in cells:
+    order = approaches_in(pd.DataFrame({"approach": experiment.approaches}))
+    for cell in sorted(cells, key=lambda cell: order.index(cell.approach)):
         if cell in stored:
             by_pair[cell.pair].append(cell)
     tables = []
     trace_summaries = {}
     damaged: list[Cell] = []
     untraced: list[Cell] = []
-    for pair, theirs in by_pair.items():
+    for pair, theirs in sorted(by_pair.items()):
         results, unreadable = read_cells(folder, manifest, "results", theirs)
         damaged += unreadable
         if results is None:
@@ -39,9 +40,9 @@ def study_of_folder(folder: Folder) -> Study:
         untraced += unreadable
         if traces is not None:
             setup = experiment.setups[pair]
-            trace_summaries[setup.application, setup.dataset] = summarise_traces(
-                traces, setup.settings.metric, setup.settings.select_on
-            )
+            select_on = results.groupby("approach").select_on.first()
+            summary = summarise_traces(traces, setup.metric, select_on, set(results.approach[results.budget.notna()]))
+            trace_summaries[setup.application, setup.dataset] = summary
     if damaged and not tables:
         raise InputError(unusable_files(folder, "results", damaged))
     if not tables:
@@ -66,4 +67,6 @@ def study_of_folder(folder: Folder) -> Study:
         MESSAGES.print(f"warning: {unusable_files(folder, 'results', damaged)}", style="yellow")
     if untraced:
         MESSAGES.print(f"warning: {unusable_files(folder, 'traces', untraced)}", style="yellow")
-    return Study(experiment.name, tidy(pd.concat(tables, ignore_index=True)), trace_summaries, gaps)
+    results = tidy(pd.concat(tables, ignore_index=True))
+    reference = experiment.reference if experiment.reference in set(results.approach) else None
+    return Study(experiment.name, results, trace_summaries, gaps, manifest, reference)

@@ -24,7 +24,8 @@ from ...pipeline.tabular.header import check_header, column_name
 from ...pipeline.tabular.sheet import Sheet, read_sheet
 from .study import CELL, PAIR, Study, tidy
 from .table_margins import split_heading, without_margins
-from .table_numbers import BLANK, read_numbers
+from .table_metrics import TRUE, check_ranges, read_metrics
+from .table_numbers import BLANK, SCORES, read_numbers
 
 MAX_APPROACHES = 30
 MAX_PAIRS = 200
@@ -32,7 +33,7 @@ MAX_NAME = 100
 _KNOWN: dict[str, Collection[str]] = {"application": APPLICATIONS, "dataset": NAMED, "approach": APPROACHES}
 _FLAGS = ("pruning_fallback", "random_weights")
 _KEYWORDS = ("metric", "select_on")
-_FREE_TEXT = ("code", "cpu_model", "design")
+_FREE_TEXT = ("code", "cpu_model", "design", "stopped")
 
 
 def study_of_table(path: Path, encoding: str = DEFAULT_ENCODING) -> Study:
@@ -42,28 +43,40 @@ def study_of_table(path: Path, encoding: str = DEFAULT_ENCODING) -> Study:
         with path.open("rb") as file:
             sheet = read_sheet(file, str(path), _lacking, encoding, MAX_CELLS)
     body = without_margins(pd.DataFrame(sheet.columns, index=sheet.lines, dtype=object))
-    text = body.text
+    # A score means nothing without its metric. Beside a test_accuracy, it is then somebody's own column.
+    text = body.text if "metric" in body.text else body.text.drop(columns=list(SCORES), errors="ignore")
     gaps = [*sheet.warnings, *body.notes]
-    names = {column: _names(path, text[column], column in sheet.declared, gaps) for column in _KNOWN}
-    results = pd.concat(
-        [pd.DataFrame(names), read_numbers(path, text, body.units), _descriptions(text)], axis="columns"
-    )
+    names = pd.DataFrame({column: _names(path, text[column], column in sheet.declared, gaps) for column in _KNOWN})
+    numbers = read_numbers(path, text, body.units, gaps)
+    results = pd.concat([names, numbers, _descriptions(text)], axis="columns")
     results["run"] = results.run.astype(int)
 
-    blank = results.test_accuracy.isna()
-    if blank.all():
-        raise InputError(f"{path}: no row has a test_accuracy")
+    score = _score_column(path, results)
+    blank = results[score].isna()
+    if score == "test_score":
+        results = results.assign(**read_metrics(path, text[~blank], names[~blank]))
+        check_ranges(path, results[~blank])
     _check_grid(path, results)
     if blank.any():
-        lines = some(list(blank.index[blank]))
-        gaps.append(f"{count(blank.sum(), 'row')} without a test_accuracy left out: line {lines}.")
+        gaps.append(f"{count(blank.sum(), 'row')} without a {score} left out: line {some(list(blank.index[blank]))}.")
     results = results[~blank]
     return Study(Path(path.name.removesuffix(".gz")).stem, tidy(results), gaps=gaps + _absent(results))
 
 
 def _lacking(header: Collection[str]) -> list[str]:
     present = {split_heading(heading)[0] for heading in header}
-    return [column for column in (*CELL, "test_accuracy") if column not in present]
+    lacking = [column for column in CELL if column not in present]
+    if "test_accuracy" in present or {"test_score", "metric"} <= present:
+        return lacking
+    return [*lacking, "metric" if "test_score" in present else "test_accuracy, or test_score and metric"]
+
+
+def _score_column(path: Path, results: pd.DataFrame) -> str:
+    if "test_score" in results and results.test_score.notna().any():
+        return "test_score"
+    if "test_accuracy" in results and results.test_accuracy.notna().any():
+        return "test_accuracy"
+    raise InputError(f"{path}: no row has a {'test_accuracy' if 'test_accuracy' in results else 'test_score'}")
 
 
 def _read_parquet(path: Path) -> Sheet:
@@ -116,7 +129,7 @@ def _descriptions(text: pd.DataFrame) -> pd.DataFrame:
     """The columns that say how a cell was run."""
     found = pd.DataFrame(index=text.index)
     for column in text.columns.intersection(_FLAGS):
-        found[column] = text[column].str.lower().isin(["true", "yes", "1", "1.0"])
+        found[column] = text[column].str.lower().isin(TRUE)
     for column in text.columns.intersection([*_KEYWORDS, *_FREE_TEXT]):
         given = text[column].mask(text[column].str.lower().isin(BLANK))
         found[column] = given.map(column_name, na_action="ignore") if column in _KEYWORDS else given

@@ -1,18 +1,39 @@
 """What a report is made from: a row for each finished cell, and whatever else its source could tell."""
 
+import math
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from ...pipeline.applications import APPLICATIONS
 from ...pipeline.approaches import APPROACHES
+from ...pipeline.common.errors import InputError, unknown
+from ...pipeline.common.formatting import name_key
+from ...pipeline.engine.metrics import METRICS, Metric
+from ...pipeline.storage.manifest import Manifest
 from .trace_summaries import TraceSummary
 
 PAIR = ["application", "dataset"]
 CELL = [*PAIR, "approach", "run"]
 Pair = tuple[str, str]
+DEFAULT_MARGIN = 1.0
+# They repeat a design blindly, which can wreck a state. Beating them says little, so no verdict rests on it.
+_CONTROLS = ("periodic", "random-gate")
+
+
+def metric_named(name: str, higher_is_better: bool) -> Metric:
+    """Of a user's own metric, a report knows only these two things. It never computes a score."""
+    return METRICS.get(name) or replace(
+        METRICS["r2"], name=name, title=name, higher_is_better=higher_is_better, bounds=(-math.inf, math.inf)
+    )
+
+
+COST = replace(metric_named("time", higher_is_better=False), bounds=(0, math.inf))
 
 
 @dataclass(frozen=True)
@@ -21,18 +42,67 @@ class Study:
     results: pd.DataFrame  # As `tidy` gives them.
     trace_summaries: dict[Pair, TraceSummary] = field(default_factory=dict)  # Empty if the source was a table.
     gaps: Sequence[str] = ()  # What the source lacks, in sentences.
+    manifest: Manifest | None = None  # None if the source was a table.
+    chosen_reference: str | None = None
+    margin: float = DEFAULT_MARGIN  # A lead of fewer points, or per cent, is too small to matter.
+
+    def with_options(self, reference: str | None, margin: float) -> Self:
+        """As the command line gives them."""
+        if not 0 < margin <= 50:
+            raise InputError(f"--margin is {margin:g}; give a number of points or per cent above 0 and up to 50")
+        if reference is None:
+            return replace(self, margin=margin)
+        spelled = [name for name in self.approaches if name_key(name) == name_key(reference)]
+        if not spelled:
+            raise InputError(f"--reference: {unknown('approach', reference, self.approaches)}")
+        return replace(self, margin=margin, chosen_reference=reference if reference in spelled else spelled[0])
 
     def has(self, *columns: str) -> bool:
         return all(column in self.results for column in columns)
 
-    @property
+    @cached_property
     def approaches(self) -> list[str]:
         return approaches_in(self.results)
+
+    @property
+    def reference(self) -> str | None:
+        """The approach that the others are compared with. A table has none, unless it has a baseline."""
+        if self.chosen_reference:
+            return self.chosen_reference
+        return "baseline" if "baseline" in self.approaches else None
+
+    def base_of(self, approach: str) -> str:
+        """The approach that a variant varies. Any other is its own base."""
+        variant = self.manifest.experiment.variants.get(approach) if self.manifest else None
+        return variant.approach if variant else approach
+
+    def contenders(self, rows: pd.DataFrame) -> list[str]:
+        """The approaches that a verdict is about: all but the controls, unless those are the point of comparison."""
+        present = approaches_in(rows)
+        found = [name for name in present if self.base_of(name) not in _CONTROLS or name == self.chosen_reference]
+        return found if len(found) > 1 else present
 
     @property
     def cost(self) -> str | None:
         """The column that says best what a cell cost."""
         return next((column for column in ("cpu_seconds", "seconds") if self.has(column)), None)
+
+    @cached_property
+    def metrics(self) -> dict[Pair, Metric]:
+        firsts = self.results.drop_duplicates(PAIR).itertuples()
+        return {(row.application, row.dataset): metric_named(row.metric, row.higher_is_better) for row in firsts}
+
+    def metric(self, application: str, dataset: str) -> Metric:
+        return self.metrics[application, dataset]
+
+    def metrics_of(self, rows: pd.DataFrame) -> list[Metric]:
+        """One for each pair among the rows."""
+        return [self.metric(*pair) for pair in rows[PAIR].drop_duplicates().to_numpy()]
+
+    def signed(self, rows: pd.DataFrame, column: str) -> pd.Series:
+        """A column of scores, such that higher is better."""
+        parts = [self.metric(*pair).signed(values) for pair, values in rows.groupby(PAIR, sort=False)[column]]
+        return pd.concat(parts).reindex(rows.index)
 
     def pairs(self) -> Iterator[tuple[Pair, pd.DataFrame]]:
         return iter(self.results.groupby(PAIR, sort=False))
@@ -42,20 +112,12 @@ class Study:
 
 
 def tidy(results: pd.DataFrame) -> pd.DataFrame:
-    """In one order whatever the source's, without empty columns, and with `score`: the test value of the metric."""
+    """In one order whatever the source's, without empty columns, and with each score's metric and direction."""
     results = results.dropna(axis="columns", how="all")
-    balanced = pd.Series(False, results.index)
-    if {"metric", "test_balanced_accuracy"} <= set(results):
-        asked = (results.metric == "balanced_accuracy") & results.test_balanced_accuracy.notna()
-        balanced = asked.groupby([results.application, results.dataset]).transform("all")
-    results = results.assign(
-        metric=np.where(balanced, "balanced_accuracy", "accuracy"),
-        score=results.test_accuracy.mask(balanced, results.get("test_balanced_accuracy", np.nan)),
-    )
-    if {"majority_accuracy", "classes"} <= set(results):
-        results["chance"] = results.majority_accuracy.mask(balanced, 1 / results.classes)
-    elif "majority_accuracy" in results:
-        results["chance"] = results.majority_accuracy.mask(balanced)
+    if "test_score" not in results:
+        results = _with_accuracy_as_score(results)
+    if "higher_is_better" not in results:
+        results = results.assign(higher_is_better=[METRICS[name].higher_is_better for name in results.metric])
     orders = {
         "application": _ordered(results.application, list(APPLICATIONS)),
         "dataset": _ordered(results.dataset, []),
@@ -68,26 +130,50 @@ def tidy(results: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def _with_accuracy_as_score(results: pd.DataFrame) -> pd.DataFrame:
+    """For a table of accuracies. They are the balanced ones on a dataset that asks for those and has them."""
+    balanced = pd.Series(False, results.index)
+    if {"metric", "test_balanced_accuracy"} <= set(results):
+        asked = (results.metric == "balanced_accuracy") & results.test_balanced_accuracy.notna()
+        balanced = asked.groupby([results.application, results.dataset]).transform("all")
+    results = results.assign(
+        metric=np.where(balanced, "balanced_accuracy", "accuracy"),
+        higher_is_better=True,
+        test_score=results.test_accuracy.mask(balanced, results.get("test_balanced_accuracy", np.nan)),
+    )
+    if "validation_accuracy" in results:
+        otherwise = results.get("validation_balanced_accuracy", np.nan)
+        results["validation_score"] = results.validation_accuracy.mask(balanced, otherwise)
+    if "majority_accuracy" in results:
+        results["chance_score"] = results.majority_accuracy.mask(balanced, 1 / results.get("classes", np.nan))
+    return results
+
+
 def approaches_in(results: pd.DataFrame) -> list[str]:
     return _ordered(results.approach, list(APPROACHES))
 
 
 def _ordered(names: pd.Series, known: list[str]) -> list[str]:
     found = set(names.unique())
-    return [name for name in known if name in found] + sorted(found - set(known), key=str.casefold)
+    return [name for name in known if name in found] + sorted(found - set(known), key=_natural)
 
 
-def samples(pair: pd.DataFrame, column: str = "score") -> dict[str, pd.Series]:
+def _natural(name: str) -> tuple[list[str | float], str]:
+    """Puts ga-5 before ga-10."""
+    parts = re.split(r"([0-9]+(?:\.[0-9]+)?)", name.casefold())
+    return [float(part) if index % 2 else part for index, part in enumerate(parts)], name
+
+
+def samples(pair: pd.DataFrame, column: str = "test_score") -> dict[str, pd.Series]:
     """One pair's values by approach, each indexed by run."""
-    known = pair.dropna(subset=column).set_index("run")
-    return {approach: rows[column] for approach, rows in known.groupby("approach", sort=False)}
+    known = pair[["approach", "run", column]].dropna().set_index("run")
+    return dict(iter(known.groupby("approach", sort=False)[column]))
 
 
-def metric_name(results: pd.DataFrame) -> str:
-    metrics = set(results.metric)
-    if len(metrics) > 1:
-        return "test accuracy (balanced where a dataset asks for it)"
-    return f"test {metrics.pop().replace('_', ' ')}"
+def metric_name(metrics: Sequence[Metric]) -> str:
+    """Of the scores on some datasets, for a sentence or an axis."""
+    titles = {metric.title for metric in metrics}
+    return f"test {titles.pop()}" if len(titles) == 1 else "test score"
 
 
 def cost_name(column: str) -> str:

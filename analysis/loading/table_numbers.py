@@ -11,11 +11,16 @@ import pandas as pd
 from ...pipeline.common.errors import InputError
 from ...pipeline.tabular.cells import StoredNumber
 
-SHARES = ("test_accuracy", "validation_accuracy", "test_balanced_accuracy", "majority_accuracy")
+SHARES = (
+    *("test_accuracy", "validation_accuracy", "test_balanced_accuracy", "validation_balanced_accuracy"),
+    "majority_accuracy",
+)
+SCORES = ("test_score", "validation_score", "chance_score")  # In their metric's units, so of any size and sign.
 TIMES = ("seconds", "cpu_seconds")
-AMOUNTS = (*TIMES, "searches", "evaluations", "gate_asked", "gate_reused", "classes")
-NUMERIC = ("run", *SHARES, *AMOUNTS)
+AMOUNTS = (*TIMES, "searches", "evaluations", "budget", "gate_asked", "gate_reused", "classes")
+NUMERIC = ("run", *SHARES, *SCORES, *AMOUNTS)
 BLANK = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\u2013", "\u2014", "<na>"})
+_LARGEST = 1e100  # The squares of larger numbers overflow.
 _PERCENT = ("%", "percent", "per cent", "percentage", "pct", "0-100")
 _SECONDS_IN = {
     **dict.fromkeys(("ms", "msec", "milliseconds"), 0.001),
@@ -24,11 +29,11 @@ _SECONDS_IN = {
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
 }
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?P<mark>[.,])\d{3}(?P<rest>((?P=mark)\d{3})*([.,]\d+)?)")
-_NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
+_NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,3})?")
 
 
 def is_number(text: str) -> bool:
-    digits = _bare(text).removesuffix("%")
+    digits = _bare(text).removeprefix("-").removesuffix("%")
     return bool(_NUMBER.fullmatch(digits) or _GROUPED.fullmatch(digits))
 
 
@@ -36,14 +41,13 @@ def is_unit(text: str) -> bool:
     return _unit(text) in (*_PERCENT, *_SECONDS_IN)
 
 
-def read_numbers(path: Path, text: pd.DataFrame, units: Mapping[str, str]) -> pd.DataFrame:
+def read_numbers(path: Path, text: pd.DataFrame, units: Mapping[str, str], warnings: list[str]) -> pd.DataFrame:
     """The numeric columns of `text`, which is indexed by line. Shares are fractions, and times are in seconds."""
-    # An accuracy has no thousands, so it shows which mark this file puts before decimals.
-    marks = set(",.") & set("".join(text.test_accuracy))
+    marks = _decimal_marks(path, text, warnings)
     numbers = pd.DataFrame(index=text.index)
     for column in (column for column in NUMERIC if column in text):
         unit = _unit(units.get(column, ""))
-        in_percent = column in SHARES and unit in _PERCENT
+        in_percent = column in (*SHARES, *SCORES) and unit in _PERCENT
         values = []
         for line, value in text[column].items():
             try:
@@ -65,12 +69,37 @@ def read_numbers(path: Path, text: pd.DataFrame, units: Mapping[str, str]) -> pd
     return numbers
 
 
+def _decimal_marks(path: Path, text: pd.DataFrame, warnings: list[str]) -> set[str]:
+    """The marks that the scores show to stand before decimals in this file. An accuracy has no thousands."""
+    marks = set(",.") & set("".join(text.get("test_accuracy", [])))
+    if marks or "test_score" not in text:
+        return marks
+    doubtful = {}
+    for line, value in text.test_score.items():
+        digits = _bare(value).removeprefix("-")
+        grouped = _GROUPED.fullmatch(digits)
+        if isinstance(value, StoredNumber) or not grouped:
+            marks |= set(",.") & set(digits) if is_number(value) else set()
+        elif grouped["rest"]:
+            marks |= set(",.") - {grouped["mark"]}
+        else:
+            doubtful[line] = digits
+    if marks or not doubtful or "," in "".join(doubtful.values()):
+        return marks
+    line, value = next(iter(doubtful.items()))
+    warnings.append(
+        f"Every point in test_score could mark decimals or thousands, as in {value} on line {line}. They are read as "
+        f"decimal points. If they mark thousands, save {path.name} without thousands marks."
+    )
+    return {"."}
+
+
 def _unit(text: str) -> str:
     return text.lower().strip("()[] _.").removeprefix("in ").removeprefix("in_")
 
 
 def _bare(text: str) -> str:
-    return re.sub(r"[\s'\u2019]", "", unicodedata.normalize("NFKC", text))
+    return re.sub(r"[\s'\u2019]", "", unicodedata.normalize("NFKC", text)).replace("\u2212", "-")
 
 
 def _number(column: str, text: str, marks: set[str], in_percent: bool) -> float:
@@ -78,13 +107,20 @@ def _number(column: str, text: str, marks: set[str], in_percent: bool) -> float:
     if text.lower() in BLANK and column != "run":
         return math.nan
     digits = _bare(text)
-    if column in SHARES and digits.endswith("%"):
+    negative = column in SCORES and digits.startswith("-")
+    if negative:
+        digits = digits.removeprefix("-")
+    if column in (*SHARES, *SCORES) and digits.endswith("%"):
         digits, in_percent = digits.removesuffix("%"), True
-    if column in AMOUNTS and not isinstance(text, StoredNumber):
+    if column in (*AMOUNTS, *SCORES) and not (in_percent or isinstance(text, StoredNumber)):
         digits = _without_thousands_marks(digits, marks)
-    if not _NUMBER.fullmatch(digits):
-        raise ValueError(", which is not a number of zero or more")
-    number = float(digits.replace(",", "."))
+    number = float(digits.replace(",", ".")) if _NUMBER.fullmatch(digits) else math.nan
+    if not number < _LARGEST:
+        raise ValueError(
+            ", which is not a finite number" if column in SCORES else ", which is not a number of zero or more"
+        )
+    if negative:
+        number = -number
     if in_percent:
         number = round(number / 100, 14)
     if column in SHARES and number > 1:

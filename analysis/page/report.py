@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,83 +10,113 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ...pipeline.common import atomic, provenance
+from ...pipeline.common import atomic
+from ...pipeline.common.formatting import count
+from ..figures.canvas import COLUMN_WIDTH, TEXT_WIDTH, Canvas
+from ..figures.looks import Look, looks_for
 from ..figures.style import fonts_for, styled
 from ..loading.study import PAIR, Study
-from ..statistics.comparisons import pairwise, ranks
-from ..statistics.paper_claims import MARGIN, findings
-from .answers import answers
+from ..statistics.comparisons import overall, pairwise
+from ..statistics.paper_claims import findings
+from ..statistics.scales import Scale
+from .answers import Answer, answers
 from .cautions import cautions
 from .contents import sections
-from .tables import Table, as_csv, as_latex, as_markdown
+from .latex import as_latex, latex_text
+from .methods import methods
+from .parts import Picture
+from .tables import Table, as_csv, as_markdown, markdown_text
 
-_DPI = 170
+_DPI = 200
 _MOST_ROWS = 2000  # Of a table in the page, in Markdown or in LaTeX.
 _INDEX = ".written"  # The files of the last report. Only those are ever removed.
 
 
 def write_report(study: Study, folder: Path) -> Path:
     tests = pairwise(study)
-    ranked = ranks(study, tests)
-    contents = sections(study, tests, ranked)
-    claims = findings(study, tests, ranked)
+    verdicts = answers(study)
+    contents = sections(study, verdicts, tests)
+    claims = findings(study)
     warnings = cautions(study)
-    files: dict[str, bytes] = {}
+    paragraph = methods(study, verdicts)
 
-    tables = [table for section in contents for table in section.tables]
+    tables = {table.name: table for section in contents for table in section.tables}
+    if not len(tests):  # Scripts may rely on these two files.
+        tables |= {"pairwise": Table("pairwise", "", "", tests), "overall": Table("overall", "", "", overall(study))}
     if claims:
-        tables.append(Table("claims", "", "", pd.DataFrame(map(asdict, claims))))
-    files["tables/pairwise.csv"] = as_csv(Table("pairwise", "", "", tests)).encode()  # Also when it has no rows.
-    for table in tables:
-        files[f"tables/{table.name}.csv"] = as_csv(table).encode()
-        if _is_readable(table):
-            files[f"tables/{table.name}.md"] = as_markdown(table).encode()
-            files[f"tables/{table.name}.tex"] = as_latex(table).encode()
+        tables["claims"] = Table("claims", "", "", pd.DataFrame(map(asdict, claims)))
+    files = _table_files(tables.values())
+    files["methods.md"] = f"{markdown_text(paragraph)}\n".encode()
+    files["methods.tex"] = f"{{\\sloppy {latex_text(paragraph)}\\par}}\n".encode()
 
     families, lacking = fonts_for(study.results[[*PAIR, "approach"]].drop_duplicates().to_numpy().ravel())
     if lacking:
         warnings.append(
             f"No installed font has the letters {''.join(sorted(lacking))}, so figures show boxes for them."
         )
+    looks = looks_for(study.approaches)
     with styled(families):
         for picture in (picture for section in contents for picture in section.pictures):
-            stem = f"figures/{picture.name}"
-            files[f"{stem}.png"], files[f"{stem}.pdf"] = _render(picture.draw(picture.title))
+            files |= _picture_files(picture, looks)
 
+    tested = {finding.claim for finding in claims if finding.was_tested}
     pages = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True)
-    files["index.html"] = (
-        pages.get_template("report.html")
-        .render(
-            study=study,
-            pairs=len(study.results[PAIR].drop_duplicates()),
-            answers=answers(study, tests),
-            warnings=warnings,
-            claims=claims,
-            margin=MARGIN,
-            sections=[section for section in contents if section.pictures or section.tables],
-            left_out=[section.title.lower() for section in contents if not (section.pictures or section.tables)],
-            is_readable=_is_readable,
-            png=lambda picture: base64.b64encode(files[f"figures/{picture.name}.png"]).decode(),
-            version=provenance.versions().get("onmar"),
-        )
-        .encode()
+    page = pages.get_template("report.html").render(
+        study=study,
+        extent=_extent(study, verdicts),
+        answers=verdicts,
+        warnings=warnings,
+        claims=[finding for finding in claims if finding.claim in tested],
+        methods=paragraph,
+        sections=[section for section in contents if section.pictures or section.tables],
+        is_readable=_is_readable,
+        png=lambda picture: base64.b64encode(files[f"figures/{picture.name}.png"]).decode(),
     )
-    _publish(files, folder)
+    _publish(files | {"index.html": page.encode()}, folder)
     return folder / "index.html"
 
 
+def _extent(study: Study, verdicts: Sequence[Answer]) -> str:
+    approaches = len(study.approaches)
+    text = f"{count(len(study.results), 'run')} of {approaches} {'approach' if approaches == 1 else 'approaches'}."
+    if any(each.standing and each.standing.scores.scale is Scale.POINTS for each in verdicts):
+        text += " A point is 0.01 of a score."
+    return text
+
+
 def _is_readable(table: Table) -> bool:
-    return len(table.frame) <= _MOST_ROWS and table.name != "results"
+    return 0 < len(table.frame) <= _MOST_ROWS and table.name != "results"
 
 
-def _render(figure: Figure) -> tuple[bytes, bytes]:
-    png = io.BytesIO()
-    pdf = io.BytesIO()
-    figure.savefig(png, format="png", dpi=_DPI)
-    figure.set_layout_engine(None)  # Once is enough, and it is half the work.
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    figure.clear()
-    return png.getvalue(), pdf.getvalue()
+def _table_files(tables: Iterable[Table]) -> dict[str, bytes]:
+    files = {}
+    for table in tables:
+        files[f"tables/{table.name}.csv"] = as_csv(table).encode()
+        if _is_readable(table):
+            files[f"tables/{table.name}.md"] = as_markdown(table).encode()
+            files[f"tables/{table.name}.tex"] = as_latex(table).encode()
+    return files
+
+
+def _picture_files(picture: Picture, looks: Mapping[str, Look]) -> dict[str, bytes]:
+    """The narrow one has no title, since a paper gives it a caption."""
+
+    def drawn(width: float, title: str) -> Figure:
+        canvas = Canvas(width, looks, title)
+        picture.draw(canvas)
+        return canvas.finished()
+
+    figure = drawn(TEXT_WIDTH, picture.title)
+    files = {f"figures/{picture.name}.{kind}": _saved(figure, kind) for kind in ("png", "pdf")}
+    if picture.is_main:
+        files[f"figures/{picture.name}.column.pdf"] = _saved(drawn(COLUMN_WIDTH, ""), "pdf")
+    return files
+
+
+def _saved(figure: Figure, kind: str) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format=kind, dpi=_DPI, metadata={"CreationDate": None} if kind == "pdf" else None)
+    return file.getvalue()
 
 
 def _publish(files: dict[str, bytes], folder: Path) -> None:

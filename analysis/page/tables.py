@@ -1,27 +1,20 @@
-"""A table as CSV, Markdown and LaTeX. In each, a name stays text whatever it holds."""
+"""A table of the report, and its forms as CSV and Markdown. In each, a name stays text whatever it holds."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Integral, Real
+from typing import Literal
 
 import pandas as pd
 
 from ...pipeline.common.formatting import inert
+from .wording import heading
 
-_LONGEST_TABULAR = 40  # Rows. A longer table has to break across pages.
-_WIDE_TEXT = 45  # Characters. A longer value has to wrap.
-_LAST_LATIN_LETTER = "\u017f"  # pdfLaTeX cannot typeset the letters after it.
-_LATEX = {
-    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
-    **{mark: f"{{{mark}}}" for mark in "[]*"},  # After a row's \\ these would be read as its options.
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-}
+Mark = Literal["best", "tied"]
+_SCORES = ("mean", "sd", "low", "high", "min", "median", "max", "difference")  # An error may be tiny in its units.
+_KEYS = ("application", "dataset", "approach", "versus", "claim", "scope", "gene")
 
 
 @dataclass(frozen=True)
@@ -31,15 +24,28 @@ class Table:
     note: str
     frame: pd.DataFrame
     decimals: int = 3
+    by_approach: bool = False  # Whether its headings are names, which must stay as they are.
+    marks: Mapping[tuple[int, int], Mark] = field(default_factory=dict)  # By row and column.
+    stored: pd.DataFrame | None = None  # For the CSV file, if `frame` is laid out for reading.
 
-    @property
+    @cached_property
     def headings(self) -> list[str]:
-        return [str(column) for column in self.frame.columns]
+        return [str(column) if self.by_approach else heading(column) for column in self.frame.columns]
 
-    @property
+    @cached_property
+    def keys(self) -> int:
+        """How many columns at the left say what a row is about."""
+        return next((at for at, name in enumerate(self.frame.columns) if name not in _KEYS), len(self.headings))
+
+    @cached_property
     def numeric(self) -> list[bool]:
-        return [all(isinstance(value, Real) for value in column.dropna().head(50)) for _, column in self.frame.items()]
+        marked = {column for _, column in self.marks}
+        return [
+            index in marked or all(isinstance(value, Real) for value in column.dropna().head(50))
+            for index, (_, column) in enumerate(self.frame.items())
+        ]
 
+    @cached_property
     def cells(self) -> list[list[str]]:
         """Rounded for reading. The CSV file has every digit."""
         columns = [[self._shown(str(name), value) for value in column] for name, column in self.frame.items()]
@@ -51,49 +57,26 @@ class Table:
         if not isinstance(value, Real) or isinstance(value, Integral):
             return " ".join(str(value).split())
         number = float(value)
-        if column.startswith("p_") and number < 0.001:
+        if 0 < abs(number) < 0.001 and (column.startswith("p_") or column in _SCORES):
             return f"{number:.1e}"
         coarse = column in ("u", "searches", "evaluations") or abs(number) >= 100
         return f"{number:z.{1 if coarse else self.decimals}f}"
 
 
 def as_csv(table: Table) -> str:
-    frame = table.frame.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(inert))
+    frame = table.frame if table.stored is None else table.stored
+    frame = frame.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(inert))
     return frame.rename(columns=inert).to_csv(index=False, lineterminator="\n")
 
 
+def markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", text)
+
+
 def as_markdown(table: Table) -> str:
-    def line(values: list[str]) -> str:
-        return "| " + " | ".join(re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", value) for value in values) + " |\n"
-
+    rows = [list(map(markdown_text, row)) for row in table.cells]
+    for (row, column), mark in table.marks.items():
+        rows[row][column] = f"**{rows[row][column]}**" if mark == "best" else f"{rows[row][column]}†"
+    head, *body = (f"| {' | '.join(row)} |\n" for row in [list(map(markdown_text, table.headings)), *rows])
     rule = "|" + "|".join("---:" if numeric else "---" for numeric in table.numeric) + "|\n"
-    return line(table.headings) + rule + "".join(map(line, table.cells()))
-
-
-def as_latex(table: Table) -> str:
-    def line(values: list[str]) -> str:
-        escaped = (re.sub(r"-(?=-)", "-{}", value.translate(str.maketrans(_LATEX))) for value in values)
-        return " & ".join(escaped) + " \\\\\n"
-
-    cells = table.cells()
-    wide = [any(len(row[index]) > _WIDE_TEXT for row in cells) for index in range(len(table.headings))]
-    columns = ""
-    for numeric, wraps in zip(table.numeric, wide, strict=True):
-        if numeric:
-            columns += "r"
-        elif wraps:
-            columns += f"p{{{0.45 / sum(wide):.2f}\\linewidth}}"
-        else:
-            columns += "l"
-    head = "\\toprule\n" + line(table.headings) + "\\midrule\n"
-    body = "".join(map(line, cells))
-    if len(cells) > _LONGEST_TABULAR:
-        kind = "longtable"
-        needs = "% Needs \\usepackage{booktabs,longtable}"
-        head += "\\endhead\n"
-    else:
-        kind = "tabular"
-        needs = "% Needs \\usepackage{booktabs}"
-    if max(head + body) > _LAST_LATIN_LETTER:
-        needs += ", and XeLaTeX or LuaLaTeX with a font that has these letters"
-    return f"{needs}\n\\begin{{{kind}}}{{{columns}}}\n{head}{body}\\bottomrule\n\\end{{{kind}}}\n"
+    return head + rule + "".join(body)

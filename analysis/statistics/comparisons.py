@@ -1,4 +1,4 @@
-"""Approach against approach: pairwise tests, the paper's ranks, and Friedman's test across datasets."""
+"""Every approach against every other: on each dataset, over the datasets, and by the paper's ranks."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...pipeline.engine.metrics import Metric
 from ..loading.study import PAIR, Pair, Study, approaches_in, samples
 from . import inference
 from .inference import ALPHA
@@ -19,17 +20,30 @@ class _Comparison(NamedTuple):
     dataset: str
     approach: str
     versus: str
-    u: float
+    u: float  # This, p_greater and a12 count the better score as the greater.
     p_two_sided: float
     p_greater: float
     p_holm: float  # Over the comparisons on this dataset.
     a12: float
     p_holm_all: float  # Over every comparison in the report.
     p_wilcoxon: float
-    difference: float  # The mean over the runs that both have.
+    difference: float  # The mean over the runs that both have, in the metric's own units and direction.
     low: float
     high: float
     paired_runs: int
+    metric: str
+
+
+class _Overall(NamedTuple):
+    application: str
+    approach: str
+    versus: str
+    datasets: int
+    wins: int
+    losses: int
+    ties: int
+    p_two_sided: float
+    p_holm: float  # Over the comparisons in this application.
 
 
 @dataclass(frozen=True)
@@ -42,12 +56,12 @@ class FriedmanResult:
     test: inference.Friedman
 
 
-def pairwise(study: Study, column: str = "score") -> pd.DataFrame:
+def pairwise(study: Study) -> pd.DataFrame:
     """Both directions of every comparison. Holm's correction counts each comparison once."""
     rows = []
     for pair, results in study.pairs():
-        for (name, first), (other, second) in combinations(samples(results, column).items(), 2):
-            rows += _both_directions(pair, name, first, other, second)
+        for (name, first), (other, second) in combinations(samples(results).items(), 2):
+            rows += _both_directions(pair, study.metric(*pair), name, first, other, second)
     table = pd.DataFrame(rows, columns=_Comparison._fields)
     if rows:
         once = table[::2]
@@ -58,13 +72,16 @@ def pairwise(study: Study, column: str = "score") -> pd.DataFrame:
     return table.iloc[np.lexsort(places[::-1])].reset_index(drop=True)
 
 
-def _both_directions(pair: Pair, name: str, first: pd.Series, other: str, second: pd.Series) -> list[_Comparison]:
+def _both_directions(
+    pair: Pair, metric: Metric, name: str, first: pd.Series, other: str, second: pd.Series
+) -> list[_Comparison]:
     """The corrected p-values are left empty, since they depend on the other comparisons."""
     application, dataset = pair
-    test = inference.mann_whitney(first.to_numpy(), second.to_numpy())
+    test = inference.mann_whitney(metric.signed(first.to_numpy()), metric.signed(second.to_numpy()))
     pairs_of_runs = len(first) * len(second)
     differences = (first - second).dropna().to_numpy()
     low, high = inference.interval(differences)
+    paired = inference.signed_rank(inference.without_noise(differences, first.abs().max()))
     forward = _Comparison(
         application=application,
         dataset=dataset,
@@ -76,11 +93,12 @@ def _both_directions(pair: Pair, name: str, first: pd.Series, other: str, second
         p_holm=np.nan,
         a12=test.u / pairs_of_runs,
         p_holm_all=np.nan,
-        p_wilcoxon=inference.wilcoxon(differences),
+        p_wilcoxon=paired.p_two_sided if len(differences) else np.nan,
         difference=differences.mean() if len(differences) else np.nan,
         low=low,
         high=high,
         paired_runs=len(differences),
+        metric=metric.name,
     )
     backward = forward._replace(
         approach=other,
@@ -93,6 +111,32 @@ def _both_directions(pair: Pair, name: str, first: pd.Series, other: str, second
         high=0 - low,
     )
     return [forward, backward]
+
+
+def overall(study: Study) -> pd.DataFrame:
+    """Wilcoxon's test of the mean scores on the datasets that both approaches have, in both directions."""
+    rows = []
+    for application, results in study.applications():
+        means = signed_means(study, results)
+        forward = [_over_datasets(application, means[list(pair)].dropna()) for pair in combinations(means, 2)]
+        forward = [row for row in forward if row.datasets]
+        both = []
+        for row, p_holm in zip(forward, inference.holm([row.p_two_sided for row in forward]), strict=True):
+            row = row._replace(p_holm=p_holm)
+            both += [row, row._replace(approach=row.versus, versus=row.approach, wins=row.losses, losses=row.wins)]
+        order = list(means).index
+        rows += sorted(both, key=lambda row: (order(row.approach), order(row.versus)))
+    return pd.DataFrame(rows, columns=_Overall._fields)
+
+
+def _over_datasets(application: str, means: pd.DataFrame) -> _Overall:
+    approach, versus = means.columns
+    first, second = means.to_numpy().T
+    gaps = first - second
+    gaps[inference.without_noise(gaps, np.abs(first)) == 0] = 0
+    wins, losses, ties = (int(np.sum(np.sign(gaps) == sign)) for sign in (1, -1, 0))
+    p_value = inference.scipys_signed_rank(gaps)
+    return _Overall(application, approach, versus, len(gaps), wins, losses, ties, p_value, np.nan)
 
 
 def beats(tests: pd.DataFrame) -> pd.Series:
@@ -115,6 +159,11 @@ def by_dataset(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     return means.reindex(index=rows.dataset.unique(), columns=approaches_in(rows))
 
 
+def signed_means(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
+    """The mean scores by dataset, such that higher is better."""
+    return by_dataset(rows.assign(signed=study.signed(rows, "test_score")), "signed")
+
+
 def overall_ranks(per_dataset: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """The average rank and its dense rank, over the datasets that have every approach."""
     average = per_dataset.dropna().mean()
@@ -123,7 +172,7 @@ def overall_ranks(per_dataset: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
 
 def across_datasets(study: Study) -> list[FriedmanResult]:
     """For each application, and for all together, wherever three datasets have three approaches in common."""
-    means = {application: by_dataset(rows, "score") for application, rows in study.applications()}
+    means = {application: signed_means(study, rows) for application, rows in study.applications()}
     scopes = list(means.items())
     if len(means) > 1:
         scopes.append(("all applications", pd.concat(means.values())))

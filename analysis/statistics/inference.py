@@ -1,14 +1,29 @@
-"""The tests and intervals. Each takes plain samples."""
+"""The tests and intervals. Each takes plain samples in which higher is better."""
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 ALPHA = 0.05
-RESAMPLES = 2000
+_MOST_EXACT_PAIRS = 50  # These two are where SciPy, given no ties, changes to the normal approximation.
+_MOST_EXACT_RUNS = 8
+_MOST_EXACT_POOLED = 400
+
+
+def without_noise(differences: np.ndarray, size: float | np.ndarray = 1.0) -> np.ndarray:
+    """Of scores of about this size. 0.7 - 0.6 and 0.3 - 0.2 become a tie, and 0.1 + 0.2 - 0.3 becomes zero."""
+    unit = 10.0 ** np.ceil(np.log10(np.where(size > 0, size, 1.0)))
+    return np.round(differences / unit, 12) * unit
+
+
+def _doubled_ranks(values: np.ndarray) -> np.ndarray:
+    """Tied values share their mean rank, and twice that is a whole number."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (2 * np.cumsum(counts) - counts + 1)[places]
 
 
 class MannWhitney(NamedTuple):
@@ -19,16 +34,81 @@ class MannWhitney(NamedTuple):
 
 
 def mann_whitney(first: np.ndarray, second: np.ndarray) -> MannWhitney:
-    if np.ptp(np.concatenate([first, second])) == 0:  # Some versions of SciPy give NaN for this.
-        return MannWhitney(len(first) * len(second) / 2, 1.0, 1.0, 1.0)
-    greater, less = (stats.mannwhitneyu(first, second, alternative=side) for side in ("greater", "less"))
-    two_sided = min(1.0, 2 * min(greater.pvalue, less.pvalue))
-    return MannWhitney(float(greater.statistic), float(two_sided), float(greater.pvalue), float(less.pvalue))
+    """Exact for small samples, also with ties. There SciPy approximates, and three runs each can get p = 0.047."""
+    pooled = np.concatenate([first, second])
+    ranks = _doubled_ranks(pooled)
+    u = ranks[: len(first)].sum() / 2 - len(first) * (len(first) + 1) / 2
+    if np.ptp(pooled) == 0:  # Some versions of SciPy give NaN for this.
+        greater, less = 1.0, 1.0
+    elif min(len(first), len(second)) > _MOST_EXACT_RUNS or len(pooled) > _MOST_EXACT_POOLED:
+        greater, less = (stats.mannwhitneyu(first, second, alternative=side).pvalue for side in ("greater", "less"))
+    elif len(first) <= len(second):
+        greater, less = _tails_of_rank_sum(ranks[: len(first)], ranks)
+    else:
+        less, greater = _tails_of_rank_sum(ranks[len(first) :], ranks)
+    return MannWhitney(float(u), float(min(1.0, 2 * min(greater, less))), float(greater), float(less))
 
 
-def smallest_p(first: int, second: int) -> float:
-    """The two-sided p-value of samples of these sizes that do not overlap at all."""
-    return mann_whitney(np.arange(first), first + np.arange(second)).p_two_sided
+def _tails_of_rank_sum(drawn: np.ndarray, ranks: np.ndarray) -> tuple[float, float]:
+    """The chances that as many ranks, drawn at random, add up to at least and at most what these do."""
+    ways = np.zeros((len(drawn) + 1, len(drawn) * ranks.max() + 1))  # By how many are drawn, and their sum.
+    ways[0, 0] = 1
+    for rank in ranks:
+        ways[1:, rank:] += ways[:-1, :-rank].copy()
+    found = drawn.sum()
+    return ways[-1, found:].sum() / ways[-1].sum(), ways[-1, : found + 1].sum() / ways[-1].sum()
+
+
+class SignedRank(NamedTuple):
+    p_two_sided: float
+    direction: int  # 1 if the positive differences outweigh the negative ones, -1 if the negative do, and else 0.
+
+    def p_towards(self, direction: int) -> float:
+        """As evidence for one direction. It stays two-sided, to agree with a 95% interval."""
+        return self.p_two_sided if self.direction == direction else 1.0
+
+
+def signed_rank(differences: np.ndarray) -> SignedRank:
+    """Wilcoxon's test, without the differences that are zero. Exact up to 50 of them, also where their ranks tie."""
+    differences = differences[differences != 0]
+    if not len(differences):
+        return SignedRank(1.0, 0)
+    ranks = _doubled_ranks(np.abs(differences))
+    positive = int(ranks[differences > 0].sum())
+    negative = int(ranks.sum()) - positive
+    if len(ranks) > _MOST_EXACT_PAIRS:
+        tail = special.ndtr(-abs(positive - negative) / np.linalg.norm(ranks))
+    else:
+        tail = _signed_rank_distribution(tuple(np.sort(ranks).tolist()))[min(positive, negative)]
+    return SignedRank(min(1.0, 2 * float(tail)), int(np.sign(positive - negative)))
+
+
+@lru_cache(maxsize=256)
+def _signed_rank_distribution(ranks: tuple[int, ...]) -> np.ndarray:
+    """Cumulative. SciPy's exact method allows no ties, and its permutation test takes longer than a whole report."""
+    ways = np.zeros(sum(ranks) + 1)
+    ways[0] = 1
+    for rank in ranks:
+        ways[rank:] += ways[:-rank].copy()
+    return np.cumsum(ways) / ways.sum()
+
+
+def signed_rank_over(strata: Sequence[np.ndarray]) -> SignedRank:
+    """One test of several datasets' differences. Each dataset is divided by its root mean square, so units cancel.
+
+    That divisor does not depend on the signs, so the test stays exact.
+    """
+    if len(strata) == 1:
+        return signed_rank(strata[0])
+    scaled = [values / math.sqrt(np.mean(values**2)) for values in strata if values.any()]
+    return signed_rank(without_noise(np.concatenate([[0.0], *scaled])))
+
+
+def scipys_signed_rank(differences: np.ndarray) -> float:
+    """The p-value of `scipy.stats.wilcoxon` with its defaults. That is exact up to 13 differences, but slow."""
+    if len(differences) <= 13 or not differences.any():
+        return signed_rank(differences).p_two_sided
+    return float(stats.wilcoxon(differences).pvalue)
 
 
 def holm(p_values: Sequence[float] | np.ndarray) -> np.ndarray:
@@ -39,41 +119,28 @@ def holm(p_values: Sequence[float] | np.ndarray) -> np.ndarray:
     return adjusted
 
 
-def wilcoxon(differences: np.ndarray) -> float:
-    """Two-sided, of paired runs, without those that tie. Exact up to 50 pairs, also where ranks tie."""
-    if not len(differences):
-        return math.nan
-    differences = np.round(differences, 12)  # 0.7 - 0.6 and 0.3 - 0.2 are a tie.
-    differences = differences[differences != 0]
-    if len(differences) > 50:
-        return float(stats.wilcoxon(differences).pvalue)
-    # SciPy's exact method allows no ties, and its permutation test takes longer than all the rest of a report.
-    ranks = np.rint(2 * stats.rankdata(np.abs(differences))).astype(int)
-    chances = np.zeros(ranks.sum() + 1)
-    chances[0] = 1
-    for rank in ranks:
-        chances = (chances + np.roll(chances, rank)) / 2
-    found = ranks[differences > 0].sum()
-    return min(1.0, 2 * float(chances[: min(found, ranks.sum() - found) + 1].sum()))
+def fewest_pairs(comparisons: int) -> int:
+    """With fewer paired values, no signed-rank test can pass Holm's correction over so many comparisons."""
+    return math.floor(math.log2(2 * comparisons / ALPHA)) + 1
+
+
+def half_width(standard_error: np.ndarray | float, freedom: np.ndarray | float) -> np.ndarray:
+    """Of Student's 95% interval."""
+    return standard_error * special.stdtrit(freedom, 1 - ALPHA / 2)
 
 
 def interval(*strata: np.ndarray) -> tuple[float, float]:
-    """A 95% bootstrap interval for the mean of the strata's means; NaN if one has a single value.
-
-    The percentiles are widened as Student's t widens the normal (Hesterberg 2015): with five runs the plain interval
-    misses one time in six.
-    """
-    fewest = min(map(len, strata))
-    if fewest < 2:
+    """Student's 95% interval for the mean of the strata's means, after Welch. NaN if one has a single value."""
+    sizes = np.array([len(values) for values in strata])
+    if not strata or sizes.min() < 2:
         return math.nan, math.nan
-    rng = np.random.default_rng(0)  # The same results give the same report.
-    means = np.zeros(RESAMPLES)
-    for values in strata:
-        means += values[rng.integers(len(values), size=(RESAMPLES, len(values)), dtype=np.int32)].mean(axis=1)
-    freedom = sum(map(len, strata)) - len(strata)
-    tail = stats.norm.cdf(math.sqrt(fewest / (fewest - 1)) * stats.t.ppf(ALPHA / 2, freedom))
-    low, high = np.quantile(means / len(strata), [tail, 1 - tail])
-    return float(low), float(high)
+    mean = float(np.mean([values.mean() for values in strata]))
+    variances = np.array([values.var(ddof=1) for values in strata]) / sizes
+    if not variances.any():
+        return mean, mean
+    freedom = 1 / np.sum((variances / variances.sum()) ** 2 / (sizes - 1))
+    reach = float(half_width(math.sqrt(variances.sum()) / len(strata), freedom))
+    return mean - reach, mean + reach
 
 
 class Friedman(NamedTuple):
@@ -83,11 +150,16 @@ class Friedman(NamedTuple):
     critical_difference: float  # Nemenyi's.
 
 
+def ranks_by_dataset(scores: np.ndarray) -> np.ndarray:
+    """Of a row for each dataset and a column for each approach. 1 is best."""
+    return stats.rankdata(-without_noise(scores, np.abs(scores).max(axis=1, keepdims=True)), axis=1)
+
+
 def friedman(scores: np.ndarray) -> Friedman:
     """Of a row for each dataset and a column for each of three or more approaches (Demsar 2006)."""
-    scores = np.round(scores, 12)
-    datasets, approaches = scores.shape
-    statistic, p_value = stats.friedmanchisquare(*scores.T) if np.ptp(scores, axis=1).any() else (0.0, 1.0)
+    ranks = ranks_by_dataset(scores)
+    datasets, approaches = ranks.shape
+    statistic, p_value = stats.friedmanchisquare(*ranks.T) if np.ptp(ranks, axis=1).any() else (0.0, 1.0)
     reach = stats.studentized_range.ppf(1 - ALPHA, approaches, np.inf) / math.sqrt(2)
     difference = reach * math.sqrt(approaches * (approaches + 1) / (6 * datasets))
-    return Friedman(stats.rankdata(-scores, axis=1).mean(axis=0), float(statistic), float(p_value), float(difference))
+    return Friedman(ranks.mean(axis=0), float(statistic), float(p_value), float(difference))

@@ -1,18 +1,19 @@
 """The OnMAR paper's four claims, each held against these results, application by application."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import pandas as pd
 
-from ...pipeline.common.formatting import count
+from ...pipeline.common.formatting import count, some
 from ..loading.study import Study
-from .comparisons import by_dataset, overall_ranks, pairwise
-from .inference import ALPHA, holm
+from .contrasts import Contrast, scores_of
+from .inference import ALPHA, SignedRank, holm
+from .published import APPROACHES
 
-MARGIN = 0.01  # An accuracy no further below the baseline's matches it.
-_LEAST_RUNS = 5  # For an interval to show a match.
 _ONMARS = ("onmar-knn", "onmar-rf", "onmar-xgb")
+_NOTHING_TO_COMPARE = "these results lack what it compares"
 Verdict = Literal["supported", "contradicted", "undecided"]
 
 
@@ -23,60 +24,91 @@ class Finding:
     verdict: Verdict
     evidence: str
 
+    @property
+    def was_tested(self) -> bool:
+        return self.evidence != _NOTHING_TO_COMPARE
 
-def findings(study: Study, tests: pd.DataFrame, ranks: pd.DataFrame) -> list[Finding]:
-    """Nothing for a study without OnMAR. Each claim is one family of tests under Holm's correction."""
+
+def findings(study: Study) -> list[Finding]:
+    """Nothing for a study without OnMAR. Every comparison has one test, whose two tails are for and against."""
     if not set(study.approaches) & set(_ONMARS):
         return []
-    times = pairwise(study, study.cost) if study.cost else tests[:0]
-    against_baseline = _decided(tests[tests.approach.isin(_ONMARS) & (tests.versus == "baseline")])
-    close = (against_baseline.low > -MARGIN) & (against_baseline.paired_runs >= _LEAST_RUNS)
-    # Failing to find a difference does not show a match. An interval that rules a loss out does.
-    against_baseline["above"] |= close & ~against_baseline.below
-    faster = _decided(times[(times.approach == "baseline") & times.versus.isin(_ONMARS)])
-    offmars = {name: name.replace("onmar", "offmar") for name in _ONMARS}
-    against_offmar = _decided(tests[tests.versus == tests.approach.map(offmars)])
-    applications = study.results.application.unique()
-    counted = (
-        ("OnMAR matches or beats the baseline", against_baseline),
-        ("OnMAR is faster than the baseline", faster),
-        ("OnMAR beats OffMAR", against_offmar),
+    claims = (
+        ("OnMAR matches or beats the baseline", _matches_the_baseline),
+        ("OnMAR is faster than the baseline", _is_faster),
+        ("OnMAR beats OffMAR", _beats_offmar),
+        ("OnMAR with XGBoost ranks first", _ranks_first),
     )
-    found = []
-    for claim, table in counted:
-        for application in applications:
-            found.append(Finding(claim, application, *_tally(table[table.application == application])))
-    for application in applications:
-        found.append(Finding("OnMAR with XGBoost ranks first", application, *_first(application, tests, ranks)))
-    return found
+    return [
+        Finding(claim, application, *examine(study, rows))
+        for claim, examine in claims
+        for application, rows in study.applications()
+    ]
 
 
-def _decided(tests: pd.DataFrame) -> pd.DataFrame:
-    significant = holm(tests.p_two_sided) < ALPHA
-    return tests.assign(above=significant & (tests.a12 > 0.5), below=significant & (tests.a12 < 0.5))
+def _matches_the_baseline(study: Study, rows: pd.DataFrame) -> tuple[Verdict, str]:
+    """A gate that never reused a design was the baseline, so it shows nothing of what reusing does."""
+    idle = pd.Series(False, rows.index)
+    if study.has("gate_reused"):
+        reused = rows.groupby(["dataset", "approach"]).gate_reused.transform("max")
+        idle = rows.approach.isin(_ONMARS) & (reused == 0)
+    contrasts = _contrasts(study, rows[~idle], [(name, "baseline") for name in _ONMARS])
+    verdict, evidence = _tally([_test_of_a_match(each, study.margin) for each in contrasts])
+    if not (idle.any() and "baseline" in set(rows.approach)):
+        return verdict, evidence
+    if not contrasts:
+        return "undecided", "no gate ever reused a design"
+    names = [f"{name} on {dataset}" for name, dataset in rows[idle].groupby(["approach", "dataset"]).groups]
+    return verdict, f"{evidence}; not counting {some(names, 2)}, which never reused a design"
 
 
-def _tally(tests: pd.DataFrame) -> tuple[Verdict, str]:
-    if tests.empty:
-        return "undecided", "these results lack what it compares"
-    agree = int(tests.above.sum())
-    disagree = int(tests.below.sum())
-    evidence = f"{agree} for, {disagree} against, of {count(len(tests), 'comparison')}"
-    if 2 * agree > len(tests) and not disagree:
+def _test_of_a_match(contrast: Contrast, margin: float) -> SignedRank:
+    """Is the loss smaller than the margin, or larger? Ranks overlook a rare disaster, so the mean must agree."""
+    if not contrast.scale.has_margin:
+        return contrast.test
+    allowed = -contrast.scale.margin(margin)
+    test = contrast.test_against(allowed)
+    return test if (contrast.lead - allowed) * test.direction > 0 else SignedRank(1.0, 0)
+
+
+def _is_faster(study: Study, rows: pd.DataFrame) -> tuple[Verdict, str]:
+    pairs = [(name, "baseline") for name in _ONMARS]
+    return _tally([each.test for each in _contrasts(study, rows, pairs, study.cost)] if study.cost else [])
+
+
+def _beats_offmar(study: Study, rows: pd.DataFrame) -> tuple[Verdict, str]:
+    pairs = [(name, name.replace("onmar", "offmar")) for name in _ONMARS]
+    return _tally([each.test for each in _contrasts(study, rows, pairs)])
+
+
+def _ranks_first(study: Study, rows: pd.DataFrame) -> tuple[Verdict, str]:
+    pairs = [("onmar-xgb", name) for name in APPROACHES if name != "onmar-xgb"]
+    return _tally([each.test for each in _contrasts(study, rows, pairs)], unanimous=True)
+
+
+def _contrasts(
+    study: Study, rows: pd.DataFrame, pairs: Sequence[tuple[str, str]], column: str = "test_score"
+) -> list[Contrast]:
+    present = set(rows.approach)
+    scored = [scores_of(study, rows, pair, column) for pair in pairs if set(pair) <= present]
+    scored = [scores for scores in scored if scores.datasets]
+    return [each.contrast(each.approaches[0], each.approaches[1], each.basis(len(scored))) for each in scored]
+
+
+def _tally(tests: Sequence[SignedRank], *, unanimous: bool = False) -> tuple[Verdict, str]:
+    """`unanimous` is for a claim about every comparison, which a single loss refutes."""
+    if not tests:
+        return "undecided", _NOTHING_TO_COMPARE
+    corrected = holm([test.p_two_sided for test in tests])
+    directions = [test.direction for test, p in zip(tests, corrected, strict=True) if p < ALPHA]
+    agree = directions.count(1)
+    disagree = directions.count(-1)
+    evidence = f"{agree} for and {disagree} against, of {count(len(tests), 'comparison')}"
+    if unanimous:
+        supported, contradicted = agree == len(tests), disagree > 0
+    else:
+        supported = 2 * agree > len(tests) and not disagree
+        contradicted = 2 * disagree > len(tests) and not agree
+    if supported:
         return "supported", evidence
-    return "contradicted" if disagree > agree else "undecided", evidence
-
-
-def _first(application: str, tests: pd.DataFrame, ranks: pd.DataFrame) -> tuple[Verdict, str]:
-    _, normalised = overall_ranks(by_dataset(ranks[ranks.application == application], "rank"))
-    if pd.isna(normalised.get("onmar-xgb")) or len(normalised) < 2:
-        return "undecided", "these results lack what it compares"
-    own = _decided(tests[tests.approach == "onmar-xgb"])
-    own = own[own.application == application]
-    rank = int(normalised["onmar-xgb"])
-    shared = int((normalised == rank).sum()) - 1
-    place = f"rank {rank}, shared with {shared}" if shared else f"rank {rank}"
-    evidence = f"{place}; wins {own.above.sum()}, loses {own.below.sum()}"
-    if rank == 1 and own.above.any() and not own.below.any():
-        return "supported", evidence
-    return "contradicted" if rank > 1 and own.below.any() else "undecided", evidence
+    return "contradicted" if contradicted else "undecided", evidence

@@ -10,25 +10,26 @@ from ..loading.trace_summaries import gene_counts
 from .comparisons import by_dataset
 from .inference import interval
 
-_MEANS = ("validation_accuracy", "seconds", "cpu_seconds", "searches", "evaluations")
+_MEANS = ("validation_accuracy", "seconds", "cpu_seconds", "searches", "evaluations", "validation_score")
 
 
 def summary(study: Study) -> pd.DataFrame:
     groups = study.results.groupby([*PAIR, "approach"], sort=False)
-    table = groups.agg(metric=("metric", "first"), runs=("score", "size"), mean=("score", "mean"), sd=("score", "std"))
-    table[["low", "high"]] = [interval(scores.to_numpy()) for _, scores in groups.score]
-    table = table.join(groups.score.agg(["min", "median", "max"]))
+    table = groups.test_score.agg(runs="size", mean="mean", sd="std")
+    table.insert(0, "metric", groups.metric.first())
+    table[["low", "high"]] = [interval(scores.to_numpy()) for _, scores in groups.test_score]
+    table = table.join(groups.test_score.agg(["min", "median", "max"]))
     return table.join(groups[[column for column in _MEANS if study.has(column)]].mean()).reset_index()
 
 
 def gain_per_second(rows: pd.DataFrame) -> pd.DataFrame:
-    """Of one application, scaled from 0 for its lowest to 1 for its highest.
+    """Of one application whose scores lie between 0 and 1. It is scaled from 0 for its lowest to 1 for its highest.
 
     The mean of a run's gains in each second is its whole gain over its time. Before its first timestep a run can only
-    guess, so it starts from the majority class's score, or from zero where the table does not give that.
+    guess, so it starts from a constant prediction's score, or from zero where the table does not give that.
     """
-    start = rows.chance if "chance" in rows and rows.chance.notna().all() else 0
-    gains = by_dataset(rows.assign(gain=(rows.score - start) / rows.seconds.where(rows.seconds > 0)), "gain")
+    start = rows.chance_score if "chance_score" in rows and rows.chance_score.notna().all() else 0
+    gains = by_dataset(rows.assign(gain=(rows.test_score - start) / rows.seconds.where(rows.seconds > 0)), "gain")
     low = gains.min(axis=None)
     high = gains.max(axis=None)
     return (gains - low) / ((high - low) or 1)
@@ -47,7 +48,7 @@ def gates(study: Study) -> pd.DataFrame:
     table = asked.groupby(cells, sort=False).agg(asked=("gate_asked", "sum"), reused=("gate_reused", "sum"))
     table = table.astype(int).reset_index()
     errors = _stacked({pair: traced.errors.reset_index() for pair, traced in study.trace_summaries.items()})
-    return table.merge(errors.drop(columns="predictions"), "left", cells) if len(errors) else table
+    return table.merge(errors, "left", cells) if len(errors) else table
 
 
 def chosen_genes(study: Study) -> pd.DataFrame:
@@ -59,13 +60,13 @@ def chosen_genes(study: Study) -> pd.DataFrame:
 
 def best_designs(study: Study) -> pd.DataFrame:
     """The final design of each dataset's best cell. It is picked on validation data, so that its test score is fair."""
-    if not study.has("design", "validation_accuracy"):
+    if not study.has("design", "validation_score"):
         return pd.DataFrame()
-    results = study.results.dropna(subset="validation_accuracy")
-    balanced = results.get("validation_balanced_accuracy", results.validation_accuracy)
-    results = results.assign(validation=results.validation_accuracy.where(results.metric == "accuracy", balanced))
-    best = results.loc[results.groupby(PAIR, sort=False).validation.idxmax()]
-    best = best.assign(test=best.score, design=[in_words(json.loads(design)) for design in best.design])
+    results = study.results.dropna(subset="validation_score")
+    signed = study.signed(results, "validation_score")
+    best = results.loc[signed.groupby([results.application, results.dataset], sort=False).idxmax()]
+    designs = [in_words(json.loads(design)) for design in best.design]
+    best = best.assign(validation=best.validation_score, test=best.test_score, design=designs)
     return best[[*PAIR, "approach", "run", "validation", "test", "design"]]
 
 

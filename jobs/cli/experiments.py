@@ -17,13 +17,13 @@ from ...pipeline.common.terminal import MESSAGES, OUTPUT
 from ...pipeline.config.settings import DEFAULT_ENCODING
 from ...pipeline.experiment.file import load_experiment
 from ...pipeline.storage.folder import Folder
-from ...pipeline.storage.preparation import prepare_downloaded, prepare_experiment
+from ...pipeline.storage.preparation import check_extras, check_probabilities, prepare_downloaded, prepare_experiment
 from ..execution.local import run_here
 from ..execution.scheduled import run_scheduled
 from ..planning.cancellation import cancel_jobs
 from ..planning.plan import cost_of_grid, make_plan
 from ..planning.preparation import Place, prepare_for_submission, prepared_again, would_overload_a_login_node
-from ..planning.status import status_of
+from ..planning.status import status_of, statuses
 from ..planning.submission import Submission, check_site, last_submission
 from ..schedulers.profiles import load_site
 from ..schedulers.sites import Site
@@ -191,13 +191,19 @@ def resume(
 
 
 @app.command()
-def status(directory: Directory, as_json: AsJson = False) -> None:
+def status(
+    directory: Directory,
+    as_json: AsJson = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Redraw until nothing is running or queued.")] = False,
+) -> None:
     """Count the cells by state, and list failures by cause."""
     ledger = ledger_of(directory)
-    found = status_of(ledger, open_workload(ledger.folder))
-    if as_json:
-        print(json.dumps(asdict(found)))
-    else:
+    for found in statuses(ledger) if watch else [status_of(ledger, open_workload(ledger.folder))]:
+        if as_json:
+            print(json.dumps(asdict(found)), flush=True)
+            continue
+        if watch:
+            OUTPUT.clear()
         print_status(found)
     raise typer.Exit(1 if found.failures else 0)
 
@@ -218,6 +224,10 @@ def report(
     ],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write DIR/report. A table needs this.")] = None,
     encoding: TextEncoding = DEFAULT_ENCODING,
+    reference: Annotated[str | None, typer.Option(metavar="APPROACH", help="Compare the others with this one.")] = None,
+    margin: Annotated[
+        float, typer.Option(help="A smaller difference counts as none: in points, or in per cent of an error.")
+    ] = 1.0,
 ) -> None:
     """Write the report: one page, with its tables and figures."""
     from ...analysis.loading.from_folder import study_of_folder
@@ -230,6 +240,7 @@ def report(
     if out is None and source.is_file():
         raise InputError("a report on a table needs --out DIR")
     study = study_of_table(source, encoding) if source.is_file() else study_of_folder(Folder(source))
+    study = study.with_options(reference, margin)
     OUTPUT.print(str(write_report(study, ledger_of(out or source).folder.root / "report")))
 
 

@@ -1,7 +1,9 @@
 """`onmar status`: a survey, summed up. The records' fields are the keys of `status --json`."""
 
 import re
+import time
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from statistics import mean
@@ -13,9 +15,10 @@ from ..schedulers.sites import Site
 from ..state.cell_states import STATES, State, Survey, take_survey
 from ..state.ledger import Ledger
 from ..work.base import Work
-from ..work.workloads import Workload
+from ..work.workloads import Workload, open_workload
 from .packing import Packer
 
+_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0  # Seconds.
 # A number that stands by itself, unlike the one in "resnet50".
 _NUMBER = re.compile(r"(?<![\w.])-?(?:0x[0-9a-f]+|\d+(?:[.,]\d+)*(?:e[-+]?\d+)?)", re.IGNORECASE)
 
@@ -108,6 +111,19 @@ def status_of(ledger: Ledger, workload: Workload) -> Status:
         warnings=[*_moves(ledger, survey), *(warning for notes in survey.notes.values() for warning in notes.warnings)],
         scheduler_error=next((each.unanswered for each in surveys if each.unanswered), None),
     )
+
+
+def statuses(ledger: Ledger) -> Iterator[Status]:
+    """One after another, until nothing is running or queued. The pauses grow, to spare a scheduler that many share."""
+    pause = _FIRST_PAUSE
+    while True:
+        status = status_of(ledger, open_workload(ledger.folder))
+        yield status
+        states = {status.preparation, *status.shards_left}
+        if not (status.running or status.queued or states & {"running", "queued"}):
+            return
+        time.sleep(pause)
+        pause = min(1.5 * pause, _LONGEST_PAUSE)
 
 
 def _pairs(states: dict[Work, State]) -> list[PairStatus]:

@@ -13,8 +13,7 @@ from .trials import can_go_on
 
 _RANDOM_TRIALS = 5  # From the space's own sampler, which knows what designs are usual.
 _POOL = 100
-PRUNER = "sha"
-PATIENCE = 0
+_PATIENCE = 4  # A trial ends after so many steps without a new best score.
 
 
 class _Pool:
@@ -38,12 +37,7 @@ class Study:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._context = context
         self._space = context.space if isinstance(context.space, Parametric) else _Pool(context)
-        pruner = {
-            "sha": optuna.pruners.SuccessiveHalvingPruner(1, 3),
-            "sha2": optuna.pruners.SuccessiveHalvingPruner(2, 3),
-            "median": optuna.pruners.MedianPruner(1, 0),
-            "hyperband": optuna.pruners.HyperbandPruner(1, context.settings.timesteps),
-        }[PRUNER]
+        pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=3)
         self._study = optuna.create_study(study_name="onmar", direction="maximize", pruner=pruner)
         self._records: list[dict[str, Any]] = []
         for record in notes or []:
@@ -105,7 +99,7 @@ class Study:
         scores = [score for score, _ in steps]
         best = max(scores)
         self._trial.report(best, len(steps))
-        if not could_go_on or (PATIENCE and len(scores) - 1 - scores.index(best) >= PATIENCE):
+        if not could_go_on or len(scores) - 1 - scores.index(best) >= _PATIENCE:
             self._study.tell(self._trial, best)
             return False
         if self._trial.should_prune():

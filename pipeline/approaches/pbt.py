@@ -7,13 +7,12 @@ import numpy as np
 
 from ..engine.approach import Context, Keep, Moment
 from ..engine.ga import neighbour
-from ..engine.lineage import Lineage, best_of
+from ..engine.lineage import Lineage
 from ..engine.space import Chromosome, Design, DesignSpace, Interval
-from .budget import allowance, budgeted, keep, spending
+from .budget import allowance, best_so_far, budgeted, keep, spending
 
-_TRUNCATION = 0.25  # The share of the members that are replaced, and the share that they are copied from.
+_TRUNCATION = 0.5  # The share of the members that are replaced, and the share that they are copied from.
 _FACTORS = (0.8, 1.2)
-INTERVAL = 1
 
 
 def _train(context: Context, moment: Moment) -> Keep:
@@ -24,7 +23,7 @@ def _train(context: Context, moment: Moment) -> Keep:
     ranked = sorted(members, key=lambda member: (member.diverged, -member.score))
     cut = math.ceil(_TRUNCATION * size)
     # A member on its own has no better one to copy, and explores only after it has diverged.
-    survivors = ranked[: size - cut if size > 1 and moment.timestep % INTERVAL == 0 else size]
+    survivors = ranked[: size - cut if size > 1 else size]
     stepped = [moment.step(member, member.design) for member in survivors if not member.diverged]
     for _ in spending(context, moment):
         if ranked:
@@ -33,7 +32,7 @@ def _train(context: Context, moment: Moment) -> Keep:
         else:
             stepped.append(moment.step(best, context.space.sample(rng)))
     population: list[Lineage] = list(dict.fromkeys(stepped))
-    return keep(context, moment, [best_of([best, *population]), *population])
+    return keep(context, moment, [best_so_far(best, *population), *population])
 
 
 def _explored(space: DesignSpace, design: Design, rng: np.random.Generator) -> Design:

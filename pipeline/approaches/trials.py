@@ -3,9 +3,9 @@
 from typing import Any, Protocol
 
 from ..engine.approach import Context, Keep, Moment
-from ..engine.lineage import Lineage, best_of
+from ..engine.lineage import Lineage
 from ..engine.space import Design
-from .budget import keep, spending
+from .budget import best_so_far, keep, spending
 
 
 class Trials(Protocol):
@@ -27,7 +27,7 @@ def run_trials(context: Context, moment: Moment, trials: Trials) -> Keep:
     best, fresh, trial = moment.lineages if moment.timestep else [*moment.lineages] * 3
     for _ in spending(context, moment):
         trial = moment.step(trial, trials.design_for(trial))
-        best = best_of([best, trial])
+        best = best_so_far(best, trial)
         if not trials.goes_on(trial):
             trial = fresh
     return keep(context, moment, [best, fresh, trial], trials.notes())

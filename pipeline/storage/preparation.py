@@ -1,7 +1,7 @@
 """All that is checked and cached before a core-hour is spent, and the only step that may use the network."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 

@@ -19,6 +19,7 @@ def read_cells(
 ) -> tuple[pd.DataFrame | None, list[Cell]]:
     """The rows, and the cells whose file is missing, damaged or from other settings. Such a file spoils no other."""
     tables, unusable = [], []
+    foreign: dict[tuple[Cell, str], bool] = {}
     for cell in cells:
         try:
             table, origin = read_parquet(folder.path(kind, cell), cell, columns)
@@ -29,7 +30,10 @@ def read_cells(
         except (DamagedFile, FileNotFoundError):
             unusable.append(cell)
             continue
-        if manifest.changes_since(cell, origin):
+        kind_of_cell = cell._replace(run=0), origin
+        if kind_of_cell not in foreign:
+            foreign[kind_of_cell] = bool(manifest.changes_since(cell, origin))
+        if foreign[kind_of_cell]:
             unusable.append(cell)
         else:
             tables.append(table)

@@ -1,5 +1,7 @@
 """`[applications.video]`."""
 
+from typing import ClassVar
+
 from pydantic import Field
 
 from ...backbones import OF_THE_PAPER, Backbones, BackboneSettings
@@ -13,6 +15,7 @@ class VideoSettings(BackboneSettings, DeviceSettings):
     batch_size: int = Field(16, ge=1, le=4096)
     trial_epochs: int = Field(1, ge=1, le=1000)
     finetune: bool = False
+    random_schedules: ClassVar[bool] = True
 
     def frames_per_clip(self) -> int | None:
         return self.frames

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from onmar.analysis.loading.from_table import study_of_table
-from onmar.analysis.page.cautions import cautions
+from onmar.analysis.page.cautions import cautions, crowding
 from onmar.pipeline.common.errors import InputError
 
 CLEAN = """application,dataset,approach,run,test_accuracy,seconds
@@ -115,7 +115,7 @@ def test_accents_encoded_two_ways_are_one_name(tmp_path):
 
 def test_a_blank_score_is_left_out_with_a_warning(tmp_path):
     warnings = " ".join(cautions(study(tmp_path, CLEAN.replace("0.855", "n/a"))))
-    assert "line 2" in warnings and "baseline (1 of 2)" in warnings and "Too few runs" in warnings
+    assert "line 2" in warnings and "baseline (1 of 2)" in warnings
 
 
 @pytest.mark.parametrize(
@@ -123,11 +123,10 @@ def test_a_blank_score_is_left_out_with_a_warning(tmp_path):
     [
         ({"select_on": "test"}, "selected on the test data"),
         ({"random_weights": True}, "random weights"),
-        ({"majority_accuracy": 0.89}, "majority class: cnn/fashion-mnist/baseline."),
+        ({"majority_accuracy": 0.89}, "constant prediction: cnn/fashion-mnist/baseline."),
         ({"gate_asked": [0, 0, 5, 5], "gate_reused": 0}, "never reused"),
         ({"gate_asked": [0, 0, 5, 5], "gate_reused": [0, 0, 5, 5]}, "always reused"),
         ({"cpu_model": ["A", "A", "A", "A + B"]}, "different CPU models"),
-        ({"cpu_seconds": 1}, "crowded machine"),
         ({"code": ["1", "1", "2", "2"]}, "different versions of the code"),
     ],
 )
@@ -136,3 +135,9 @@ def test_warnings(tmp_path, columns, warning):
     assert warning in " ".join(
         cautions(study(tmp_path, pd.read_csv(tmp_path / "table.csv").assign(**columns).to_csv(index=False)))
     )
+
+
+def test_runtimes_far_above_cpu_times_are_pointed_out(tmp_path):
+    assert not crowding(study(tmp_path, CLEAN))
+    crowded = pd.read_csv(tmp_path / "table.csv").assign(cpu_seconds=1)
+    assert "crowded machine" in crowding(study(tmp_path, crowded.to_csv(index=False)))

@@ -5,8 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from onmar.analysis.figures.canvas import Canvas
+from onmar.analysis.figures.looks import looks_for
 from onmar.analysis.figures.overview import gain_heatmap
 from onmar.analysis.figures.style import styled
+from onmar.pipeline.experiment.file import load_experiment
 
 from support import call, experiment, run_in_process
 
@@ -37,12 +40,13 @@ def test_an_unfinished_experiment_gets_every_kind_of_figure_and_its_gaps_named(o
         "damaged results file",
         "never reused",
         "kept the best tenth",
-        "Finished cells: 7",
+        "7 runs of 3 approaches",
     ):
         assert words in page
     for kind in ("png", "pdf"):
         assert {path.name.split("_")[0] for path in out.glob(f"report/figures/*.{kind}")} == {
-            "accuracy", "runtime", "gain", "stages", "cost", "predictions", "searches",
+            "accuracy", "runtime", "gain", "stages", "cost", "predictions", "searches", "lead", "learning-curves",
+            "progress-cpu", "progress-evaluations",
         }  # fmt: skip
     assert all(
         link.startswith(("#", "data:")) or (out / "report" / link).is_file()
@@ -53,6 +57,7 @@ def test_an_unfinished_experiment_gets_every_kind_of_figure_and_its_gaps_named(o
     ]  # fmt: skip
     assert list(pd.read_csv(out / "report/tables/ranks.csv")) == ["application", "dataset", "approach", "wins", "rank"]
 
+    assert "for 6 timesteps" in (out / "report/methods.md").read_text()
     assert onmar("report", out / "report/tables/results.csv", "--out", tmp_path / "again")[0] == 0
     assert (tmp_path / "again/report/tables/pairwise.csv").read_text() == (
         out / "report/tables/pairwise.csv"
@@ -68,25 +73,38 @@ def test_odd_names_stay_text_and_the_latex_compiles(onmar, tmp_path):
     assert not any(re.search(r"(?m)(^|,)\"?=", path.read_text()) for path in report.glob("tables/*.csv"))
     assert r"\<script\>" in (report / "tables" / "ranks.md").read_text()
     assert len(list(report.glob("figures/accuracy*.png"))) == 4 and list(report.glob("figures/critical*.pdf"))
+    assert_latex_fits(report)
+
+
+def assert_latex_fits(report):
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not installed, so the LaTeX tables were not compiled")
-    inputs = "".join(f"\\input{{{path.name}}}\\par\n" for path in report.glob("tables/*.tex"))
-    (tmp_path / "all.tex").write_text(
+    inputs = "".join(f"\\input{{{path}}}\\par\n" for path in [report / "methods.tex", *report.glob("tables/*.tex")])
+    (report / "all.tex").write_text(
         f"\\documentclass{{article}}\\usepackage{{booktabs,longtable}}\\begin{{document}}{inputs}\\end{{document}}"
     )
-    call(
-        "pdflatex",
-        "-halt-on-error",
-        "-interaction=nonstopmode",
-        tmp_path / "all.tex",
-        cwd=report / "tables",
-        errors="replace",
-    )
+    for _ in range(2):  # A long table learns its widths in the first pass.
+        log = call("pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all.tex", cwd=report, errors="replace")
+    assert "Overfull" not in log.stdout
+
+
+def test_the_latex_of_the_papers_grid_fits_the_text_width(onmar, tmp_path, monkeypatch):
+    monkeypatch.setattr("onmar.analysis.page.report._picture_files", lambda each, _: {f"figures/{each.name}.png": b""})
+    cells = [cell for cell in load_experiment("paper").cells() if cell.run < 8]
+    table, rng = pd.DataFrame(cells), np.random.default_rng(0)
+    table["test_accuracy"], table["cpu_seconds"] = rng.random(len(table)), 1e5 * rng.random(len(table))
+    table.assign(seconds=table.cpu_seconds).to_csv(tmp_path / "t.csv", index=False)
+    assert onmar("report", tmp_path / "t.csv", "--out", tmp_path)[0] == 0
+    main = (tmp_path / "report/tables/main.tex").read_text()
+    assert (main.count("\\toprule"), main.count("\\textbf")) == (1, 17)
+    assert_latex_fits(tmp_path / "report")
 
 
 def test_a_dollar_in_a_figure_is_no_formula():
     with styled(["DejaVu Sans"]):
-        figure = gain_heatmap(ODD[1], pd.DataFrame([[0.5]], index=["Ελληνικά"], columns=[ODD[1]]))
+        canvas = Canvas(4, {}, ODD[1])
+        gain_heatmap(canvas, pd.DataFrame([[0.5]], index=["Ελληνικά"], columns=[ODD[1]]))
+        figure = canvas.finished()
         figure.draw_without_rendering()
         assert not any(label.get_parse_math() for label in figure.axes[0].get_xticklabels())
 
@@ -96,4 +114,18 @@ def test_a_new_report_removes_its_own_old_files_and_nobody_elses(onmar, tmp_path
     (tmp_path / "report" / "figures" / "mine.png").touch()
     assert onmar("report", table_of(tmp_path / "t.csv", ["a"], ["new"]), "--out", tmp_path)[0] == 0
     assert sorted(path.name for path in tmp_path.glob("report/figures/*.png")) == ["accuracy_cnn_new.png", "mine.png"]
-    assert "cannot support them: tests, time, gates, designs" in (tmp_path / "report" / "index.html").read_text()
+    assert not re.search("OffMAR|[Gg]ate|CPU", (tmp_path / "report" / "index.html").read_text().partition("data:")[0])
+
+
+def test_twelve_approaches_differ_in_colour_and_without_it():
+    looks = looks_for(list("abcdefghijkl")).values()
+    assert len({look.colour for look in looks}) == len({(look.marker, look.hollow) for look in looks}) == 12
+
+
+def test_a_table_of_errors_is_reported_with_its_reference(onmar, tmp_path):
+    table = pd.read_csv(table_of(tmp_path / "t.csv", ["a", "b"])).rename(columns={"test_accuracy": "Test score"})
+    table["Test score"] += 10 * (table.approach == "a")
+    table.assign(metric="RMSE").to_csv(tmp_path / "t.csv", sep=";", index=False)
+    assert onmar("report", tmp_path / "t.csv", "--out", tmp_path, "--reference", "A")[0] == 0
+    assert "b has the lowest mean test RMSE" in (tmp_path / "report/index.html").read_text()
+    assert pd.read_csv(tmp_path / "report/tables/reference.csv").lead.item() > 90

@@ -6,7 +6,7 @@ from scipy import stats
 from onmar.analysis.loading.study import Study, tidy
 from onmar.analysis.page.answers import answers
 from onmar.analysis.statistics import inference
-from onmar.analysis.statistics.comparisons import overall_ranks, pairwise, ranks
+from onmar.analysis.statistics.comparisons import overall, overall_ranks, pairwise, ranks
 from onmar.analysis.statistics.paper_claims import findings
 from onmar.analysis.statistics.published import APPROACHES, published_ranks
 
@@ -33,12 +33,13 @@ def study_of(levels, rng, runs=30, datasets=1, seconds=None, spread=0.02):
 @pytest.mark.parametrize(("runs", "digits"), [(5, 9), (5, 2), (9, 2), (30, 9), (60, 2)])
 def test_u_and_the_p_values_are_scipys(runs, digits):
     study = study_of({"a": 0.5, "b": 0.51, "c": 0.5}, np.random.default_rng(runs), runs)
-    study.results["score"] = study.results.score.round(digits)
-    scores = {name: rows.score.to_numpy() for name, rows in study.results.groupby("approach")}
+    study.results["test_score"] = study.results.test_score.round(digits)
+    scores = {name: rows.test_score.to_numpy() for name, rows in study.results.groupby("approach")}
     for row in pairwise(study).itertuples():
         first, second = scores[row.approach], scores[row.versus]
-        assert (row.u, row.p_two_sided) == pytest.approx(tuple(stats.mannwhitneyu(first, second)))
-        assert row.p_greater == pytest.approx(stats.mannwhitneyu(first, second, alternative="greater").pvalue)
+        exact = {"method": stats.PermutationMethod()} if runs < 9 else {}  # SciPy's default approximates with ties.
+        assert (row.u, row.p_two_sided) == pytest.approx(tuple(stats.mannwhitneyu(first, second, **exact)))
+        assert row.p_greater == pytest.approx(stats.mannwhitneyu(first, second, alternative="greater", **exact).pvalue)
         assert row.a12 == pytest.approx(np.mean(np.sign(first[:, None] - second)) / 2 + 0.5)
         assert row.p_wilcoxon == pytest.approx(
             stats.wilcoxon(np.round(first - second, 12)).pvalue, abs=1e-9 if digits > 2 or runs < 14 else 0.01
@@ -67,7 +68,7 @@ def test_friedman_is_scipys_and_the_critical_difference_is_demsars():
     assert inference.friedman(np.ones((3, 3))).p_value == 1
 
 
-@pytest.mark.parametrize(("runs", "least"), [(5, 0.85), (30, 0.92)])
+@pytest.mark.parametrize(("runs", "least"), [(2, 0.92), (5, 0.92), (30, 0.92)])
 def test_intervals_cover_the_truth(runs, least):
     rng = np.random.default_rng(0)
     bounds = np.array([inference.interval(rng.standard_normal(runs)) for _ in range(400)])
@@ -85,19 +86,25 @@ def test_the_papers_average_and_normalised_ranks_follow_from_its_own(real_data):
         assert published_ranks(application).to_numpy().tolist() == theirs.sort_index().to_numpy().tolist()
 
 
-@pytest.mark.parametrize(("experiments", "most"), [(60, 0.08), pytest.param(1000, 0.055, marks=pytest.mark.slow)])
-def test_identical_approaches_seldom_give_a_winner(experiments, most):
-    rng = np.random.default_rng(0)
-    claimed = [
-        (pairwise(study_of(dict.fromkeys(APPROACHES, 0.7), rng)).p_holm < 0.05).any() for _ in range(experiments)
-    ]
-    print(f"a winner in {np.mean(claimed):.1%} of {experiments} experiments")
-    assert np.mean(claimed) <= most
+@pytest.mark.parametrize("datasets", [1, 6, 20, 60])
+def test_the_test_across_datasets_is_scipys(datasets):
+    study = study_of({"a": 0.5, "b": 0.51, "c": 0.5}, np.random.default_rng(datasets), 2, datasets)
+    means = study.results.pivot_table("test_score", "dataset", "approach")
+    table = overall(study)
+    assert len(table) == 6 and list(table)[3:] == ["datasets", "wins", "losses", "ties", "p_two_sided", "p_holm"]
+    for row in table.itertuples():
+        first, second = means[row.approach], means[row.versus]
+        assert (row.wins, row.losses, row.ties) == ((first > second).sum(), (first < second).sum(), 0)
+        assert row.p_two_sided == pytest.approx(stats.wilcoxon(first, second).pvalue)
+    assert table.p_holm.min() == pytest.approx(min(1, 3 * table.p_two_sided.min()))
+
+
+def test_three_runs_with_ties_show_nothing():
+    assert inference.mann_whitney(np.ones(3), np.zeros(3)).p_two_sided == pytest.approx(0.1)
 
 
 def verdicts(study):
-    tests = pairwise(study)
-    return [finding.verdict for finding in findings(study, tests, ranks(study, tests))]
+    return [finding.verdict for finding in findings(study)]
 
 
 def test_a_planted_difference_is_found_in_the_right_direction():
@@ -111,7 +118,7 @@ def test_a_planted_difference_is_found_in_the_right_direction():
         and ranked.wins.max()["offmar-knn"] == 0
         and ranked["rank"].max()["onmar-rf"] == 1
     )
-    assert answers(study, tests)[0].verdict == "onmar-rf is the most accurate."
+    assert answers(study)[0].verdict == "onmar-rf is the best."
 
 
 def test_claims_are_supported_contradicted_or_left_undecided():
@@ -121,3 +128,10 @@ def test_claims_are_supported_contradicted_or_left_undecided():
     reverse = dict.fromkeys(APPROACHES, 0.7) | dict.fromkeys(onmars, 0.6)
     assert verdicts(study_of(reverse, rng, seconds=dict.fromkeys(onmars, 20))) == ["contradicted"] * 4
     assert verdicts(study_of(dict.fromkeys(APPROACHES, 0.7), rng, runs=5, spread=0.1)) == ["undecided"] * 4
+
+
+def test_a_gate_that_never_reused_is_no_evidence_of_a_match():
+    study = study_of(dict.fromkeys(APPROACHES, 0.7), np.random.default_rng(0), spread=0.001)
+    assert verdicts(study)[0] == "supported"
+    study.results["gate_reused"] = 0
+    assert verdicts(study)[0] == "undecided"

@@ -105,6 +105,14 @@ def test_ctrl_c_saves_the_cells_under_way(run, grid, tmp_path):
     finish(run, file, tmp_path, grid[1])
 
 
+def test_status_watches_until_nothing_is_alive(onmar, grid, tmp_path):
+    with running(grid[0], tmp_path) as process:
+        wait_for(lambda: workers_below(process.pid))
+        status, output, _ = onmar("status", tmp_path, "--watch", "--json")
+    done = [json.loads(line)["done"] for line in output.splitlines()]
+    assert status == 0 and done[0] < done[-1] == 6
+
+
 def test_a_killed_worker_costs_its_own_cell(onmar, grid, tmp_path):
     with running(grid[0], tmp_path) as process:
         wait_for(lambda: workers_below(process.pid))[0].kill()

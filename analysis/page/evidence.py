@@ -1,0 +1,161 @@
+"""The sections that say which approach is better: the results, the tests and the ranks."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import pandas as pd
+
+from ..figures import overview, scores
+from ..loading.study import PAIR, Study, metric_name
+from ..statistics import summaries
+from ..statistics.comparisons import across_datasets, by_dataset, overall, overall_ranks, ranks
+from ..statistics.published import APPROACHES as PUBLISHED_APPROACHES
+from ..statistics.published import published_ranks
+from ..statistics.results_tables import against_the_reference, main_results
+from .answers import Answer
+from .parts import Section, file_name, picture
+from .tables import Mark, Table
+from .wording import score_text
+
+_MOST_SINGLE_SCORES = 3  # Datasets with one run each, whose box plots would only repeat the main table.
+
+
+def results_section(study: Study, answers: Sequence[Answer]) -> Section:
+    pictures = []
+    for answer in answers:
+        found = answer.standing
+        if found and not any(math.isnan(each.contrast.lead) for each in found.judgements):
+            measure = metric_name([dataset.metric for dataset in found.scores.datasets])
+            draw = partial(scores.gaps_to_the_leader, standing=found, measure=measure)
+            what = f"the distance to {found.leader}, with 95% intervals"
+            pictures.append(picture("lead", (answer.application,), what, draw, is_main=True))
+    tables = [_main_table(study)]
+    note = (
+        f"A positive lead means that the approach is better than {study.reference}. It has a paired 95% interval, and "
+        f"the p-values are corrected within each dataset. A ratio is a cost divided by that of {study.reference}."
+    )
+    tables.append(Table("reference", f"Each approach against {study.reference}", note, against_the_reference(study), 2))
+    return Section("results", "Results", "", pictures, tables)
+
+
+def _main_table(study: Study) -> Table:
+    found = main_results(study)
+    several_metrics = found.metric.nunique() > 1
+    keys = [key for key in PAIR if key == "dataset" or found[key].nunique() > 1]
+    rows: list[list[str]] = []
+    marks: dict[tuple[int, int], Mark] = {}
+    for pair, own in found.groupby(PAIR, sort=False):
+        metric = study.metric(*pair)
+        names = list(pair[-len(keys) :])
+        if several_metrics:
+            names[-1] += f" ({metric.title})"
+        texts = dict.fromkeys(study.approaches, "")
+        for cell in own.itertuples():
+            size = own["mean"].abs().min()
+            texts[cell.approach] = score_text(cell.mean, metric, size)
+            if cell.runs > 1:
+                texts[cell.approach] += f" ± {score_text(cell.high - cell.mean, metric, size)}"
+            if cell.mark == "best" or (cell.mark and cell.runs > 1):
+                marks[len(rows), len(keys) + study.approaches.index(cell.approach)] = cell.mark
+        rows.append([*names, *texts.values()])
+    metrics = list(dict.fromkeys(study.metrics.values()))
+    spread = " with its 95% interval" if found.runs.max() > 1 else ""
+    note = f"Mean {metric_name(metrics)}{spread}. The best is in bold."
+    if "tied" in marks.values():
+        note += " A dagger marks a score that is not significantly worse."
+    note += "".join(f" A lower {metric.title} is better." for metric in metrics if not metric.higher_is_better)
+    frame = pd.DataFrame(rows, columns=[*keys, *study.approaches])
+    return Table("main", "Main results", note, frame, by_approach=True, marks=marks, stored=found)
+
+
+def runs_section(study: Study) -> Section:
+    first_phases = {
+        pair: traced.first_phase for pair, traced in study.trace_summaries.items() if len(traced.first_phase)
+    }
+    pictures = []
+    for pair, rows in study.pairs():
+        if len(rows) > rows.approach.nunique() or len(study.metrics) <= _MOST_SINGLE_SCORES:
+            metric = study.metric(*pair)
+            draw = partial(scores.score_boxes, rows=rows, metric=metric, first_phase=first_phases.get(pair))
+            pictures.append(picture("accuracy", pair, metric_name([metric]), draw))
+    lead = "A box spans the quartiles, its line is the median, and a dot is a run." if pictures else ""
+    if first_phases:
+        lead += " OffMAR's first phase runs on other data, and takes no part in the tests."
+    tables = [
+        Table("summary", "Summary", "The interval is the mean's 95% interval.", summaries.summary(study)),
+        Table("results", "Every cell", "", study.results),
+    ]
+    return Section("accuracy", "Runs", lead, pictures, tables)
+
+
+def tests_section(study: Study, tests: pd.DataFrame) -> Section:
+    across = across_datasets(study)
+    friedman = pd.DataFrame(
+        [(each.scope, each.datasets, *each.test[1:]) for each in across],
+        columns=["scope", "datasets", "statistic", "p_value", "critical_difference"],
+    )
+    pictures = [
+        picture(
+            "critical-difference",
+            (each.scope,),
+            f"ranks over {each.datasets} datasets",
+            partial(overview.critical_difference, across=each),
+            is_main=True,
+        )
+        for each in across
+    ]
+    over_datasets = (
+        "Wilcoxon's signed-rank test over the datasets' mean scores, corrected within each application. "
+        "It needs at least six datasets to reach 0.05."
+    )
+    on_each = (
+        "U and the p-values after it are the Mann-Whitney test's, corrected within the dataset. The paired p-value is "
+        "Wilcoxon's, and is not corrected. The difference and its 95% interval are in the metric's own units."
+    )
+    tables = [
+        Table("overall", "Tests across the datasets", over_datasets, overall(study)),
+        Table("friedman", "Friedman's test", "It uses the datasets' mean scores.", friedman),
+        Table("pairwise", "Tests on each dataset", on_each, tests),
+    ]
+    return Section("tests", "Tests", "", pictures, tables)
+
+
+def ranks_section(study: Study, tests: pd.DataFrame) -> Section:
+    ranked = ranks(study, tests)
+    tables: list[Table] = []
+    for application, rows in ranked.groupby("application", sort=False):
+        tables += _rank_tables(application, rows)
+    lead = (
+        "These follow the OnMAR paper's rule, which makes no correction. An approach beats another if the Mann-Whitney "
+        "test passes at 0.05, and rank 1 has the most wins. Averages cover the datasets that have every approach."
+    )
+    runs = study.results.groupby([*PAIR, "approach"]).size().rename("runs")
+    few = ranked.join(runs, [*PAIR, "approach"]).query("runs < 4")
+    if few.duplicated([*PAIR, "rank"]).any():
+        lead += " With fewer than four runs that test cannot pass, so equal ranks then show nothing."
+    return Section("ranks", "Ranks", lead, tables=[*tables, Table("ranks", "Wins and ranks", "", ranked)])
+
+
+def _rank_tables(application: str, rows: pd.DataFrame) -> Iterator[Table]:
+    def with_overall(per_dataset: pd.DataFrame) -> pd.DataFrame:
+        average, normalised = overall_ranks(per_dataset)
+        whole = pd.concat([per_dataset, pd.DataFrame({"normalised rank": normalised}).T]).astype("Int64").astype(object)
+        return pd.concat([whole[:-1], pd.DataFrame({"average rank": average}).T.astype(object), whole[-1:]])
+
+    def as_text(per_dataset: pd.DataFrame) -> pd.DataFrame:
+        return with_overall(per_dataset).map(lambda rank: f"{round(rank, 1):g}")
+
+    def table(kind: str, title: str, note: str, frame: pd.DataFrame) -> Table:
+        frame = frame.rename_axis(index="dataset", columns=None).reset_index(allow_duplicates=True)
+        return Table(file_name(kind, application), f"{application}: {title}", note, frame, decimals=1, by_approach=True)
+
+    ours = by_dataset(rows, "rank")
+    theirs = published_ranks(application)
+    yield table("rank-table", "ranks", "", with_overall(ours))
+    shared = ours.dropna().index.intersection(theirs.index)
+    if len(shared) and tuple(ours.columns) == PUBLISHED_APPROACHES:
+        here = as_text(ours.loc[shared])
+        there = as_text(theirs.loc[shared])
+        note = "Ours, and in brackets the paper's Table 3. Its method differs, most of all in selecting on test data."
+        yield table("paper-ranks", "our ranks beside the paper's", note, here + " (" + there + ")")

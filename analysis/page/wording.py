@@ -1,0 +1,59 @@
+"""How the report writes scores, leads and the names of columns."""
+
+import math
+
+from ...pipeline.engine.metrics import Metric
+from ..statistics.scales import Scale
+
+_HEADINGS = {
+    "a12": "chance of a better run",
+    "asked": "times asked",
+    "chosen": "commonest values",
+    "cpu_seconds": "CPU seconds",
+    "cpu_seconds_ratio": "CPU time ratio",
+    "high": "interval to",
+    "low": "interval from",
+    "max": "highest",
+    "mean_excess": "mean optimism",
+    "meta_features": "meta-features",
+    "min": "lowest",
+    "p_greater": "one-sided p",
+    "p_holm": "corrected p",
+    "p_holm_all": "p corrected over all datasets",
+    "p_two_sided": "two-sided p",
+    "p_value": "p",
+    "p_wilcoxon": "paired p",
+    "reused": "times reused",
+    "sd": "standard deviation",
+    "seconds_ratio": "time ratio",
+    "u": "U",
+}
+
+
+def heading(column: str) -> str:
+    return _HEADINGS.get(column, column.replace("_", " "))
+
+
+def score_text(score: float, metric: Metric, beside: float | None = None) -> str:
+    """Three decimals, or for a metric with units three or four significant digits of `beside` or of the score."""
+    size = abs(score if beside is None else beside)
+    if metric.bounds[1] == 1 or not 0 < size < math.inf:
+        return f"{score:z.3f}"
+    digits = 4 if size >= 1 else 3
+    return f"{score:z,.{max(0, digits - 1 - math.floor(math.log10(size)))}f}"
+
+
+def amount(lead: float, scale: Scale, *, unit: bool = True) -> str:
+    """Of a lead that `Scale.ahead` or `Scale.behind` has converted."""
+    if scale is Scale.UNITS:
+        return f"{lead:z.3g}"
+    number = f"{lead:z,.{2 if 0 < abs(lead) < 0.1 else 1}f}"
+    if not unit:
+        return number
+    return f"{number}%" if scale is Scale.PERCENT else f"{number} points"
+
+
+def margin_in_words(scale: Scale, margin: float) -> str:
+    if scale is Scale.PERCENT:
+        return f"{margin:g}%"
+    return f"{margin:g} point{'' if margin == 1 else 's'}"
