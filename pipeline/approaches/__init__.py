@@ -9,6 +9,7 @@ from ..engine.approach import Approach, Choice, Context, Effort, Keep, Moment, P
 from ..engine.lineage import Lineage
 from .baseline import BASELINE
 from .controls import HALF_SEARCH, LAST_SCORE, PERIODIC, RANDOM_GATE, STATIC
+from .frugal import FRUGAL
 from .guarded import GUARDED
 from .offmar import offmar
 from .onmar import onmar
@@ -28,6 +29,7 @@ OF_THE_FIRST_RELEASE = OF_THE_PAPER | {
     "random-gate": RANDOM_GATE,
 }
 APPROACHES = OF_THE_FIRST_RELEASE | {
+    "frugal": FRUGAL,
     "random-search": RANDOM_SEARCH,
     "optuna": OPTUNA,
     "pbt": PBT,

@@ -45,7 +45,7 @@ class ApplicationSettings(Method):
     theta_t: int | None = Field(None, ge=0)
     # The default budget for each timestep: about a quarter of what a GA of 10 by 3 tries.
     usual_evaluations: ClassVar[int] = 6
-    # Whether random search does better with a new design at every timestep than with one for all of them.
+    # Whether a new design at every timestep does better than one that is kept. Random search and frugal go by it.
     random_schedules: ClassVar[bool] = False
 
     @model_validator(mode="after")
