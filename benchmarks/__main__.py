@@ -15,11 +15,21 @@ from onmar.pipeline.common.resources import available_cores
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 NAMES = (
+    "frugal",
+    "prior",
+    "learners",
     "price",
     "guarded",
     "clustering",
     "cnn",
+    "long_cnn",
+    "pretrained",
     "video",
+    "tuner",
+    "streams",
+    "long_stream",
+    "autogluon",
+    "portfolio",
     "templates",
     "reuse",
     "million",

@@ -19,9 +19,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from onmar.analysis.statistics.inference import interval
-
-from .harness import experiment, results_of, shared_data, table
+from .harness import difference, experiment, results_of, shared_data, table
 
 
 def files(scratch: Path) -> list[Path]:
@@ -53,12 +51,6 @@ def files(scratch: Path) -> list[Path]:
         generations = 2
     """
     return [experiment(scratch / str(index), head + text) for index, text in enumerate([clustering, networks])]
-
-
-def difference(first: pd.Series, second: pd.Series) -> str:
-    gaps = 100 * (first - second).to_numpy()
-    low, high = interval(gaps)
-    return f"{gaps.mean():+z.1f} ({low:+z.1f} to {high:+z.1f})"
 
 
 def measure(scratch: Path) -> str:

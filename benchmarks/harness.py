@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from onmar.analysis.statistics.inference import interval
 from onmar.pipeline.experiment.file import load_experiment
 from onmar.pipeline.experiment.problem import Problem, open_problem
 from onmar.pipeline.storage.preparation import prepare_experiment
@@ -78,6 +79,13 @@ def shared_data(name: str) -> Path:
     if "ONMAR_TEST_DATA" not in os.environ:
         sys.exit(f"this benchmark needs ONMAR_TEST_DATA to name a folder that holds {name}; see docs/development.md")
     return Path(os.environ["ONMAR_TEST_DATA"]).absolute() / name
+
+
+def difference(first: pd.Series, second: pd.Series) -> str:
+    """In points, with its paired 95% interval."""
+    gaps = 100 * (first - second).to_numpy()
+    low, high = interval(gaps)
+    return f"{gaps.mean():+z.1f} ({low:+z.1f} to {high:+z.1f})"
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

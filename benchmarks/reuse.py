@@ -20,8 +20,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from onmar.pipeline import TemplateClassifier, TemplateSearchClassifier
 
-from .guarded import difference
-from .harness import table
+from .harness import difference, table
 from .tables import FOLDS, NAMES, each, load, outer_fold
 
 

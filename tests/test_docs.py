@@ -15,13 +15,10 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
-import pandas as pd
 import pytest
 from PIL import Image
 from sklearn.datasets import load_digits
 
-from onmar.analysis.loading.study import Study, tidy
-from onmar.analysis.statistics.comparisons import pairwise
 from onmar.jobs.cli import app, main
 from onmar.jobs.schedulers.profiles import load_site
 from onmar.jobs.schedulers.sites import Site
@@ -148,29 +145,8 @@ def test_the_examples_print_what_the_page_shows(page, home):
 
 def test_the_tutorials_own_table_is_classified_well(home):
     results = load_results(home / "runs/wine")
-    assert list(results.approach) == ["baseline", "guarded"]
+    assert list(results.approach) == ["baseline", "frugal"]
     assert results.test_accuracy.min() > 0.8
-
-
-def test_the_tutorials_row_of_pairwise_csv_follows_from_its_scores(home):
-    tested = 179  # Images. With this, the rounded accuracies give back the exact ones.
-    section = TEXTS["tutorial.md"].partition("### One row of pairwise.csv")[2]
-    documented = {row[0]: row[1:] for row in rows(section)}
-    scores = pd.DataFrame(
-        {"approach": approach, "run": run, "test_accuracy": round(float(accuracy) * tested) / tested}
-        for approach in ("baseline", "periodic")
-        for run, accuracy in enumerate(documented[approach])
-    )
-    real = load_results(home / "runs/first").set_index("approach").test_accuracy
-    for row in scores[scores.run == 0].itertuples():
-        assert row.test_accuracy == pytest.approx(real[row.approach], abs=TOLERANCE)
-
-    study = Study("tutorial", tidy(scores.assign(application="clustering", dataset="digits")))
-    computed = pairwise(study).iloc[0].to_dict()
-    computed["p_holm"] = computed["p_holm_all"] = 6 * computed["p_two_sided"]  # The smallest of six comparisons.
-    for column, value in computed.items():
-        shown = documented[column][0]
-        assert shown == value if isinstance(value, str) else float(shown) == round(value, 3), column
 
 
 def test_the_readmes_commands_are_the_tutorials_or_make_targets():

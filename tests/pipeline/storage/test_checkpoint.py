@@ -28,7 +28,7 @@ def saved_at_every_moment(tmp_path, approach):
 
 
 @pytest.mark.parametrize(
-    "approach", ["baseline", "onmar-xgb", "offmar-knn", "guarded", "random-search", "optuna", "pbt"]
+    "approach", ["baseline", "onmar-xgb", "offmar-knn", "guarded", "frugal", "random-search", "optuna", "pbt"]
 )
 def test_a_cell_resumes_from_any_moment_without_repeating_an_evaluation(tmp_path, approach):
     problem, whole, paths = saved_at_every_moment(tmp_path, approach)
