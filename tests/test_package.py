@@ -130,6 +130,7 @@ def test_the_conda_environment_has_the_dependencies_of_pyproject():
         matches = [re.match(r"([\w-]+) ?(>=[\w.,<]+)?", line) for line in lines]
         return {CONDA_NAMES.get(match[1], match[1]).replace("_", "-"): match[2] for match in matches}
 
-    wanted = bounds(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = bounds(project["dependencies"] + project["optional-dependencies"]["optuna"])
     listed = bounds(re.findall(r"(?m)^ +- (.*)", (ROOT / "environment.yml").read_text()))
     assert {name: bound for name, bound in listed.items() if name not in ("python", "pip")} == wanted

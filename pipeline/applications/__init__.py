@@ -14,7 +14,7 @@ class Registered:
     settings: type[ApplicationSettings]
     media: tuple[Medium, ...]
     module: str
-    name: str  # Of its class in that module.
+    name: str  # Of its class in that module, or of a function that makes one.
     probabilities: bool = True  # Whether that class has `predict_proba`, which planning must know without importing it.
 
 
@@ -22,7 +22,7 @@ APPLICATIONS = {
     "clustering": Registered(
         ClusteringSettings, ("images",), f"{__name__}.clustering.application", "Clustering", probabilities=False
     ),
-    "cnn": Registered(CnnSettings, ("images",), f"{__name__}.cnn.application", "Cnn"),
+    "cnn": Registered(CnnSettings, ("images",), f"{__name__}.cnn.kinds", "build"),
     "video": Registered(VideoSettings, ("clips",), f"{__name__}.video.application", "Video"),
     "templates": Registered(TemplatesSettings, ("images", "tables"), f"{__name__}.templates.application", "Templates"),
 }

@@ -8,7 +8,7 @@ import numpy as np
 from ..engine.approach import Context, Keep, Moment
 from ..engine.ga import neighbour
 from ..engine.lineage import Lineage
-from ..engine.space import Design
+from ..engine.space import Design, new_design
 from .budget import best_so_far, budgeted, keep, spending
 
 _NARROWING = 0.6  # After this share of the timesteps, one lineage gets the whole budget.
@@ -26,7 +26,8 @@ def _advance(context: Context, moment: Moment) -> Keep:
             children.append(moment.step(parent, _propose(context, parent, children, rng)))
         successors = [_successor(context, *family) for family in zip(parents, families, strict=True)]
     else:
-        successors = [moment.step(best, context.space.sample(rng)) for _ in spending(context, moment)]
+        designs = (new_design(context.space, rng, is_first=not turn) for turn in spending(context, moment))
+        successors = [moment.step(best, design) for design in designs]
     survivors = _ranked(successors)[: _lineages_to_keep(context, moment.timestep)]
     return keep(context, moment, [best_so_far(best, *survivors), *survivors])
 

@@ -8,7 +8,7 @@ from optuna.trial import TrialState
 from ..engine.approach import Context
 from ..engine.lineage import Lineage
 from ..engine.randomness import seed_from
-from ..engine.space import Design, Interval, Options, Parametric, Pick
+from ..engine.space import Design, Interval, Options, Parametric, Pick, new_design
 from .trials import can_go_on
 
 _RANDOM_TRIALS = 5  # From the space's own sampler, which knows what designs are usual.
@@ -59,7 +59,8 @@ class Study:
 
     def _random_parameters(self, number: int) -> dict[str, Any]:
         """As Optuna holds them: an option is given by its index."""
-        values = self._space.parameters(self._context.space.sample(self._context.rng("optuna", number)))
+        design = new_design(self._context.space, self._context.rng("optuna", number), is_first=not number)
+        values = self._space.parameters(design)
         parameters = {}
 
         def pick(name: str, options: Options) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from ..engine.approach import Context, Keep, Moment
 from ..engine.ga import neighbour
 from ..engine.lineage import Lineage
-from ..engine.space import Chromosome, Design, DesignSpace, Interval
+from ..engine.space import Chromosome, Design, DesignSpace, Interval, new_design
 from .budget import allowance, best_so_far, budgeted, keep, spending
 
 _TRUNCATION = 0.5  # The share of the members that are replaced, and the share that they are copied from.
@@ -25,12 +25,12 @@ def _train(context: Context, moment: Moment) -> Keep:
     # A member on its own has no better one to copy, and explores only after it has diverged.
     survivors = ranked[: size - cut if size > 1 else size]
     stepped = [moment.step(member, member.design) for member in survivors if not member.diverged]
-    for _ in spending(context, moment):
+    for turn in spending(context, moment):
         if ranked:
             model = ranked[rng.integers(min(cut, len(ranked)))]
             stepped.append(moment.step(model, _explored(context.space, model.design, rng)))
         else:
-            stepped.append(moment.step(best, context.space.sample(rng)))
+            stepped.append(moment.step(best, new_design(context.space, rng, is_first=not turn)))
     population: list[Lineage] = list(dict.fromkeys(stepped))
     return keep(context, moment, [best_so_far(best, *population), *population])
 

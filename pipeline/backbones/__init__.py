@@ -21,11 +21,22 @@ OF_THE_PAPER = {
     "wide_resnet50_2": 2048,
 }
 WIDTHS = OF_THE_PAPER | {"resnet18": 512}
+# The numbers of channels at the ends of the two stages before the last.
+_EARLIER_WIDTHS = dict.fromkeys(WIDTHS, (512, 1024)) | {
+    "bn_inception": (320, 608),
+    "inception_v3": (288, 768),
+    "googlenet": (480, 832),
+    "mobilenet_v2": (32, 96),
+    "shufflenet_v2_x1_0": (116, 232),
+    "resnet18": (128, 256),
+}
+STAGE_WIDTHS = {name: (*_EARLIER_WIDTHS[name], width) for name, width in WIDTHS.items()}
 INCEPTION_SIZE = 299
 RANDOM = "random"
 _FILE_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
-_Name = Annotated[str, one_of("backbone", WIDTHS)]
-Backbones = Annotated[list[_Name], AfterValidator(distinct)]
+BackboneName = Annotated[str, one_of("backbone", WIDTHS)]
+Backbones = Annotated[list[BackboneName], AfterValidator(distinct)]
+WeightSources = dict[BackboneName, Annotated[str, Field(min_length=1)]]
 
 
 def is_weights_file(source: str | None) -> bool:
@@ -41,7 +52,7 @@ def weights_advice(backbone: str) -> str:
 
 class BackboneSettings(ApplicationSettings):
     backbones: Backbones = Field(default_factory=list)
-    weights: dict[_Name, Annotated[str, Field(min_length=1)]] = Field(default_factory=dict)
+    weights: WeightSources = Field(default_factory=dict)
     input_size: int = Field(224, ge=32, le=512)
     # None means input_size. A manifest leaves that out, as the manifests of the first release do.
     inception_size: int | None = Field(None, ge=75, le=512, exclude_if=lambda size: size is None)
@@ -68,6 +79,10 @@ class BackboneSettings(ApplicationSettings):
     def frames_per_clip(self) -> int | None:
         """None for an application that takes images."""
         return None
+
+    def pools_stages(self) -> bool:
+        """Whether the features come from each of the backbone's three stages, and not only from the last."""
+        return False
 
     def needs_pixels(self) -> bool:
         """Whether the cache must keep what the backbones saw, so that they can be trained further."""

@@ -1,5 +1,7 @@
 """BN-Inception, from Figure 5 of Ioffe and Szegedy (2015). Layers have the names that published weight files use."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -58,6 +60,11 @@ class BnInception(nn.Module):
             images = self.block(block, images)
         return images.mean((2, 3))
 
+    def layers(self) -> dict[str, nn.Module]:
+        """The stem and each block, as modules that share this one's parameters."""
+        blocks = {block: _Part(self, partial(self.block, block), f"inception_{block}_") for block in BLOCKS}
+        return {"stem": _Part(self, self.stem, "conv"), **blocks}
+
     def stem(self, images: Tensor) -> Tensor:
         images = _halve(self._through(images, "conv1_7x7_s2"))
         return _halve(self._through(images, "conv2_3x3_reduce", "conv2_3x3"))
@@ -83,6 +90,16 @@ class BnInception(nn.Module):
         for name in names:
             images = self.get_submodule(f"{name}_bn")(self.get_submodule(name)(images)).relu()
         return images
+
+
+class _Part(nn.Module):
+    def __init__(self, whole: nn.Module, compute: Callable[[Tensor], Tensor], prefix: str) -> None:
+        super().__init__()
+        self.own = nn.ModuleList(layer for name, layer in whole.named_children() if name.startswith(prefix))
+        self._compute = compute
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self._compute(images)
 
 
 def _halve(images: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ from ..common.terminal import MESSAGES
 from ..config.settings import DatasetSettings
 from ..datasets.cache import Dataset, refuse_problems
 from ..datasets.integrity import DamagedCache
-from . import WIDTHS, BackboneSettings
+from . import STAGE_WIDTHS, WIDTHS, BackboneSettings
 from .array_files import ArrayFile, Layout
 
 THUMBNAIL = 8  # The side, in pixels, of what the colour methods see of a frame.
@@ -45,7 +45,9 @@ class Extraction:
         """By the name of the array, which for features is the backbone's."""
         pool = (self.frames,) if self.frames else ()
         size = self.settings.input_size
-        layouts = {name: Layout((*pool, WIDTHS[name]), "float16", WIDTHS[name]) for name in self.weights}
+        by_stage = self.settings.pools_stages()
+        widths = {name: sum(STAGE_WIDTHS[name]) if by_stage else WIDTHS[name] for name in self.weights}
+        layouts = {name: Layout((*pool, width), "float16", width) for name, width in widths.items()}
         if self.frames:
             colours = 3 * THUMBNAIL**2
             layouts["colours"] = Layout((self.frames, colours), "float16", self.frames * colours)
@@ -63,6 +65,8 @@ class Extraction:
         stem = self.weights[array].stem if array in self.weights else array
         if self.settings.resized_for(array):
             stem += f"-at-{self.settings.resized_for(array)}"
+        if self.settings.pools_stages():
+            stem += "-stages"
         return self._home / (f"{stem}.bin" if shard is None else f"{stem}/{shard:05d}.bin")
 
     def _file(self, array: str, shard: int | None = None) -> ArrayFile:

@@ -72,9 +72,10 @@ class Extractor:
             found["colours"] = np.stack([colours_of(pool) for pool in frames])
         for name in (array for array in arrays if array in self._extraction.weights):
             backbone = self.backbone(name)
+            describe = backbone.of_every_stage if self._extraction.settings.pools_stages() else backbone
             with torch.inference_mode():
                 chunks = torch.from_numpy(frames).flatten(0, 1).split(_AT_ONCE)
-                features = torch.cat([backbone(chunk.to(self._device)) for chunk in chunks])
+                features = torch.cat([describe(chunk.to(self._device)) for chunk in chunks])
             found[name] = features.clamp(-6e4, 6e4).cpu().numpy()  # They are stored as float16.
         return found
 

@@ -1,6 +1,8 @@
 """The CPU or a GPU, as torch names them."""
 
 import os
+from functools import cache
+from pathlib import Path
 
 import torch
 
@@ -31,3 +33,16 @@ def _choose_repeatable_algorithms() -> None:
     torch.backends.cudnn.deterministic = True
     torch.backends.cudnn.benchmark = False
     torch.use_deterministic_algorithms(True, warn_only=True)
+
+
+def in_precision(precision: str, device: torch.device) -> torch.autocast:
+    """Hardware without bfloat16 would emulate it slowly, so there it stays with float32."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16" and has_bfloat16(device))
+
+
+@cache
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    info = Path("/proc/cpuinfo")
+    return info.exists() and "bf16" in info.read_text()

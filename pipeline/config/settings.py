@@ -14,6 +14,7 @@ Medium = Literal["images", "clips", "tables"]
 Task = Literal["classification", "regression"]
 Split = Literal["folds", "given", "ordered"] | list[float]  # The list has the shares of the three parts.
 DEFAULT_ENCODING = "utf-8"
+LARGEST_SIZE = 64  # Pixels.
 
 
 class Method(Table):
@@ -43,8 +44,6 @@ class ApplicationSettings(Method):
     population: int = Field(70, ge=2, le=10_000)
     generations: int = Field(50, ge=1, le=10_000)
     theta_t: int | None = Field(None, ge=0)
-    # The default budget for each timestep: about a quarter of what a GA of 10 by 3 tries.
-    usual_evaluations: ClassVar[int] = 6
     # Whether a new design at every timestep does better than one that is kept. Random search and frugal go by it.
     random_schedules: ClassVar[bool] = False
 
@@ -58,6 +57,10 @@ class ApplicationSettings(Method):
         """With any paths taken as relative to the experiment file's folder."""
         return self
 
+    def usual_evaluations(self) -> int:
+        """The default budget for each timestep. This is about a quarter of what a GA of 10 by 3 tries."""
+        return 6
+
     def device_name(self) -> str:
         """Where the application computes."""
         return "cpu"
@@ -65,6 +68,10 @@ class ApplicationSettings(Method):
     def backbone_names(self) -> list[str]:
         """The pretrained networks whose features it needs."""
         return []
+
+    def largest_image_size(self) -> int:
+        """To which larger image files are scaled down, unless the dataset says otherwise."""
+        return LARGEST_SIZE
 
     @property
     def warm_up(self) -> int:
@@ -74,7 +81,7 @@ class ApplicationSettings(Method):
     @property
     def most_evaluations(self) -> int:
         """The budget, with its default."""
-        return self.usual_evaluations * self.timesteps if self.budget is None else self.budget
+        return self.usual_evaluations() * self.timesteps if self.budget is None else self.budget
 
 
 class DeviceSettings(ApplicationSettings):
@@ -125,27 +132,28 @@ def _split(value: Any) -> Any:
     return list(value)
 
 
-def _left_out_at(default: object) -> Any:
-    """The stored keys name the folders of the cache, which a key that is not used must not rename."""
-    return Field(default, exclude_if=lambda value: value == default)
+def left_out_at(default: object, **limits: Any) -> Any:
+    """The stored keys name cached and shared files, which a newer key must not rename unless it is used."""
+    return Field(default, exclude_if=lambda value: value == default, **limits)
 
 
 class DatasetSettings(Method):
     path: str | None = Field(None, min_length=1)
     limit: int | None = Field(None, ge=20)
     image_size: int | None = Field(None, ge=8, le=512)
+    largest_size: int = left_out_at(LARGEST_SIZE, ge=8, le=512)
     labels: str | None = Field(None, min_length=1)
     image_column: str | None = None
     label_column: str | None = None
     group_column: str | None = None
     group_pattern: Annotated[str, AfterValidator(_pattern)] | None = None
-    ignore_columns: list[str] = _left_out_at([])
-    text_columns: list[str] = _left_out_at([])
-    encoding: Annotated[str, AfterValidator(text_encoding)] = _left_out_at(DEFAULT_ENCODING)
+    ignore_columns: list[str] = left_out_at([])
+    text_columns: list[str] = left_out_at([])
+    encoding: Annotated[str, AfterValidator(text_encoding)] = left_out_at(DEFAULT_ENCODING)
     class_depth: int | None = Field(None, ge=1, le=5)
     skip_bad: bool = False
-    task: Annotated[Task, one_of("task", ("classification", "regression"))] = _left_out_at("classification")
-    split: Annotated[Split, BeforeValidator(_split)] = _left_out_at("folds")
+    task: Annotated[Task, one_of("task", ("classification", "regression"))] = left_out_at("classification")
+    split: Annotated[Split, BeforeValidator(_split)] = left_out_at("folds")
 
     def beside(self, folder: Path) -> Self:
         """With its paths taken as relative to the experiment file's folder."""

@@ -17,7 +17,6 @@ from .labelling import Labelled, by_folder, groups_by_name, joined
 from .left_out import left_out_warnings
 from .source import Batch, PixelRange, Source
 
-DEFAULT_SIZE = 64
 _BATCH = 128
 _COPY = r"(.*)_add\d+$"  # How the Mosquito set names the augmented copies of a photograph.
 THREADS = min(os.cpu_count() or 1, 8)  # Pillow decodes without Python's lock. A login node is shared.
@@ -45,7 +44,7 @@ def find(entries: Sequence[Entry], settings: DatasetSettings) -> Source | None:
         groups = joined(groups, groups_by_name(labelled.entries, settings.group_pattern))
 
     shapes, deep_images = _read_headers(labelled.entries)
-    shape = _common_shape(shapes, settings.image_size)
+    shape = _common_shape(shapes, settings.image_size, settings.largest_size)
     depth = bit_depth.measure(deep_images, THREADS)
     return Source(
         size=len(labelled.entries),
@@ -73,15 +72,15 @@ def _read_headers(images: Sequence[Entry]) -> tuple[set[tuple[int, int, int]], l
     return shapes, deep_images
 
 
-def _common_shape(shapes: set[tuple[int, int, int]], size: int | None) -> tuple[int, int, int]:
+def _common_shape(shapes: set[tuple[int, int, int]], size: int | None, largest: int) -> tuple[int, int, int]:
     """Small images of one size keep it. Images stay grey only if all are."""
     sides = {shape[:2] for shape in shapes}
     channels = max((shape[2] for shape in shapes), default=3)
     if size is None and len(sides) == 1:
         height, width = sides.pop()
-        if max(height, width) <= DEFAULT_SIZE:
+        if max(height, width) <= largest:
             return height, width, channels
-    side = size or DEFAULT_SIZE
+    side = size or largest
     return side, side, channels
 
 

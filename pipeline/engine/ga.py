@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .space import Design, DesignSpace
+from .space import Design, DesignSpace, new_design
 
 TOURNAMENT_SIZE = 2
 CROSSOVER_RATE = 0.75
@@ -27,7 +27,7 @@ def evolve(
     designs = [] if current is None else [current]
     if current is not None:
         designs += [neighbour(space, current, rng) for _ in range(round(space.mutant_share * (population - 1)))]
-    designs += [space.sample(rng) for _ in range(population - len(designs))]
+    designs += [new_design(space, rng, is_first=not index) for index in range(len(designs), population)]
     scores = fitness(designs)
     for _ in range(generations - 1):
         children = [designs[np.argmax(scores)]]

@@ -145,3 +145,18 @@ class Chromosome:
 
     def parameters(self, design: Design) -> dict[str, Any]:
         return dict(design)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Neighbourhood(Chromosome):
+    """The designs around one that is known to be good. Every approach tries that one first."""
+
+    start: Design
+    mutant_share: float = 0.8
+
+    def sample(self, rng: np.random.Generator) -> Design:
+        return self.mutate(self.start, 0.25, rng)
+
+
+def new_design(space: DesignSpace, rng: np.random.Generator, *, is_first: bool) -> Design:
+    return space.start if is_first and isinstance(space, Neighbourhood) else space.sample(rng)

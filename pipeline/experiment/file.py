@@ -193,6 +193,8 @@ def _setup(
     if task and "task" in dataset.model_fields_set and dataset.task != task:
         raise InputError(f'{where}: {name} is a dataset for {task}, so it cannot have task = "{dataset.task}"')
     dataset = dataset.model_copy(update={"task": task}) if task else dataset
+    if not {"image_size", "largest_size"} & dataset.model_fields_set:
+        dataset = dataset.model_copy(update={"largest_size": settings.largest_image_size()})
     levels = NAMED[name].method if name in NAMED else Method(), file, settings, dataset
     method = _most_specific(*map(_given, levels), of_variant)
     plugin = file.plugins.applications.get(application)

@@ -76,7 +76,7 @@ def prepare_downloaded(experiment: Experiment, known: Mapping[str, Prepared]) ->
 
 def inputs_of(setup: Setup) -> list[object]:
     """All that `prepare_pair` depends on. Most variants have the same as their pair."""
-    found: list[object] = [setup.pair, setup.medium]
+    found: list[object] = [setup.pair, setup.medium, setup.data.largest_size]
     settings = setup.settings
     if isinstance(settings, BackboneSettings):
         found += [settings.backbones, settings.weights, settings.input_size, settings.inception_size]

@@ -27,7 +27,7 @@ def text_of(study):
     return " ".join([answer.verdict, *answer.details])
 
 
-@pytest.mark.parametrize(("datasets", "runs"), [(1, 30), (3, 10), (20, 1)])
+@pytest.mark.parametrize(("datasets", "runs"), [(1, 30), (3, 10), pytest.param(20, 1, marks=pytest.mark.slow)])
 def test_a_winner_is_seldom_named_without_a_difference_and_mostly_with_one(datasets, runs):
     def named(lead):
         studies = (study_of({"a": 0.7 + lead, "b": 0.7}, runs, datasets, seed=seed) for seed in range(60))

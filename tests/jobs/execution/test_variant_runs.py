@@ -83,7 +83,7 @@ def test_variants_and_runs_are_added_to_a_finished_folder_but_not_redefined(run,
             assert said in run(file_with(tmp_path, ["small"], {"small": small | change}), out, status=2)
         (out / "manifest.json").unlink(missing_ok=True)  # The files themselves say what they belong to.
     assert "0 cells to run" in run(file_with(tmp_path, ["static"], {}), out)
-    assert "0 cells to run" in run(file_with(tmp_path, ["small"], {"small": small}, population=9), out)
+    assert "0 cells to run" in run(file_with(tmp_path, ["small"], {"small": small}), out)
 
 
 def test_a_variant_in_the_queue_cannot_be_redefined_and_still_runs_once_it_has_left_the_file(submit, tmp_path):

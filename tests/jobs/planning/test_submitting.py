@@ -191,14 +191,14 @@ def test_a_task_that_ends_before_onmar_starts_is_a_failure(submit, scheduler, st
 
 def test_a_change_that_is_submitted_while_a_job_prepares_is_not_undone(onmar, submit, status, file, out, monkeypatch):
     submit(file, out, "--prepare", "job")
-    prepare = preparation.prepare_experiment
+    prepare = preparation.prepare_downloaded
 
     def meanwhile(*arguments):
-        monkeypatch.setattr(preparation, "prepare_experiment", prepare)
+        monkeypatch.setattr(preparation, "prepare_downloaded", prepare)
         submit(experiment(file.parent, runs=9, timesteps=3), out, "--prepare", "job")
         return prepare(*arguments)
 
-    monkeypatch.setattr(preparation, "prepare_experiment", meanwhile)
+    monkeypatch.setattr(preparation, "prepare_downloaded", meanwhile)
     assert onmar("resume", out, "--prepare", "here")[0] == 0
     assert (status(out)["queued"], status(out)["preparation"]) == (9, None)
 

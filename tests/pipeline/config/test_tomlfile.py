@@ -16,7 +16,7 @@ from onmar.pipeline.config.settings import DatasetSettings
         ("theta_p = 0,9", "decimal point"),
         ("path = loans.csv", "needs quotes"),
         ('limit = "100"', "remove the quotes"),
-        ('split_at = "x"', "unknown key 'split_at'; choose from"),
+        ('colours = "x"', "unknown key 'colours'; choose from"),
     ],
 )
 def test_a_usual_mistake_is_named(line, cause, tmp_path):
