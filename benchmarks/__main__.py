@@ -22,6 +22,7 @@ NAMES = (
     "guarded",
     "clustering",
     "cnn",
+    "horizon",
     "long_cnn",
     "pretrained",
     "video",

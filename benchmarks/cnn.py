@@ -1,68 +1,75 @@
-"""The CNN against a fixed network.
+"""The modern CNN against a fixed recipe.
 
-onmar's baseline has 12 epochs and a GA of 6 by 2. The fixed network has two convolutions of 16 and 32 filters and a
-dense layer of 64 units, and trains with Adam on the same splits. The figures are medians of 5 runs. "Changes" counts
-the epochs, after the first, at which onmar changed the size, kind or number of the layers.
+The recipe is what a careful user would train without any search. It has three blocks of 24, 48 and 96 filters, AdamW
+with a warm-up and a linear decay, shifts, flips and label smoothing. For digits, its flips are off. `frugal` has
+`training = "modern"`, its default budget and 12 timesteps. "No search" is the same with a budget of 12, which trains
+the starting design alone. The last column gives the recipe as many epochs as fit into the CPU time of `frugal`.
 
 Fashion-MNIST has `limit = 13400`, which leaves about 4,000 training images. CIFAR-10 is half of its test set, with
 1,500 training images. The fruit are 698 photographs from the Grocery Store dataset at 32 pixels, with 210 for training.
+The figures are means of 5 runs on the same splits, and the differences are in points with paired 95% intervals. We
+chose the design with seed 0, and these results use seed 2.
 """
 
-import json
-from concurrent.futures import ProcessPoolExecutor
-from itertools import pairwise
-from multiprocessing import get_context
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from . import fixed_network
-from .harness import experiment, problems_of, results_of, shared_data, table
+from . import recipe
+from .harness import difference, experiment, problems_of, results_of, shared_data, table
 
 EPOCHS = 12
-RUNS = 5
+RIVALS = {"recipe": "the recipe", "no-search": "no search", "longer": "the recipe in the same time"}
 
 
-def _fixed(file: Path, index: int) -> tuple[str, float, float]:
-    problem = problems_of(file)[index]
-    return problem.setup.dataset, *fixed_network.train(problem.folds[2], EPOCHS, problem.run)
-
-
-def _changes(designs: pd.Series) -> int:
-    shapes = (
-        [[layer | {"dropout": 0} for layer in json.loads(design)[stack]] for stack in ("convolutions", "dense")]
-        for design in designs
-    )
-    return sum(before != after for before, after in pairwise(shapes))
-
-
-def measure(scratch: Path) -> str:
+def _file(scratch: Path) -> Path:
     text = f"""
-        runs = {RUNS}
-        approaches = ["baseline"]
+        seed = 2
+        runs = 5
+        approaches = ["frugal", "no-search"]
+        variants.no-search = {{ approach = "frugal", budget = {EPOCHS} }}
         [datasets]
         fashion-mnist.limit = 13400
         cifar10.path = "{shared_data("cifar10")}"
         fruit = {{ path = "{shared_data("fruit-photos")}", image_size = 32 }}
         [applications.cnn]
-        datasets = ["fashion-mnist", "cifar10", "fruit"]
+        datasets = ["fruit", "cifar10", "fashion-mnist", "digits"]
+        training = "modern"
         timesteps = {EPOCHS}
-        population = 6
-        generations = 2
     """
-    file = experiment(scratch, text)
-    ours = results_of(file).groupby("dataset").median(numeric_only=True)
-    changes = pd.read_parquet(scratch / "out" / "traces").groupby(["dataset", "run"]).design.agg(_changes)
-    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-        fixed = pd.DataFrame(pool.map(_fixed, [file] * 3 * RUNS, range(3 * RUNS))).groupby(0, sort=False).median()
-    return table(
-        ["dataset", "onmar", "fixed network", "onmar's CPU time", "fixed network's CPU time", "changes"],
-        (
-            [
-                *(name, f"{ours.test_accuracy[name]:.3f}", f"{accuracy:.3f}", f"{ours.cpu_seconds[name]:.0f} s"),
-                *(f"{seconds:.0f} s", f"{np.median(changes[name]):.0f}"),
-            ]
-            for name, (accuracy, seconds) in fixed.iterrows()
-        ),
+    return experiment(scratch, text)
+
+
+def measure(scratch: Path) -> str:
+    file = _file(scratch)
+    cells = results_of(file).set_index(["dataset", "approach", "run"])[["test_score", "cpu_seconds"]].sort_index()
+    found = {key: tuple(values) for key, values in cells.iterrows()}
+    for problem in problems_of(file):
+        name, run = problem.setup.dataset, problem.run
+        if (name, "recipe", run) not in found:
+            _, seconds = found[name, "recipe", run] = recipe.train(problem.folds[2], EPOCHS, run, name != "digits")
+            epochs = round(EPOCHS * found[name, "frugal", run][1] / seconds)
+            found[name, "longer", run] = recipe.train(problem.folds[2], epochs, run, name != "digits")
+    scores, times = (pd.Series({key: each[at] for key, each in found.items()}).sort_index() for at in (0, 1))
+    names = ["fruit", "cifar10", "fashion-mnist", "digits"]
+    plain = (
+        [
+            name,
+            *(f"{scores[name, each].mean():.3f} in {times[name, each].mean():.1f} s" for each in ("frugal", *RIVALS)),
+        ]
+        for name in names
+    )
+    leads = (
+        [
+            name,
+            *(difference(scores[name, "frugal"], scores[name, each]) for each in RIVALS),
+            f"{times[name, 'frugal'].mean() / times[name, 'recipe'].mean():.1f}x",
+        ]
+        for name in names
+    )
+    return "\n\n".join(
+        [
+            table(["", "`frugal`", *RIVALS.values()], plain),
+            table(["`frugal` minus", *RIVALS.values(), "CPU time against the recipe"], leads),
+        ]
     )

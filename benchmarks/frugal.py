@@ -40,11 +40,12 @@ def _file(scratch: Path, application: str, datasets: list[str], runs: int, times
         f'variants.{name} = {{ approach = "frugal", budget = {round(each * timesteps)} }}'
         for name, each in SMALLER.items()
     )
+    generations = 1 if application == "cnn" else 2
     text = f"""
         seed = 2
         runs = {runs}
         approaches = {["frugal", *RIVALS, *SMALLER]}
-        variants.small-ga = {{ approach = "baseline", population = 4, generations = {1 if application == "cnn" else 2} }}
+        variants.small-ga = {{ approach = "baseline", population = 4, generations = {generations} }}
         {variants}
         datasets.fashion-mnist.limit = 10000
         datasets.cifar10.path = "{shared_data("cifar10")}"

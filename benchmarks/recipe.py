@@ -15,7 +15,12 @@ _SHIFT = 2
 def network(channels: int, classes: int) -> nn.Module:
     layers: list[nn.Module] = []
     for block, width in enumerate((24, 48, 96)):
-        layers += [nn.Conv2d(channels, width, 3, padding=1, bias=False), nn.MaxPool2d(2), nn.BatchNorm2d(width), nn.ReLU()]
+        layers += [
+            nn.Conv2d(channels, width, 3, padding=1, bias=False),
+            nn.MaxPool2d(2),
+            nn.BatchNorm2d(width),
+            nn.ReLU(),
+        ]
         if block:
             layers += [nn.Conv2d(width, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU()]
         channels = width
@@ -29,16 +34,18 @@ def tensors(fold: Fold, part: str) -> tuple[Tensor, Tensor]:
     return torch.tensor(images, dtype=torch.float32).permute(0, 3, 1, 2), torch.tensor(fold.labels(part))
 
 
-def _augmented(images: Tensor) -> Tensor:
+def _augmented(images: Tensor, flip: bool) -> Tensor:
     count, _, height, width = images.shape
     padded = nn.functional.pad(images, [_SHIFT] * 4, "reflect")
     corners = torch.randint(2 * _SHIFT + 1, (count, 2)).tolist()
-    shifted = torch.stack([each[:, y : y + height, x : x + width] for each, (y, x) in zip(padded, corners, strict=True)])
-    flipped = torch.where(torch.rand(count, 1, 1, 1) < 0.5, shifted.flip(3), shifted)
+    shifted = torch.stack(
+        [each[:, y : y + height, x : x + width] for each, (y, x) in zip(padded, corners, strict=True)]
+    )
+    flipped = torch.where(torch.rand(count, 1, 1, 1) < 0.5 * flip, shifted.flip(3), shifted)
     return flipped.contiguous(memory_format=torch.channels_last)
 
 
-def train(fold: Fold, epochs: int, seed: int) -> tuple[float, float]:
+def train(fold: Fold, epochs: int, seed: int, flip: bool = True) -> tuple[float, float]:
     """Test accuracy and CPU seconds."""
     torch.manual_seed(seed)
     images, labels = tensors(fold, "train")
@@ -53,7 +60,9 @@ def train(fold: Fold, epochs: int, seed: int) -> tuple[float, float]:
     for _ in range(epochs):
         for batch in torch.randperm(len(labels)).tensor_split(batches):
             optimiser.zero_grad()
-            nn.functional.cross_entropy(model(_augmented(images[batch])), labels[batch], label_smoothing=0.1).backward()
+            nn.functional.cross_entropy(
+                model(_augmented(images[batch], flip)), labels[batch], label_smoothing=0.1
+            ).backward()
             optimiser.step()
             schedule.step()
     seconds = time.process_time() - start

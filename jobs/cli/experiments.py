@@ -30,7 +30,7 @@ from ..schedulers.sites import Site
 from ..state.ledger import Ledger
 from ..state.reconcile import install
 from ..work.workloads import Grid, open_workload
-from . import templates, tools
+from . import models, templates, tools
 from .options import (
     AsJson,
     ChainReport,
@@ -57,6 +57,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(tools.app)
+app.add_typer(models.app)
 app.add_typer(templates.app, name="templates")
 
 

@@ -7,33 +7,38 @@ from pathlib import Path
 
 import numpy as np
 
+from ..backbones import BackboneSettings
+from ..backbones.extraction import Extraction
 from ..common.errors import InputError
 from ..common.formatting import count, some
 from ..common.terminal import print_warnings
 from ..datasets import bit_depth, clips, pictures
-from ..datasets.cache import row_digest
+from ..datasets.cache import Dataset, row_digest
 from ..datasets.decoder import Decoder
 from ..datasets.entries import IMAGE_SUFFIXES, Entry, list_entries
 from ..datasets.images import THREADS
 from ..datasets.left_out import describe_left_out
 from ..datasets.splits import Fold
-from ..experiment.problem import Prepared, Problem, extraction_of
+from ..experiment.grid import Setup
 
 INPUTS = ""  # Beside the names of the extracted arrays.
 Example = Mapping[str, np.ndarray]  # Its row of each array.
+Seen = Mapping[str, np.ndarray]  # The digests of the examples in the train part and in the validation part.
 _USES = {"train": "trained on", "validation": "chose its design on"}
 
 
 def read_files(
-    problem: Problem, prepared: Prepared, paths: Sequence[Path], complain: Callable[[str], None]
+    setup: Setup, dataset: Dataset, seen: Seen, paths: Sequence[Path], complain: Callable[[str], None]
 ) -> Iterator[tuple[str, Example]]:
     """Each example with its name. One that cannot be read is complained of, and left out."""
-    dataset, medium = problem.dataset, problem.setup.medium
+    medium = setup.medium
     found = _list_examples(paths, medium)
     candidates = clips.deep_frames(found) if medium == "clips" else [files[0] for files in found]
     print_warnings(bit_depth.misfit_warnings(candidates, dataset.pixel_range, THREADS))
-    seen = _SeenExamples(problem.folds[2])
-    extraction = extraction_of(problem.setup, prepared)
+    known = _SeenExamples(seen)
+    extraction = None
+    if dataset.weights and isinstance(setup.settings, BackboneSettings):
+        extraction = Extraction(dataset, setup.settings, dataset.weights, np.zeros(0, int))
     with ExitStack() as stack:
         decoder = stack.enter_context(closing(Decoder(dataset.pixel_range)))
         if extraction:
@@ -53,9 +58,9 @@ def read_files(
             except pictures.Unreadable as unreadable:
                 complain(str(unreadable))
                 continue
-            seen.look_up(str(files[0]), row)
+            known.look_up(str(files[0]), row)
             yield str(files[0]), example
-    print_warnings(seen.warnings(len(found), medium.removesuffix("s")))
+    print_warnings(known.warnings(len(found), medium.removesuffix("s")))
 
 
 def _list_examples(paths: Sequence[Path], medium: str) -> list[list[Entry]]:
@@ -77,15 +82,19 @@ def _list_examples(paths: Sequence[Path], medium: str) -> list[list[Entry]]:
     return examples
 
 
+def seen_in(fold: Fold) -> Seen:
+    inputs = fold.dataset.inputs
+    return {
+        part: np.array([row_digest(inputs[row].tobytes()) for row in fold.rows[part]], "V8")
+        for part in ("train", "validation")
+    }
+
+
 class _SeenExamples:
     """Recognises by their content the examples that a model has seen, on which it looks better than it is."""
 
-    def __init__(self, fold: Fold) -> None:
-        self._parts = {
-            row_digest(fold.dataset.inputs[row].tobytes()): part
-            for part in ("validation", "train")
-            for row in fold.rows[part]
-        }
+    def __init__(self, seen: Seen) -> None:
+        self._parts = {digest.tobytes(): part for part in ("validation", "train") for digest in seen[part]}
         self._names: dict[str, list[str]] = defaultdict(list)
 
     def look_up(self, name: str, row: np.ndarray) -> None:

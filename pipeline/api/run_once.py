@@ -25,7 +25,8 @@ from ..experiment.problem import Prepared, Problem, extracted_here
 from ..storage.checkpoint import Checkpoint, plain_arrays
 from ..storage.preparation import check_extras, prepare_pair
 from ..storage.tables import summarise
-from .predict import INPUTS, Kept
+from .new_files import INPUTS
+from .predict import Kept
 
 _OWN = "own"  # The name of whatever is given as an object, a path or arrays.
 
@@ -89,7 +90,7 @@ def run_once(
         chosen = experiment.approach(experiment.approaches[0])
         progress, built = run_cell(problem, chosen, lambda *_: None)
     result = summarise(problem, chosen, Checkpoint.here(progress, None))
-    kept = Kept(problem, prepared, plain_arrays(built, progress.state))
+    kept = Kept(problem, plain_arrays(built, progress.state))
     row, trace = pd.Series(result._asdict()), pd.DataFrame(progress.trace)
     return Run(row, trace, json.loads(result.design), progress.lineages[0].schedule, kept, classes)
 

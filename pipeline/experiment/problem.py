@@ -43,14 +43,23 @@ class Problem:
     def rng(self, *purpose: str | int) -> np.random.Generator:
         return stream(self.setup.seed, self.setup.application, self.setup.dataset, self.run, *purpose)
 
+    @property
+    def sample(self) -> np.ndarray:
+        """All the rows that its folds are drawn from."""
+        return np.setdiff1d(_sample(self.setup, self.dataset), self.dataset.undecodable)
+
     @cached_property
     def folds(self) -> dict[int, Fold]:
         """By number: 1 for OffMAR's first phase, 2 for all that is reported."""
-        sample = np.setdiff1d(_sample(self.setup, self.dataset), self.dataset.undecodable)
-        return dict(enumerate(draw_folds(self.dataset, sample, self.rng("folds"), self.setup.data.split), start=1))
+        return dict(enumerate(draw_folds(self.dataset, self.sample, self.rng("folds"), self.setup.data.split), start=1))
 
     def application(self, fold: int) -> Application[Any]:
         return self.setup.builder()(self.setup.settings, self.folds[fold], self.rng(fold, "setup"))
+
+
+def application_on(setup: Setup, run: int, fold: Fold) -> Application[Any]:
+    """Set up as for that run's second fold, but on other rows."""
+    return setup.builder()(setup.settings, fold, Problem(setup, fold.dataset, run).rng(2, "setup"))
 
 
 def _sample(setup: Setup, dataset: Dataset) -> np.ndarray:

@@ -72,6 +72,10 @@ class ImageClassifier(Application[State]):
     def logits(self, design: Design, weights: Tensors, images: Tensor) -> Tensor:
         """Outside training, for images as `prepared` gives them."""
 
+    def frozen_modules(self) -> list[torch.nn.Module]:
+        """Those that `logits` and `prepared` use beside the weights."""
+        return []
+
     def predict(self, state: State, part: Part) -> np.ndarray:
         return self.predict_proba(state, part).argmax(axis=1)
 
@@ -180,5 +184,3 @@ def _learned_values(weights: Tensors) -> np.ndarray:
 
 def size_of(weights: Tensors) -> int:
     return sum(tensor.numel() for tensor in weights.values())
-
-

@@ -73,6 +73,9 @@ class PretrainedCnn(ImageClassifier):
     def logits(self, design: Design, weights: Tensors, images: Tensor) -> Tensor:
         return self._head(weights, torch.cat(self._from_stage(0, weights, images), 1))
 
+    def frozen_modules(self) -> list[torch.nn.Module]:
+        return [self._backbone, *self._stages]
+
     def landscape(self, state: State, dimensions: int, rng: np.random.Generator) -> Landscape | None:
         """Of the head alone, since every point would otherwise need the backbone."""
         if state.design is None:
@@ -82,7 +85,10 @@ class PretrainedCnn(ImageClassifier):
         labels = self._labels[sample, None]
         before, after = ({name: weights[name] for name in _HEAD} for weights in (state.earlier, state.weights))
         return neural.between(
-            before, after, dimensions, lambda head: self._head(head, features).softmax(1).gather(1, labels).mean().item()
+            before,
+            after,
+            dimensions,
+            lambda head: self._head(head, features).softmax(1).gather(1, labels).mean().item(),
         )
 
     def _train(self, state: State, design: Design, rng: np.random.Generator, most: int | None) -> State:
@@ -130,7 +136,9 @@ class PretrainedCnn(ImageClassifier):
         """
         trained = {name: each for name, each in weights.items() if each.requires_grad and name not in _HEAD}
         sizes = [float(each.detach().square().mean().sqrt()) for each in trained.values()]
-        optimiser = torch.optim.Adam([{"params": [each]} for each in trained.values()], fused=self._device.type == "cpu")
+        optimiser = torch.optim.Adam(
+            [{"params": [each]} for each in trained.values()], fused=self._device.type == "cpu"
+        )
         neural.restore(optimiser, trained, {key: each for key, each in memory.items() if key.split(":")[0] in trained})
         first = _first_trained(weights)
         batches = neural.batches(len(self._labels), self._settings.batch_size, rng)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from onmar.pipeline.api.new_files import INPUTS, read_files
+from onmar.pipeline.api.new_files import INPUTS, read_files, seen_in
 from onmar.pipeline.experiment.file import load_experiment
 from onmar.pipeline.experiment.problem import extracted_here
 from onmar.pipeline.storage.preparation import prepare_experiment
@@ -23,7 +23,9 @@ def reader(folder, application, **settings):
     manifest = prepare_experiment(load_experiment(str(file)))
     setup, prepared = manifest.setups[f"{application}/own"], manifest.prepared[f"{application}/own"]
     problem = extracted_here(setup, prepared, 0)
-    return lambda *paths: dict(read_files(problem, prepared, paths, pytest.fail))
+    return lambda *paths: dict(
+        read_files(problem.setup, problem.dataset, seen_in(problem.folds[2]), paths, pytest.fail)
+    )
 
 
 @pytest.fixture

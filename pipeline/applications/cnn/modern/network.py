@@ -69,7 +69,7 @@ def forward(
 def initial_weights(design: Design, images: Tensor, classes: int) -> Tensors:
     """Draws from torch's generator."""
     image = (*images.shape[2:], images.shape[1])
-    weights = {}
+    weights: Tensors = {}
     for layer in layers(image, design["width"], design["depth"]):
         kernel = torch.nn.init.kaiming_uniform_(torch.empty(layer.outputs, layer.inputs, 3, 3), math.sqrt(5))
         if not weights:

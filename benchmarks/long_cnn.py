@@ -1,0 +1,24 @@
+"""Fashion-MNIST's official test set.
+
+This is one run of `frugal` with `training = "modern"`, `split = "given"`, `precision = "bfloat16"`, 20 timesteps and
+the default budget. It trains on 54,000 images and chooses its designs on 6,000.
+"""
+
+from pathlib import Path
+
+from .harness import experiment, results_of, table
+
+EXPERIMENT = """
+runs = 1
+approaches = ["frugal"]
+datasets.fashion-mnist.split = "given"
+applications.cnn = { datasets = ["fashion-mnist"], training = "modern", precision = "bfloat16", timesteps = 20 }
+"""
+
+
+def measure(scratch: Path) -> str:
+    (cell,) = results_of(experiment(scratch, EXPERIMENT)).itertuples()
+    return table(
+        ["validation accuracy", "test accuracy", "CPU time on one core"],
+        [[f"{cell.validation_score:.4f}", f"{cell.test_score:.4f}", f"{cell.cpu_seconds / 60:.0f} minutes"]],
+    )
