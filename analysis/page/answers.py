@@ -62,6 +62,8 @@ def _verdict(study: Study, found: Standing) -> str:
     undecided = found.rivals(Outcome.UNDECIDED)
     if undecided:
         rivals = some(undecided, 3) if beaten or equivalent or len(undecided) == 1 else "the others"
+        if math.isclose(found.judgements[0].contrast.lead, 0, abs_tol=1e-12):
+            return f"No approach leads, and there are too few {found.basis.value}s to tell {leader} from {rivals}."
         return f"{leader} leads, but there are too few {found.basis.value}s to tell it from {rivals}."
     within = margin_in_words(found.scores.scale, study.margin)
     rest = ", and better than the rest" if beaten else ""
@@ -113,6 +115,8 @@ def _lead(contrast: Contrast) -> str:
     scale = contrast.scale
     lead, low, high = map(scale.ahead, (contrast.lead, *contrast.interval))
     spread = "" if math.isnan(low) else f" (95% interval {amount(low, scale, unit=False)} to {amount(high, scale)})"
+    if math.isclose(lead, 0, abs_tol=1e-12):
+        return f"is level with {contrast.versus}{spread}"
     if lead < 0:
         return f"has a lead of {amount(lead, scale)} over {contrast.versus}{spread}"
     return f"is {amount(lead, scale)} ahead of {contrast.versus}{spread}"
