@@ -9,6 +9,9 @@ from typing import Any
 _HOMES = {
     "run_once": "api.run_once",
     "load_results": "api.results",
+    "Tuner": "api.tuner",
+    "StreamClassifier": "api.streams",
+    "StreamRegressor": "api.streams",
     "Application": "engine.application",
     "Chromosome": "engine.space",
     "Interval": "engine.space",

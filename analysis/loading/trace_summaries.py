@@ -14,9 +14,11 @@ from ...pipeline.engine.metrics import Metric
 from .curves import Curves, Progress, curves_of
 
 _STAGE_COLUMNS = [f"{stage}_seconds" for stage in STAGES]
+_OF_WINDOWS = ["window_score", "previous_label_score", "searched"]
 TRACE_COLUMNS = [
     *("approach", "run", "phase", "timestep", "searched", "evaluations", "theta_p", "design"),
     *("predicted_score", "validation_score", "test_score", "elapsed_cpu_seconds"),
+    *("window_score", "previous_label_score"),
     *_STAGE_COLUMNS,
 ]
 
@@ -30,6 +32,7 @@ class TraceSummary:
     errors: pd.DataFrame  # Of each gate's predictions, by approach.
     examples: list[pd.DataFrame]  # The cells whose predictions were closest, and most too hopeful.
     genes: pd.DataFrame  # What the searches chose.
+    windows: pd.DataFrame  # For a stream: the means over the runs, by approach and timestep. Otherwise it is empty.
 
 
 def summarise_traces(traces: pd.DataFrame, metric: Metric, select_on: pd.Series, budgeted: set[str]) -> TraceSummary:
@@ -56,6 +59,7 @@ def summarise_traces(traces: pd.DataFrame, metric: Metric, select_on: pd.Series,
         ),
         examples=[asked[(asked.approach == approach) & (asked.run == run)] for approach, run in shown],
         genes=gene_counts(second.design[second.searched]),
+        windows=second[second.window_score.notna()].groupby(["approach", "timestep"], sort=False)[_OF_WINDOWS].mean(),
     )
 
 

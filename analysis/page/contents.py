@@ -6,7 +6,7 @@ from functools import partial
 
 import pandas as pd
 
-from ..figures import gates, overview, progress, scores, sweeps
+from ..figures import gates, overview, progress, scores, streams, sweeps
 from ..loading.curves import Progress
 from ..loading.study import Study, metric_name
 from ..loading.sweeps import sweeps_of
@@ -29,6 +29,7 @@ def sections(study: Study, answers: Sequence[Answer], tests: pd.DataFrame) -> li
     """One that the study cannot support comes back with no picture and no table."""
     found = (
         results_section(study, answers),
+        _streams(study),
         _progress(study),
         _sweeps(study),
         runs_section(study),
@@ -39,6 +40,22 @@ def sections(study: Study, answers: Sequence[Answer], tests: pd.DataFrame) -> li
         _designs(study),
     )
     return [replace(each, tables=[table for table in each.tables if len(table.frame)]) for each in found]
+
+
+def _streams(study: Study) -> Section:
+    pictures = []
+    rows = []
+    for pair, traced in study.trace_summaries.items():
+        if len(traced.windows):
+            draw = partial(streams.over_time, windows=traced.windows, metric=study.metric(*pair))
+            pictures.append(
+                Picture(file_name("windows", *pair), f"{' on '.join(pair)}: score over time", draw, is_main=True)
+            )
+            means = traced.windows.astype(float).groupby("approach", sort=False).mean()
+            rows += [(pair[1], name, *each) for name, each in means.iterrows()]
+    frame = pd.DataFrame(rows, columns=["dataset", "approach", "mean", "previous_label", "share_searched"])
+    lead = "Each row was predicted before it was learned. Repeating the previous label is the baseline to beat."
+    return Section("streams", "Streams", lead, pictures, [Table("windows", "Mean score of the windows", "", frame)])
 
 
 def _progress(study: Study) -> Section:

@@ -81,6 +81,8 @@ class CellRun:
             self._unsaved = progress, application
             if len(progress.trace) != self._timesteps:
                 self._timesteps = len(progress.trace)
+                if self._timesteps == 1 and type(application).save is Application.save:
+                    application.save(progress.state)  # A state that cannot be saved should fail now, not in an hour.
                 if self._stem and not progress.tried and self._timesteps == self._stem.length:
                     with self._worker.writing():
                         self._stem.offer(self._checkpoint(progress), application)

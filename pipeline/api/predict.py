@@ -56,6 +56,8 @@ def own_copy(array: np.ndarray) -> np.ndarray:
 
 
 def read_kept(folder: Folder, manifest: Manifest, cell: Cell) -> Checkpoint:
+    if manifest.setup_of(cell).settings.in_time_order:
+        raise InputError("a stream's model goes on learning from new labels; use StreamClassifier or StreamRegressor")
     path = folder.path("models", cell)
     again = f"runs again, with the same scores, once you delete {folder.path('results', cell)}"
     try:

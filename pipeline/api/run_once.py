@@ -43,6 +43,8 @@ class Run:
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         """A class or a number for each example, which has the shape and type of those that were trained on."""
         dataset, inputs = self._kept.problem.dataset, _as_examples(inputs)
+        if self._kept.setup.settings.in_time_order:
+            raise InputError("a stream's model goes on learning; use StreamClassifier or StreamRegressor")
         if dataset.extracted or any((words_of(dataset) or {}).values()):
             raise InputError("this model reads files; keep it in an experiment, and use `onmar apply`")
         if inputs.shape[1:] != dataset.inputs.shape[1:] or inputs.dtype != dataset.inputs.dtype:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ..config.settings import ApplicationSettings, Medium
 from .clustering.settings import ClusteringSettings
 from .cnn.settings import CnnSettings
+from .stream.settings import StreamSettings
 from .templates.settings import TemplatesSettings
 from .video.settings import VideoSettings
 
@@ -25,4 +26,5 @@ APPLICATIONS = {
     "cnn": Registered(CnnSettings, ("images",), f"{__name__}.cnn.kinds", "build"),
     "video": Registered(VideoSettings, ("clips",), f"{__name__}.video.application", "Video"),
     "templates": Registered(TemplatesSettings, ("images", "tables"), f"{__name__}.templates.application", "Templates"),
+    "stream": Registered(StreamSettings, ("tables",), f"{__name__}.stream.application", "Stream"),
 }

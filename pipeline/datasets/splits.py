@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # A subset is one part of one fold: 0 and 1 are the trains, 2 and 3 the validations, 4 and 5 the tests.
 _SUBSET_CYCLE = np.array([0, 1, 2, 3, 0, 1, 4, 5, 0, 1])
+_SMALLEST_WINDOW = 10
 _WITH_A_VALIDATION_TENTH = (0.9, 0.1)
 
 
@@ -74,6 +76,21 @@ def draw_folds(
     else:
         first_parts = _drawn(dataset, rest, USUAL_SHARES, 0, rng)
     return _fold(dataset, rest, first_parts), second
+
+
+def windows(rows: int, timesteps: int) -> list[range]:
+    """Of a stream. The first one is only learned from, and each later one is a timestep's test."""
+    if rows < _SMALLEST_WINDOW * (timesteps + 1):
+        raise InputError(
+            f"its {rows:,} rows are too few for timesteps = {timesteps}, since a window needs {_SMALLEST_WINDOW} rows"
+        )
+    return [range(*ends) for ends in pairwise(rows * index // (timesteps + 1) for index in range(timesteps + 2))]
+
+
+def fold_in_time_order(dataset: Dataset, sample: np.ndarray, timesteps: int) -> Fold:
+    """Its validation part is that of the last timestep, which was the test of the one before."""
+    found = windows(len(sample), timesteps)
+    return Fold(dataset, {"train": sample[found[0]], "validation": sample[found[-2]], "test": sample[found[1].start :]})
 
 
 def _halves(dataset: Dataset, sample: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -10,6 +10,7 @@ from ..common.errors import Diverged
 from ..config.plugins import Needs
 from ..config.settings import ApplicationSettings, Part
 from ..datasets.splits import Fold
+from .flattening import flatten, restore
 from .metrics import Metric
 from .space import Design, DesignSpace
 
@@ -56,12 +57,12 @@ class Application(ABC, Generic[State]):
         """Example by class. An application need not have it, and then no metric of probabilities can be used."""
         raise NotImplementedError(f"{type(self).__name__} gives no probabilities")
 
-    @abstractmethod
     def save(self, state: State) -> dict[str, np.ndarray]:
         """Plain arrays, from which `load` gives a state that behaves identically."""
+        return flatten(state, type(self).__module__)
 
-    @abstractmethod
-    def load(self, arrays: Mapping[str, np.ndarray]) -> State: ...
+    def load(self, arrays: Mapping[str, np.ndarray]) -> State:
+        return restore(arrays, type(self).__module__)
 
     def trial(self, state: State, design: Design, rng: np.random.Generator) -> State:
         """What a candidate is judged by: a step, or something cheaper."""
@@ -85,6 +86,18 @@ class Application(ABC, Generic[State]):
     def landscape(self, state: State, dimensions: int, rng: np.random.Generator) -> Landscape | None:
         """Training accuracy around this state's parameters; None while it has none."""
         return None
+
+
+class InTimeOrder(Application[State]):
+    """Each timestep brings new rows. Its test score covers all that the reported states have predicted so far."""
+
+    @abstractmethod
+    def at(self, timestep: int, state: State, reported: State) -> State:
+        """The state once that timestep's rows have come. `reported` is the one that the timestep before recorded."""
+
+    @abstractmethod
+    def window_scores(self, state: State, metric: Metric) -> tuple[float, float | None]:
+        """On this timestep's test rows alone: the state's score, and that of repeating the previous label."""
 
 
 def gives_probabilities(kind: object) -> bool:

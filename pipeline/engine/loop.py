@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
@@ -12,7 +12,7 @@ import numpy as np
 from ..common.errors import Diverged
 from ..config.settings import ApplicationSettings
 from ..datasets.splits import Fold
-from .application import Application
+from .application import Application, InTimeOrder
 from .approach import Approach, Choice, Context, Keep, Moment, Phase, Rule
 from .candidates import Candidates
 from .clock import Clock, imports_off_the_clock
@@ -52,8 +52,12 @@ def run_cell(
     observe: Observer,
     start: Progress | None = None,
     cores: Callable[[], int] = lambda: 1,
+    until: int | None = None,
 ) -> tuple[Progress, Application[Any]]:
-    """Run to the end, from the beginning or from `start`, whose states are as `Application.save` gave them."""
+    """Run to the end, from the beginning or from `start`, whose states are as `Application.save` gave them.
+
+    With `until`, it pauses once the trace has so many rows, unless those are all.
+    """
     settings, metric = subject.settings, subject.metric
     progress = replace(start, trace=with_scores(start.trace, metric)) if start else Progress()
     for index, phase in enumerate(approach.phases):
@@ -78,6 +82,8 @@ def run_cell(
                 progress = loop.advance(progress, timestep, clock)
                 observe(progress, application)
                 clock = Clock()
+                if len(progress.trace) == until and until < len(approach.phases) * settings.timesteps:
+                    return progress, application
     reported = best_of(progress.lineages)
     trace = with_schedule(progress.trace, reported)
     return replace(progress, trace=trace, lineages=(reported,), notes=None), application
@@ -106,6 +112,8 @@ class _Loop:
 
     def advance(self, progress: Progress, t: int, clock: Clock) -> Progress:
         """One timestep of the paper's Algorithm 1. Its lines 4 to 11, which decide whether to search, are the rule."""
+        with clock.charge("step"):
+            progress = self._with_new_rows(progress, t)
         candidates = Candidates(self.evaluator, progress, t, clock, self._save)
         with clock.charge("meta_features" if self.phase.meta_features else None):
             features = self._meta_features(progress.state, t)
@@ -117,6 +125,18 @@ class _Loop:
             else:
                 kept = decision
         return self._record(progress, t, features, decision, kept, candidates, clock)
+
+    def _with_new_rows(self, progress: Progress, t: int) -> Progress:
+        """On a stream, every lineage is scored on the newest rows, so that none lives on an old score."""
+        application = self.application
+        if not isinstance(application, InTimeOrder):
+            return progress
+        lineages = []
+        for each in progress.lineages:
+            state = application.at(t, each.state, progress.state)
+            score = self.evaluator.performance(state) if each.steps else each.score
+            lineages.append(replace(each, score=score, held=Held(state)))
+        return replace(progress, lineages=tuple(lineages), state=best_of(lineages).state)
 
     def _meta_features(self, state: Any, t: int) -> tuple[float, ...]:
         if not self.phase.meta_features:
@@ -149,7 +169,10 @@ class _Loop:
             state = self.application.step(lineage.state, design, rng)
             return Lineage(str(t), schedule, self.evaluator.performance(state), False, Held(state))
         except Diverged:
-            return Lineage(str(t), schedule, self.evaluator.performance(lineage.state), True, lineage.held)
+            score = lineage.score
+            with suppress(Diverged):  # A state that has not been trained may have no score.
+                score = self.evaluator.performance(lineage.state)
+            return Lineage(str(t), schedule, score, True, lineage.held)
 
     def _record(
         self,
@@ -164,6 +187,11 @@ class _Loop:
         best = best_of(kept.lineages)
         choice = decision if isinstance(decision, Choice) else Choice(best.design)
         step_diverged = isinstance(decision, Choice) and best.diverged
+        scores = {}
+        if isinstance(self.application, InTimeOrder):
+            with clock.charge("step"):  # Predicting is a stream's real work.
+                own, previous = self.application.window_scores(best.state, self.context.metric)
+            scores = {"window_score": own, "previous_label_score": previous}
         row = trace_row(
             earlier=progress.trace,
             phase=self.phase.fold,
@@ -172,7 +200,7 @@ class _Loop:
             candidates=candidates,
             step_diverged=step_diverged,
             lineages=len(set(kept.lineages)),
-            scores=scores_of(self.application, best.state, self.fold, self.context.metric),
+            scores=scores | scores_of(self.application, best.state, self.fold, self.context.metric),
             metric=self.context.metric,
             clock=clock,
         )

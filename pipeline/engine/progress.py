@@ -81,6 +81,9 @@ class Timestep(NamedTuple):
     predicted_score: float | None = None
     lineages: int = 1
     schedule: str | None = None  # The design of this step in the lineage that is reported. It is known at the end.
+    # For a stream: on this timestep's rows alone, the test score and that of repeating the previous label.
+    window_score: float | None = None
+    previous_label_score: float | None = None
 
 
 class Result(NamedTuple):

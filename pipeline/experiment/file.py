@@ -60,7 +60,9 @@ class _File(Method):
     @model_validator(mode="after")
     def _names_are_known_and_distinct(self) -> Self:
         plugins = self.plugins
-        applications = [*APPLICATIONS, *plugins.applications]
+        # Users' plug-ins had the name "stream" before onmar did, and they keep it.
+        built_in = [name for name in APPLICATIONS if name != "stream" or name not in plugins.applications]
+        applications = [*built_in, *plugins.applications]
         learned = [f"{family}-{name}" for name in plugins.learners for family in ("onmar", "offmar")]
         every = [*applications, *OF_THE_FIRST_RELEASE, *learned, *plugins.approaches, *RESERVED_NAMES]
         every += [*plugins.metrics, *(name for name in METRICS if name in plugins.metrics)]
@@ -122,6 +124,12 @@ def experiment_of(keys: dict[str, Any], source: Path | str, folder: Path) -> Exp
         varied=varied,
         own_runs={name: theirs for name, theirs in runs.items() if theirs != file.runs},
     )
+    for cell in experiment.first_runs():
+        if experiment.setup_of(cell).settings.in_time_order and len(experiment.approach(cell.approach).phases) > 1:
+            raise InputError(
+                f"{source}: {cell.approach} first runs on other data, so it cannot run {cell.application}, whose rows "
+                "come only once. List the approaches that you want in `approaches`."
+            )
     cells = sum(map(experiment.runs_of, experiment.first_runs()))
     if cells > MAX_CELLS:
         raise InputError(f"{source}: the grid has {cells:,} cells, and the limit is {MAX_CELLS:,}")
@@ -195,6 +203,8 @@ def _setup(
     dataset = dataset.model_copy(update={"task": task}) if task else dataset
     if not {"image_size", "largest_size"} & dataset.model_fields_set:
         dataset = dataset.model_copy(update={"largest_size": settings.largest_image_size()})
+    if settings.in_time_order and dataset.split == "ordered":  # It needs no parts, and a class may first come late.
+        dataset = dataset.model_copy(update={"split": "folds"})
     levels = NAMED[name].method if name in NAMED else Method(), file, settings, dataset
     method = _most_specific(*map(_given, levels), of_variant)
     plugin = file.plugins.applications.get(application)

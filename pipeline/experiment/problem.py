@@ -11,9 +11,9 @@ import numpy as np
 from ..backbones import BackboneSettings
 from ..backbones.extraction import Extraction
 from ..config.settings import ApplicationSettings
-from ..datasets.cache import Dataset, open_prepared
+from ..datasets.cache import Dataset, in_use, open_prepared
 from ..datasets.sampling import draw_sample
-from ..datasets.splits import Fold, draw_folds
+from ..datasets.splits import Fold, draw_folds, fold_in_time_order
 from ..engine.application import Application
 from ..engine.metrics import Metric
 from ..engine.randomness import stream
@@ -51,6 +51,8 @@ class Problem:
     @cached_property
     def folds(self) -> dict[int, Fold]:
         """By number: 1 for OffMAR's first phase, 2 for all that is reported."""
+        if self.settings.in_time_order:
+            return {2: fold_in_time_order(self.dataset, self.sample, self.settings.timesteps)}
         return dict(enumerate(draw_folds(self.dataset, self.sample, self.rng("folds"), self.setup.data.split), start=1))
 
     def application(self, fold: int) -> Application[Any]:
@@ -64,6 +66,8 @@ def application_on(setup: Setup, run: int, fold: Fold) -> Application[Any]:
 
 def _sample(setup: Setup, dataset: Dataset) -> np.ndarray:
     """The same in every run and application."""
+    if setup.settings.in_time_order:
+        return np.flatnonzero(in_use(dataset.labels))[: setup.data.limit]
     return draw_sample(dataset, setup.data.limit, stream(setup.seed, setup.dataset, "limit"), setup.data.split)
 
 

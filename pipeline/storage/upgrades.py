@@ -7,7 +7,15 @@ from .folder import Kind
 
 _ADDED = {
     "results": ("validation_score", "test_score", "higher_is_better", "chance_score", "budget", "stopped"),
-    "traces": ("validation_score", "test_score", "predicted_score", "lineages", "schedule"),
+    "traces": (
+        "validation_score",
+        "test_score",
+        "predicted_score",
+        "lineages",
+        "schedule",
+        "window_score",
+        "previous_label_score",
+    ),
 }
 
 
@@ -31,6 +39,8 @@ def upgraded(table: pa.Table, kind: Kind, metric: str) -> pa.Table:
             "predicted_score": table["predicted_accuracy"],
             "lineages": pa.repeat(1, rows),
             "schedule": pc.if_else(pc.equal(table["phase"], 2), table["design"], None),
+            "window_score": pa.nulls(rows, pa.float64()),
+            "previous_label_score": pa.nulls(rows, pa.float64()),
         }
     for name in _ADDED[kind]:
         table = table.append_column(name, columns[name])
