@@ -93,7 +93,9 @@ def _classification() -> list[str]:
 def _regression(scratch: Path) -> str:
     text = f"""
         runs = 1
-        datasets.houses = {{ path = "{shared_data("tables")}/regression/cal.housing.arff", task = "regression" }}
+        datasets.houses.path = "{shared_data("tables")}/regression/cal.housing.arff"
+        datasets.houses.label_column = "medianHouseValue"
+        datasets.houses.task = "regression"
         applications.templates.datasets = ["houses"]
     """
     dataset = problems_of(experiment(scratch, text))[0].dataset

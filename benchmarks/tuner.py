@@ -68,7 +68,9 @@ class Loop:
 def loops(scratch: Path) -> dict[str, Loop]:
     text = f"""
         runs = 1
-        datasets.houses = {{ path = "{shared_data("tables")}/regression/cal.housing.arff", task = "regression" }}
+        datasets.houses.path = "{shared_data("tables")}/regression/cal.housing.arff"
+        datasets.houses.label_column = "medianHouseValue"
+        datasets.houses.task = "regression"
         applications.templates.datasets = ["fashion-mnist", "houses"]
     """
     found = []

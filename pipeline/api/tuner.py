@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,10 @@ _DEFAULTS = {"population": 6, "generations": 2}
 _SETTINGS = ("population", "generations", "theta_t", "theta_p", "theta_p_relative", "search_share")
 # The user's functions hold the data, so the engine sees a regression on none.
 _NO_DATA = Fold(Dataset(Path(), "", np.zeros((0, 0)), np.zeros(0), ()), {"train": np.zeros(0, int)})
+
+
+class _Settings(ApplicationSettings):
+    races_first: ClassVar[bool] = True
 
 
 class _Scored(NamedTuple):
@@ -184,7 +188,7 @@ def _settings(timesteps: int, budget: int | None, others: dict[str, Any]) -> App
         raise InputError(unknown("argument", key, [*_SETTINGS, "maximise", "timesteps", "budget", "approach", "seed"]))
     threshold = {} if "theta_p" in others else {"theta_p_relative": 0.95}
     keys = _DEFAULTS | threshold | others | {"datasets": ["own"], "timesteps": timesteps, "budget": budget}
-    settings = tomlfile.validate(ApplicationSettings, keys, "Tuner")
+    settings = tomlfile.validate(_Settings, keys, "Tuner")
     if budget is None:
         return settings.model_copy(update={"budget": _EVALUATIONS * timesteps})
     if budget < timesteps:

@@ -13,9 +13,41 @@ from .budget import best_so_far, budgeted, keep, spending
 
 _NARROWING = 0.6  # After this share of the timesteps, one lineage gets the whole budget.
 _RANDOM_SHARE = 0.3  # Of the new designs, in a space whose random designs can go on from a state.
+_ENTERING, _RACING = 0.15, 0.65  # Where it starts with a race: the shares of the timesteps at which its two parts end.
 
 
 def _advance(context: Context, moment: Moment) -> Keep:
+    settings = context.settings
+    if settings.races_first and moment.timestep < _RACING * settings.timesteps:
+        return _race(context, moment)
+    return _adapt(context, moment)
+
+
+def _race(context: Context, moment: Moment) -> Keep:
+    """Successive halving of designs that do not change, since one step's score would favour settling too early."""
+    t, timesteps = moment.timestep, context.settings.timesteps
+    rng = context.rng(t, "frugal")
+    best, fresh, *runners = moment.lineages if t else [*moment.lineages] * 2
+    for _ in spending(context, moment):
+        if t < _ENTERING * timesteps or not runners:
+            stepped = moment.step(fresh, new_design(context.space, rng, is_first=not moment.spent()))
+        else:
+            if len({each.steps for each in runners}) == 1:
+                runners = _ranked(runners)[: max(2, round(0.6 * len(runners)))]
+            behind = min(runners, key=lambda each: each.steps)
+            if behind.steps > t:
+                break
+            runners.remove(behind)
+            stepped = moment.step(behind, behind.design)
+        if not stepped.diverged and stepped not in runners:
+            runners.append(stepped)
+        best = best_so_far(best, stepped)
+    if t + 1 >= _RACING * timesteps:
+        return keep(context, moment, [best, *_ranked(runners)[:1]])
+    return Keep([best, fresh, *runners])
+
+
+def _adapt(context: Context, moment: Moment) -> Keep:
     """The lineages take turns at the timestep's evaluations. The best state so far is kept beside them."""
     rng = context.rng(moment.timestep, "frugal")
     best, *parents = moment.lineages

@@ -46,6 +46,8 @@ class ApplicationSettings(Method):
     theta_t: int | None = Field(None, ge=0)
     # Whether a new design at every timestep does better than one that is kept. Random search and frugal go by it.
     random_schedules: ClassVar[bool] = False
+    # Whether frugal races fixed designs before it changes any. That suits a training loop that onmar knows nothing of.
+    races_first: ClassVar[bool] = False
     # Whether each timestep brings new rows, in place of a split into train, validation and test.
     in_time_order: ClassVar[bool] = False
 

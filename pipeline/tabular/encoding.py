@@ -33,7 +33,7 @@ class Encoding:
         shares = {}
         for position, dtype in enumerate(table.dtypes):
             if not pd.api.types.is_numeric_dtype(dtype):
-                counts = _category_names(table.iloc[:, position]).value_counts(normalize=True, sort=False)
+                counts = category_names(table.iloc[:, position]).value_counts(normalize=True, sort=False)
                 shares[position] = counts.sort_values(ascending=False, kind="stable").to_dict()
         numbers = _numbers(table, shares)
         fill = pd.DataFrame(numbers).median().fillna(0).to_numpy()
@@ -52,7 +52,7 @@ class Encoding:
         return np.hstack(parts)
 
 
-def _category_names(column: pd.Series) -> pd.Series:
+def category_names(column: pd.Series) -> pd.Series:
     """A missing value is "". One of those turns a column of codes into floats, so 2.0 is "2"."""
     names = column.astype(str).where(column.notna(), "")
     if isinstance(column.dtype, pd.StringDtype):
@@ -71,7 +71,7 @@ def _is_whole_number(value: object) -> bool:
 
 def _as_in_training(column: pd.Series, known: Container[str]) -> pd.Series:
     """Training may have seen "2.0" for "2" or the reverse: as text, or in an estimator that onmar 0.1 saved."""
-    names = _category_names(column)
+    names = category_names(column)
     renamed = {}
     for name in names.unique():
         if name not in known and re.fullmatch(r"-?\d+(\.0)?", name):

@@ -22,8 +22,10 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from ..engine.randomness import seed_from
-from . import ensembles
-from .grammar import Role
+from . import ensembles, modern
+from .deadline import check_deadline
+from .modern import HeldOut
+from .grammar import KINDS, Role
 from .polynomials import LocalPolynomial, Polynomial
 from .text import parse
 from .tree import Node, Template, Wildcard
@@ -31,37 +33,10 @@ from .units import CURVES, Unit
 
 INNER_FOLDS = 3  # From which a judge learns.
 _MANY_TARGETS = frozenset({"Linear", "Polynomial", "LocalPolynomial"})
-_deadline = ContextVar("deadline", default=math.inf)
-
-
-class OutOfTime(Exception):
-    pass
-
-
-@contextmanager
-def fitting(deadline: float = math.inf) -> Iterator[None]:
-    """Quiet and unchecked, since the data has been checked once. Past the deadline, no member starts or predicts."""
-    token = _deadline.set(deadline)
-    try:
-        with (
-            sklearn.config_context(skip_parameter_validation=True, assume_finite=True),
-            warnings.catch_warnings(),
-            np.errstate(all="ignore"),
-        ):
-            warnings.simplefilter("ignore", ConvergenceWarning)  # Iterations are a parameter like any other.
-            warnings.filterwarnings("ignore", "Number of classes in training fold|The number of unique classes")
-            yield
-    finally:
-        _deadline.reset(token)
 
 
 def fits_all_classes_at_once(regressor: Template) -> bool:
     return isinstance(regressor, Node) and regressor.kind in _MANY_TARGETS
-
-
-def _check_deadline() -> None:
-    if time.monotonic() > _deadline.get():
-        raise OutOfTime
 
 
 class _Member(BaseEstimator):
@@ -73,7 +48,7 @@ class _Member(BaseEstimator):
 
     def _fit(self, inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray | None) -> tuple[Any, ...]:
         """The node that the wildcards give, the generator, and the rows drawn by their weights: few models take any."""
-        _check_deadline()
+        check_deadline()
         node = parse(self.template, self.role)
         rng = np.random.default_rng(self.random_state)
         while isinstance(node, Wildcard):
@@ -89,7 +64,8 @@ class _Member(BaseEstimator):
 class Classifier(ClassifierMixin, _Member):
     role = "classifier"
 
-    def fit(self, inputs: np.ndarray, labels: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+    def fit(self, inputs: np.ndarray, labels: np.ndarray, sample_weight: np.ndarray | None = None, held_out: HeldOut | None = None) -> Self:
+        """A model that stops early does so by the `held_out` rows, or else by a tenth of its own."""
         self.classes_ = np.unique(labels)
         node, rng, inputs, labels = self._fit(inputs, labels, sample_weight)
         seen, labels = np.unique(labels, return_inverse=True)
@@ -97,6 +73,10 @@ class Classifier(ClassifierMixin, _Member):
         self.model_ = DummyClassifier()
         if len(seen) > 1 and np.ptp(inputs, axis=0).any():
             self.model_ = _model(node, rng, inputs)
+        if held_out and isinstance(self.model_, modern.StopsEarly):
+            known = np.isin(held_out[1], seen)
+            self.model_.fit(inputs, labels, (held_out[0][known], np.searchsorted(seen, held_out[1][known])))
+            return self
         try:
             self.model_.fit(inputs, labels)
         except ValueError as error:
@@ -106,7 +86,7 @@ class Classifier(ClassifierMixin, _Member):
         return self
 
     def predict_proba(self, inputs: np.ndarray) -> np.ndarray:
-        _check_deadline()
+        check_deadline()
         found = np.zeros((len(inputs), len(self.classes_)))
         found[:, self.columns_] = _probabilities(self.model_, inputs)
         return found
@@ -118,13 +98,14 @@ class Classifier(ClassifierMixin, _Member):
 class Regressor(RegressorMixin, _Member):
     role = "regressor"
 
-    def fit(self, inputs: np.ndarray, targets: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+    def fit(self, inputs: np.ndarray, targets: np.ndarray, sample_weight: np.ndarray | None = None, held_out: HeldOut | None = None) -> Self:
         node, rng, inputs, targets = self._fit(inputs, targets, sample_weight)
-        self.model_ = (_model(node, rng, inputs) if np.ptp(targets) else DummyRegressor()).fit(inputs, targets)
+        self.model_ = _model(node, rng, inputs) if np.ptp(targets) else DummyRegressor()
+        self.model_.fit(inputs, targets, *([held_out] if isinstance(self.model_, modern.StopsEarly) else []))
         return self
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
-        _check_deadline()
+        check_deadline()
         return self.model_.predict(inputs)
 
 
@@ -153,6 +134,8 @@ def _model(node: Node, rng: np.random.Generator, inputs: np.ndarray) -> Any:
     p: dict[str, Any] = node.parameters
     seed = seed_from(rng)
     rows = len(inputs)
+    if KINDS[node.kind].is_modern:
+        return modern.unfitted(node, seed)
 
     def made(template: Any) -> Any:
         member = Classifier if template.role == "classifier" else Regressor

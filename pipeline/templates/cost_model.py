@@ -8,8 +8,9 @@ import math
 from typing import Any, NamedTuple
 
 from .building import INNER_FOLDS, fits_all_classes_at_once
+from .modern import MOST_ROWS_IN_A_TREE
 from .polynomials import MOST_LOCAL_TERMS, MOST_TERMS, monomials
-from .tree import Template, Wildcard
+from .tree import Template, Wildcard, is_blend
 
 
 class Size(NamedTuple):
@@ -33,6 +34,11 @@ def _cost(template: Template, size: Size) -> Cost:
         return _mean([_cost(option, size) for option in template.options])
     if not template.children:
         return _of_a_base_model(template.kind, template.parameters, size)
+    if is_blend(template):
+        p: dict[str, Any] = template.parameters
+        rows = min(size.rows, p["rows"]) * (p["folds"] - 1) // p["folds"]
+        each = _mean([_cost(child, size._replace(rows=rows)) for child in template.children])
+        return Cost(*(min(p["folds"], p["trained"]) * template.members * part for part in each))
     kind = template.kind
     count = template.members
     if kind == "ClassifierModel":
@@ -60,7 +66,28 @@ def _mean(costs: list[Cost]) -> Cost:
 def _of_a_base_model(kind: str, p: dict[str, Any], size: Size) -> Cost:
     rows, columns, classes = size
     cells = rows * columns
-    match kind:
+    match kind.removesuffix("Regressor"):
+        case "GradientBoosting":
+            trees = min(p["rounds"], 12 / p["rate"]) * (classes if classes > 2 else 1)
+            nodes = min(2 ** p["depth"], 8 + rows / 50)
+            each = 6e-5 + p["depth"] * (6e-9 * rows + 1.2e-10 * cells) + 3e-7 * nodes * columns * p["features"]
+            return Cost(4e-3 + 4e-8 * cells + trees * each, 2e-8 * trees)
+        case "RandomForest" | "ExtraTrees":
+            used = min(rows, MOST_ROWS_IN_A_TREE)
+            sorting = 8e-9 if kind.startswith("Extra") else 2.5e-8
+            each = 4e-4 + 5e-8 * rows + used * math.log2(used + 1) * (3e-8 + max(1, columns * p["features"]) * sorting)
+            return Cost(p["trees"] * each, 1e-7 * p["trees"])
+        case "DeepNetwork":
+            weights = p["units"] * (columns + classes + (p["layers"] - 1) * p["units"])
+            each = 2e-3 + 1e-7 * weights + min(rows, 16_000) * (1.5e-6 + 1.5e-10 * weights)
+            return Cost(min(p["rounds"], 40) * each, 5e-11 * weights)
+        case "Logistic":
+            return Cost(6e-3 + 30 * (3e-8 * rows * classes + 1e-9 * cells * classes**0.5), 1e-9 * columns * classes)
+        case "KernelLogistic" | "KernelRidge":
+            centres = min(p["centres"], rows)
+            mapping = centres * (1.5e-8 + 5e-11 * (columns + centres))
+            solving = 5e-11 * centres if kind == "KernelRidge" else 6e-8 * classes**0.5
+            return Cost(8e-3 + 6e-10 * centres**3 + rows * (mapping + centres * solving), mapping)
         case "KNN":
             return Cost(3e-3, 5e-6 + rows * (4e-9 + columns * (1.5e-9 if p["metric"] == "manhattan" else 2e-10)))
         case "Tree":

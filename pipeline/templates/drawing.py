@@ -11,8 +11,10 @@ def drawn(template: Template, prefix: str = "") -> Tree:
     if isinstance(template, Node) and "members" in template.parameters and "members" not in dict(template.given):
         label += f", {template.members} members"
     tree = Tree(Text(prefix + label))
-    members = template.children if isinstance(template, Node) else template.parts
-    tree.children += [drawn(member) for member in members]
+    if isinstance(template, Node):
+        tree.children += map(drawn, template.children, template.prefixes)
+    else:
+        tree.children += map(drawn, template.parts)
     if isinstance(template, Node) and template.judge:
         tree.children.append(drawn(template.judge, "judge: "))
     return tree

@@ -3,21 +3,25 @@
 import numbers
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
+from threadpoolctl import threadpool_limits
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state, check_scalar, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from ..tabular.encoding import Encoding
-from .building import Classifier, Regressor, fitting
+from .blend import Examples, blend_of, fitted
+from .deadline import fitting
+from .fitness import metric_for
 from .metadatabase import search_with_memory
-from .search import CUT_SHORT, Budget, Search
+from .search import CUT_SHORT, Budget, Outcome, Search
 
 MAX_SECONDS = 30 * 86400
 _PREDICTED_AT_ONCE = 10_000
@@ -45,15 +49,25 @@ class _OnTables(BaseEstimator):
             return _with_inferred_types(validate_data(self, X, reset=reset, skip_check_array=True))
         return pd.DataFrame(validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan"))
 
-    def _begin(self, X: Any, y: Any) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, int]:
-        """The table, its encoding, the targets and a seed."""
+    def _begin(self, X: Any, y: Any, groups: Any) -> tuple[pd.DataFrame, np.ndarray, int, np.ndarray | None]:
+        """The table, the targets, a seed and the numbers of the groups."""
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         table = self._table(X, reset=True)
         targets = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-        check_consistent_length(table, targets)
-        self.encoding_ = Encoding.of(table)
-        return table, self.encoding_(table), targets, int(check_random_state(self.random_state).randint(2**31))
+        check_consistent_length(table, targets, groups)
+        numbers = None if groups is None else pd.factorize(column_or_1d(groups), use_na_sentinel=False)[0]
+        if numbers is not None and not numbers.any():
+            raise ValueError("groups should name at least two groups, so that one can be held out")
+        return table, self._targets(targets), int(check_random_state(self.random_state).randint(2**31)), numbers
+
+    def _targets(self, given: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _train(self, template: str, X: Any, y: Any, groups: Any) -> Self:
+        with fitting():
+            self.encoding_, self.model_ = fitted(template, *self._begin(X, y, groups))
+        return self
 
     def _encoded_batches(self, X: Any) -> Iterator[np.ndarray]:
         table = self._table(X, reset=False)
@@ -62,9 +76,9 @@ class _OnTables(BaseEstimator):
 
 
 class _Classifying(ClassifierMixin, _OnTables):
-    def _labels(self, targets: np.ndarray) -> np.ndarray:
-        check_classification_targets(targets)
-        self.classes_, labels = np.unique(targets, return_inverse=True)
+    def _targets(self, given: np.ndarray) -> np.ndarray:
+        check_classification_targets(given)
+        self.classes_, labels = np.unique(given, return_inverse=True)
         return labels
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -77,33 +91,9 @@ class _Classifying(ClassifierMixin, _OnTables):
         return self.classes_[best]
 
 
-class TemplateClassifier(_Classifying):
-    """The classifier that a template's text describes."""
-
-    def __init__(self, template: str = "Bagging{Tree}", random_state: Any = None) -> None:
-        self.template = template
-        self.random_state = random_state
-
-    def fit(self, X: Any, y: Any) -> Self:
-        _, inputs, targets, seed = self._begin(X, y)
-        labels = self._labels(targets)
-        with fitting():
-            self.model_ = Classifier(self.template, seed).fit(inputs, labels)
-        return self
-
-
-class TemplateRegressor(RegressorMixin, _OnTables):
-    """The regressor that a template's text describes."""
-
-    def __init__(self, template: str = "Linear", random_state: Any = None) -> None:
-        self.template = template
-        self.random_state = random_state
-
-    def fit(self, X: Any, y: Any) -> Self:
-        _, inputs, targets, seed = self._begin(X, y)
-        with fitting():
-            self.model_ = Regressor(self.template, seed).fit(inputs, targets.astype(float))
-        return self
+class _Regressing(RegressorMixin, _OnTables):
+    def _targets(self, given: np.ndarray) -> np.ndarray:
+        return check_array(given, ensure_2d=False, dtype=float, input_name="y")
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "model_")
@@ -111,15 +101,76 @@ class TemplateRegressor(RegressorMixin, _OnTables):
             return np.concatenate([self.model_.predict(batch) for batch in self._encoded_batches(X)])
 
 
-class TemplateSearchClassifier(_Classifying):
-    """Evolves a template for the data within `time_limit` seconds, which include fitting it.
+class TemplateClassifier(_Classifying):
+    """The classifier that a template's text describes. A blend keeps the rows of each of the `groups` in one fold."""
 
-    With `generations` it stops after that many, and the same `random_state` gives the same model. Up to `finalists`
-    templates that score alike may vote. `metadatabase` is a folder that the search is seeded from and adds to; records
-    of the same rows are passed over unless `seed_from_same_data`.
+    def __init__(self, template: str = "Bagging{Tree}", random_state: Any = None) -> None:
+        self.template = template
+        self.random_state = random_state
 
-    Once fitted, `template_` is the template's text, `generations_` the number that ran, and `cv_accuracy_` the
-    template's score within the search, which is optimistic.
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        return self._train(self.template, X, y, groups)
+
+
+class TemplateRegressor(_Regressing):
+    """The regressor that a template's text describes. A blend keeps the rows of each of the `groups` in one fold."""
+
+    def __init__(self, template: str = "Linear", random_state: Any = None) -> None:
+        self.template = template
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        return self._train(self.template, X, y, groups)
+
+
+class _Searching(_OnTables):
+    time_limit: float
+    generations: int | None
+    finalists: int
+    scoring: str
+    ordered: bool
+    n_jobs: int | None
+
+    def _search(self, X: Any, y: Any, groups: Any, run: Callable[[Search, pd.DataFrame], Outcome]) -> Outcome:
+        start = time.monotonic()
+        budget = self._budget()
+        metric = metric_for(self.scoring, "regressor" if isinstance(self, RegressorMixin) else "classifier")
+        if self.ordered and groups is not None:
+            raise ValueError("rows can be held out by their groups or by their order, but not by both")
+        table, targets, seed, groups = self._begin(X, y, groups)
+        if len(targets) < 2:
+            raise ValueError("a search needs more than one sample")
+        examples = Examples.of(table, targets, groups)
+        if examples.classes == 1:
+            raise ValueError("the target holds one class, and a search needs two")
+        outcome = run(Search(examples, metric, budget, seed, start, self.ordered), table)
+        if outcome.cut_short:
+            warnings.warn(CUT_SHORT, stacklevel=3)
+        self.template_, self.cv_score_, self.generations_ = str(outcome.template), outcome.score, outcome.generations
+        self.encoding_, self.model_ = examples.features, outcome.model
+        if self.ordered:  # The search's models have not seen the latest rows.
+            with fitting(), threadpool_limits(1):
+                self.model_ = blend_of(outcome.template, examples, seed)
+        return outcome
+
+    def _budget(self) -> Budget:
+        check_scalar(self.time_limit, "time_limit", numbers.Real, min_val=0.01, max_val=MAX_SECONDS)
+        check_scalar(self.finalists, "finalists", numbers.Integral, min_val=1, max_val=20)
+        if self.generations is not None:
+            check_scalar(self.generations, "generations", numbers.Integral, min_val=1, max_val=1_000_000)
+        threads = effective_n_jobs(self.n_jobs)
+        return Budget(self.time_limit, self.generations, self.finalists, 1.1 if self.ordered else 0, threads)
+
+
+class TemplateSearchClassifier(_Classifying, _Searching):
+    """Finds a blend of templates for the data within `time_limit` seconds, which include fitting it.
+
+    With `generations` it stops after that many, and the same `random_state` gives the same model. The blend has up to
+    `finalists` members. With `ordered`, candidates are judged on the last rows. `metadatabase` is a folder that the
+    search is seeded from and adds to; records of the same rows are passed over unless `seed_from_same_data`.
+
+    Once fitted, `template_` is the template's text and `generations_` the number that ran. `cv_score_` and
+    `cv_accuracy_` are its scores within the search, which are optimistic.
     """
 
     def __init__(
@@ -128,9 +179,12 @@ class TemplateSearchClassifier(_Classifying):
         generations: int | None = None,
         random_state: Any = None,
         *,
-        finalists: int = 5,
+        finalists: int = 20,
         metadatabase: str | Path | None = None,
         seed_from_same_data: bool = False,
+        scoring: str = "accuracy",
+        ordered: bool = False,
+        n_jobs: int | None = None,
     ) -> None:
         self.time_limit = time_limit
         self.generations = generations
@@ -138,25 +192,42 @@ class TemplateSearchClassifier(_Classifying):
         self.finalists = finalists
         self.metadatabase = metadatabase
         self.seed_from_same_data = seed_from_same_data
+        self.scoring = scoring
+        self.ordered = ordered
+        self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any) -> Self:
-        start = time.monotonic()
-        check_scalar(self.time_limit, "time_limit", numbers.Real, min_val=0.01, max_val=MAX_SECONDS)
-        check_scalar(self.finalists, "finalists", numbers.Integral, min_val=1, max_val=20)
-        if self.generations is not None:
-            check_scalar(self.generations, "generations", numbers.Integral, min_val=1, max_val=1_000_000)
-        table, inputs, targets, seed = self._begin(X, y)
-        labels = self._labels(targets)
-        if len(self.classes_) < 2:
-            raise ValueError("the target holds one class, and a search needs two")
-        budget = Budget(self.time_limit, self.generations, self.finalists)
-        search = Search(inputs, labels, budget, np.random.default_rng(seed), start)
-        outcome = search_with_memory(search, table, self.metadatabase, self.seed_from_same_data)
-        if outcome.cut_short:
-            warnings.warn(CUT_SHORT, stacklevel=2)
-        self.template_ = str(outcome.template)
-        self.cv_accuracy_ = outcome.accuracy
-        self.generations_ = outcome.generations
-        with fitting():
-            self.model_ = Classifier(self.template_, seed).fit(inputs, labels)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """One that the first release saved lacks the newer parameters."""
+        super().__setstate__({"scoring": "accuracy", "ordered": False, "n_jobs": None} | state)
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        run = partial(search_with_memory, folder=self.metadatabase, same_data=self.seed_from_same_data)
+        self.cv_accuracy_ = self._search(X, y, groups, run).accuracy
+        return self
+
+
+class TemplateSearchRegressor(_Regressing, _Searching):
+    """As `TemplateSearchClassifier`, for a quantity."""
+
+    def __init__(
+        self,
+        time_limit: float = 60,
+        generations: int | None = None,
+        random_state: Any = None,
+        *,
+        finalists: int = 20,
+        scoring: str = "rmse",
+        ordered: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.time_limit = time_limit
+        self.generations = generations
+        self.random_state = random_state
+        self.finalists = finalists
+        self.scoring = scoring
+        self.ordered = ordered
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        self._search(X, y, groups, lambda search, _: search.run())
         return self

@@ -1,23 +1,20 @@
-"""Repeated cross-validation on one sample of the data, a fold at a time, so that only the promising get all of it."""
+"""How the search judges out-of-fold predictions, alone and in a greedily weighted mean (Caruana et al. 2004)."""
 
-import math
-import time
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ..engine.randomness import seed_from
-from .building import Classifier, OutOfTime, fitting
-from .cost_model import Size, seconds
-from .ensembles import probabilities_of
-from .tree import Template
+from ..common.errors import unknown
+from ..engine.metrics import METRICS, Metric
+from .grammar import Role
+from .blend import adjusted
 
-FOLDS = 5
-MOST_REPEATS = 10
-_ROWS_PER_REPEAT = 1500  # Once as many rows have been predicted, a repeat's other folds would add little.
-# On a few hundred rows accuracy moves in coarse steps. The Brier score orders the ties, and the size orders its ties.
-_BRIER_WEIGHT = 0.05
-_DEPTH_PENALTY = 0.001
+_SCORERS = {"neg_log_loss": "log_loss", "neg_root_mean_squared_error": "rmse", "neg_mean_absolute_error": "mae"}
+_PICKS = 25
+_SHARPNESSES = (1.0, 0.8, 0.9, 1.1, 1.2, 1.35, 1.5, 1.75, 2.0, 2.5)
 
 
 def stratified_order(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -29,88 +26,74 @@ def stratified_order(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray
     return order[np.argsort(position, kind="stable")]
 
 
-def merits(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For each row: 1 if it is right, less a little for its Brier score."""
-    brier = np.sum(probabilities**2, axis=1) - 2 * probabilities[np.arange(len(labels)), labels] + 1
-    return (probabilities.argmax(axis=1) == labels) - _BRIER_WEIGHT * brier
+def metric_for(name: str, role: Role) -> Metric:
+    """scikit-learn's names for its scorers are understood too."""
+    known = [name for name, metric in METRICS.items() if (metric.needs == "numbers") == (role == "regressor")]
+    name = _SCORERS.get(str(name).lower(), str(name).lower())
+    if name not in known:
+        task = "regression" if role == "regressor" else "classification"
+        raise ValueError(f"{name!r} is no metric for {task}; use one of {', '.join(known)}")
+    return METRICS[name]
 
 
-@dataclass
-class Record:
-    template: Template
-    predictions: list[np.ndarray] = field(default_factory=list)  # For each fold so far.
-    merits: list[np.ndarray] = field(default_factory=list)
-    seconds: float = 0.0
-    closed: bool = False  # It gets no more folds, being hopeless, too slow or broken.
+@dataclass(frozen=True)
+class Judge:
+    """A metric of classes or ranks moves in coarse steps, so a log loss that forgives gross errors stands in for it."""
 
-    @property
-    def fitness(self) -> float:
-        if not self.merits:
-            return -math.inf
-        return sum(map(np.sum, self.merits)) / sum(map(len, self.merits)) - _DEPTH_PENALTY * self.template.depth
+    metric: Metric
+    truth: np.ndarray  # Of the held-out rows, fold after fold.
 
+    def essence(self, outputs: np.ndarray) -> np.ndarray:
+        """One number for each of the first rows, which can be averaged: the true class's probability, or the error."""
+        truth = self.truth[: len(outputs)]
+        return (outputs[np.arange(len(truth)), truth] if outputs.ndim == 2 else outputs - truth).astype(np.float32)
 
-class Validation:
-    def __init__(self, inputs: np.ndarray, labels: np.ndarray, classes: int, rng: np.random.Generator) -> None:
-        self._inputs = inputs
-        self._labels = labels
-        self._seed = seed_from(rng)
-        rows = len(labels)
-        count = min(FOLDS, len(labels))
-        self.size = Size(rows - rows // count, inputs.shape[1], classes)
-        self.folds_per_repeat = min(count, math.ceil(_ROWS_PER_REPEAT * count / rows))
-        self._tests: list[np.ndarray] = []
-        for _ in range(MOST_REPEATS):
-            shuffled = rng.permutation(rows)
-            by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
-            self._tests += [by_class[fold::count] for fold in range(count)]
-        self.records: dict[Template, Record] = {}
+    def losses(self, essence: np.ndarray) -> np.ndarray:
+        if self.metric.needs == "numbers":
+            return np.abs(essence) if self.metric.name == "mae" else np.square(essence)
+        floor = 1e-3 if self.metric.name == "log_loss" else 0.05
+        return -np.log((essence + floor) / (1 + floor)) * self._row_weights[: essence.shape[-1]]
 
-    def estimate(self, template: Template) -> float:
-        """Seconds for one fold."""
-        return seconds(template, self.size, len(self._tests[0]))
+    @cached_property
+    def _row_weights(self) -> np.ndarray:
+        if self.metric.name in ("accuracy", "log_loss"):
+            return np.ones(len(self.truth), np.float32)
+        weights = np.bincount(self.truth)[self.truth] ** -0.5
+        return (weights / weights.mean()).astype(np.float32)
 
-    def evaluate(self, template: Template, repeats: int, deadline: float, rival: Record | None = None) -> Record:
-        """Up to `repeats`. It is given up early if it falls far behind the `rival` on the same rows."""
-        record = self.records.setdefault(template, Record(template))
-        while not record.closed and len(record.merits) < repeats * self.folds_per_repeat:
-            fold = len(record.merits)
-            test = self._tests[fold]
-            start = time.monotonic()
-            inputs, labels = (np.delete(each, test, axis=0) for each in (self._inputs, self._labels))
-            try:
-                with fitting(deadline):
-                    model = Classifier(str(template), self._seed + fold).fit(inputs, labels)
-                    found = probabilities_of(model, self._inputs[test], self.size.classes)
-            except (OutOfTime, np.linalg.LinAlgError):
-                found = np.array(math.nan)
-            if not np.isfinite(found).all():
-                record.closed = True
-                if fold < self.folds_per_repeat:
-                    record.merits = []
-                    record.predictions = []
-                break
-            record.predictions.append(found.astype(np.float32))
-            record.merits.append(merits(found, self._labels[test]))
-            record.seconds += time.monotonic() - start
-            if rival and len(rival.merits) > fold and rival is not record:
-                gap, error = self.gap(rival.merits, record.merits)
-                record.closed = gap > 0.03 + 2 * error
-        return record
+    def weights(self, essences: Sequence[np.ndarray], allows: Callable[[np.ndarray], bool]) -> np.ndarray:
+        """How often each is picked, where each pick is the one that most lowers the loss of the mean so far.
 
-    def gap(self, first: list[np.ndarray], second: list[np.ndarray]) -> tuple[float, float]:
-        """By how much the first merits are higher on the folds that both have, and the standard error of that."""
-        gaps = [ours - theirs for ours, theirs in zip(first, second, strict=False)]
-        rows = np.concatenate(self._tests[: len(gaps)])
-        values = np.concatenate(gaps)
-        counts = np.bincount(rows)  # Repeats of one row are not independent.
-        by_row = np.bincount(rows, values)[counts > 0] / counts[counts > 0]
-        return float(values.mean()), float(by_row.std() / math.sqrt(len(by_row)))
+        `allows` says whether the members of a mask may stand together. The first pick is made in any case.
+        """
+        matrix = np.array(essences)
+        counts, total = np.zeros(len(matrix), int), np.zeros(matrix.shape[1], np.float32)
+        best = np.inf, counts
+        for picks in range(1, _PICKS + 1):
+            losses = self.losses((total + matrix) / picks).mean(axis=1)
+            order = np.argsort(losses, kind="stable")
+            allowed = (at for at in order if counts[at] or allows((counts > 0) | (np.arange(len(counts)) == at)))
+            pick = next(allowed, order[0])
+            counts[pick] += 1
+            total += matrix[pick]
+            if losses[pick] <= best[0]:
+                best = losses[pick], counts.copy()
+        return best[1]
 
-    def vote(self, records: list[Record]) -> list[np.ndarray]:
-        """The merits of their mean probabilities, at no cost."""
-        folds = zip(self._tests, *(record.predictions for record in records), strict=False)
-        return [merits(np.mean(found, axis=0), self._labels[test]) for test, *found in folds]
+    def adjustment(self, probabilities: np.ndarray, shares: np.ndarray) -> dict[str, Any]:
+        """The sharpness that calibrates a blend, and the balance that scores best."""
+        rows = np.arange(len(self.truth))
 
-    def accuracy(self, merits: list[np.ndarray]) -> float:
-        return float(np.mean(np.concatenate(merits) > 0.5))
+        def log_loss(sharpness: float) -> float:
+            # A few rows that happen to be all right should not make it sure of everything.
+            caution = 2 * np.log(sharpness) ** 2 / len(rows)
+            return caution - np.log(adjusted(probabilities, sharpness, "none", shares)[rows, self.truth]).mean()
+
+        sharpness = min(_SHARPNESSES, key=log_loss)
+        if self.metric.name not in ("balanced_accuracy", "f1_macro"):
+            return {"sharpness": sharpness}
+        balance = max(("none", "half", "full"), key=lambda each: self.score(adjusted(probabilities, sharpness, each, shares)))
+        return {"sharpness": sharpness, "balance": balance}
+
+    def score(self, outputs: np.ndarray) -> float:
+        return float(self.metric.function(self.truth, outputs.argmax(axis=1) if self.metric.needs == "classes" else outputs))

@@ -5,7 +5,7 @@ A template's text leaves out parameters that have their default, so the defaults
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -69,6 +69,8 @@ class Kind:
     below: Role | None = None  # Of its children. A base model has none.
     several: bool = False  # Whether it takes a list of children, which its members are made from in turn.
     judged: bool = False  # Whether it takes a judge: the meta-model of stacking, or the referee of arbitrating.
+    is_modern: bool = False  # Whether it goes beyond the paper. The wildcard `?` never stands for such a kind.
+    weighted: bool = False  # Whether it is a blend, whose children have weights and which stands only at the top.
 
 
 _UNIT = {"ridge": Number(1e-8, 1e-10, 1), "iterations": Number(60, 10, 500)}
@@ -121,6 +123,43 @@ KINDS: dict[str, Kind] = {
     "CascadeGenRegressor": Kind("regressor", _FEW, "regressor", several=True),
 }
 
+_BOOSTING = {
+    "rate": Number(0.08, 0.01, 0.4),
+    "depth": Number(6, 1, 12),
+    "leaf": Number(1.0, 0.01, 50),
+    "features": Number(0.7, 0.05, 1),
+    "rows": Number(0.8, 0.3, 1),
+    "ridge": Number(1.0, 0.01, 100),
+    "rounds": Number(2000, 1, 10_000),
+}
+_FOREST = {"trees": Number(50, 5, 500), "features": Number(0.3, 0.02, 1), "leaf": Number(1, 1, 40)}
+_DEEP = {
+    "units": Number(128, 8, 512),
+    "layers": Number(2, 1, 4),
+    "rate": Number(3e-3, 1e-4, 0.03),
+    "decay": Number(0.01, 1e-5, 10),
+    "rounds": Number(150, 1, 1000),
+}
+_KERNEL = {"c": Number(10.0, 0.01, 1e5), "gamma": Number(0.5, 0.003, 300), "centres": Number(500, 20, 3000)}
+_FOLDS = {"folds": Number(5, 2, 20), "trained": Number(20, 1, 20), "rows": Number(10**9, 20, 10**9)}
+_ADJUSTED = {"sharpness": Number(1.0, 0.1, 10), "balance": Word(("none", "half", "full"))}
+_MODERN = {
+    "GradientBoosting": Kind("classifier", _BOOSTING),
+    "RandomForest": Kind("classifier", _FOREST),
+    "ExtraTrees": Kind("classifier", _FOREST),
+    "DeepNetwork": Kind("classifier", _DEEP),
+    "Logistic": Kind("classifier", {"c": Number(1.0, 1e-4, 1e3)}),
+    "KernelLogistic": Kind("classifier", _KERNEL),
+    "Blend": Kind("classifier", _FOLDS | _ADJUSTED, "classifier", several=True, weighted=True),
+    "GradientBoostingRegressor": Kind("regressor", _BOOSTING),
+    "RandomForestRegressor": Kind("regressor", _FOREST),
+    "ExtraTreesRegressor": Kind("regressor", _FOREST),
+    "DeepNetworkRegressor": Kind("regressor", _DEEP),
+    "KernelRidge": Kind("regressor", _KERNEL),
+    "BlendRegressor": Kind("regressor", _FOLDS, "regressor", several=True, weighted=True),
+}
+KINDS |= {name: replace(kind, is_modern=True) for name, kind in _MODERN.items()}
+
 
 def ensembles(role: Role) -> list[str]:
-    return [name for name, kind in KINDS.items() if kind.role == kind.below == role]
+    return [name for name, kind in KINDS.items() if kind.role == kind.below == role and not kind.is_modern]

@@ -28,8 +28,9 @@ _SAME_DATA = 0.05  # The share of those which must turn up again.
 def search_with_memory(search: Search, table: pd.DataFrame, folder: str | Path | None, same_data: bool) -> Outcome:
     """Seeded from the folder and recorded in it, if there is one. `table` is the search's rows before encoding."""
     if folder is None:
-        return search.run(lambda _: [])
-    memory = Metadatabase(Path(folder).expanduser(), row_hashes(table), statistics(table, search.inputs, search.labels))
+        return search.run()
+    examples = search.examples
+    memory = Metadatabase(Path(folder).expanduser(), row_hashes(table), statistics(table, examples.inputs, examples.targets))
     outcome = search.run(lambda landmarks: memory.seeds(landmarks, search.rng, same_data))
     try:
         memory.add(outcome.landmarks, outcome.ranks)
@@ -105,7 +106,7 @@ class Metadatabase:
                 record.to_parquet(file, compression="zstd")
 
     def _features(self, landmarks: Mapping[str, float]) -> dict[str, float]:
-        """A landmark is a base form's accuracy, less the best one's: which kind of model suits the table."""
+        """A landmark is an early candidate's accuracy, less the best one's: which kind of model suits the table."""
         best = max(landmarks.values(), default=np.nan)
         found = {**self.statistics, "best": best, **{form: value - best for form, value in landmarks.items()}}
         return {f"meta_{name}": value for name, value in found.items()}

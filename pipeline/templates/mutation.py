@@ -22,14 +22,14 @@ def pick(options: Sequence[_T], rng: np.random.Generator) -> _T:
 
 
 def mutant(
-    template: Template, deepest: int, rng: np.random.Generator, *, wildcards: float = 0.0, spread: float = 0.25
+    template: Template, deepest: int, rng: np.random.Generator, *, spread: float = 0.25
 ) -> Template:
-    """`wildcards` is the chance that a new ensemble is given one. With `deepest` below 0, only parameters change."""
+    """With `deepest` below 0, only parameters change."""
     for _ in range(_TRIES):
         changed = template
         with suppress(ValueError):  # Past a limit.
             if deepest >= 0 and rng.random() < CHANGE_RATE:
-                changed = _change_a_node(changed, wildcards, rng)
+                changed = _change_a_node(changed, rng)
             if deepest >= 0 and rng.random() < LEAF_RATE:
                 changed = _add_a_leaf(changed, rng)
             if rng.random() < NOISE_RATE:
@@ -62,14 +62,6 @@ def with_noise(template: Template, spread: float, rng: np.random.Generator) -> T
     return grafted(template, place, node.having(**moved))
 
 
-def narrowed(template: Template, merit: dict[str, float]) -> Template:
-    """Each wildcard keeps the better half of its options, by the `merit` of the base models in them."""
-    if isinstance(template, Wildcard):
-        options = sorted(template.options, key=lambda each: -max(merit.get(kind, 0) for kind in families(each)))
-        return template.with_parts(tuple(narrowed(each, merit) for each in options[: (len(options) + 1) // 2]))
-    return template.with_parts(tuple(narrowed(part, merit) for part in template.parts))
-
-
 def families(template: Template) -> frozenset[str]:
     """The kinds of base model that do its predicting."""
     below = template.children if isinstance(template, Node) else template.parts
@@ -90,7 +82,7 @@ def _leaf(role: Role, rng: np.random.Generator) -> Template:
     return pick(base_forms(role), rng)
 
 
-def _change_a_node(template: Template, wildcards: float, rng: np.random.Generator) -> Template:
+def _change_a_node(template: Template, rng: np.random.Generator) -> Template:
     """A base model becomes another, or an ensemble of itself. An ensemble becomes another, grows, or gives way."""
     place, node = pick(list(walk(template)), rng)
     kind = pick([name for name in ensembles(node.role) if name != "Voting"], rng)
@@ -106,8 +98,8 @@ def _change_a_node(template: Template, wildcards: float, rng: np.random.Generato
         changed = wrapped(node.children[0], kind, rng)
         changed = replace(changed, children=node.children) if KINDS[kind].several else changed
     else:
-        open_ended = rng.random() < wildcards
-        changed = wrapped(Wildcard(node.role, (node, _leaf(node.role, rng))) if open_ended else node, kind, rng)
+        rng.random()  # The first release drew here, and the `templates` application must give its scores.
+        changed = wrapped(node, kind, rng)
     return grafted(template, place, changed)
 
 

@@ -1,263 +1,236 @@
-"""The anytime evolution of templates: the second paper's Algorithm 1."""
+"""The anytime search for a template: a portfolio first, then evolution, and a blend of all that was worth keeping."""
 
 import math
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
 from statistics import median
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from ..engine.metrics import Metric
 from . import mutation
+from .blend import Blend, Examples, Folds, adjusted
+from .candidates import Candidate, cross_validated
 from .cost_model import Size, seconds
-from .fitness import Record, Validation, stratified_order
-from .tree import Node, Template, Wildcard, base_forms
+from .deadline import fitting
+from .fitness import Judge
+from .portfolio import portfolio
+from .tree import MAX_NODES, Node, Template, base_forms, is_blend, modern_forms, walk
 
-FIRST_ROWS = 500
-FIRST_COLUMNS = 200
 CUT_SHORT = "the time limit came before the last generation, so this fit is not repeatable"
-REPEATS = (3, 6, 10)
-_TUNING = 0.75  # From this share of the search on, only parameters change.
-_GROWING = 0.3  # By this share of the search, the sample is whole.
-_REFINED = 3  # Leaders that get all repeats in each generation.
-_NICHE = 2  # Survivors that may have the same base models.
-_CANDIDATE_SHARE = 1 / 30  # Of the time limit, for one repeat of one candidate.
-_FINAL_FIT_SHARE = 1 / 6  # Of the time limit, for fitting the chosen template to all rows.
+GENERATION = 8  # Candidates.
+_MOST_KEPT = 40  # Candidates whose models stay in memory. A large table keeps fewer.
+_MOST_HELD_OUT = 20_000
+_CANDIDATE_SHARE = 0.25  # Of the time limit.
+_DEEPEST = 2
 
-# Given the base forms' accuracies, gives templates that did well on similar data.
+# Given the first candidates' accuracies, gives templates that did well on similar data.
 Seeder = Callable[[dict[str, float]], Sequence[Template]]
 
 
 @dataclass(frozen=True)
 class Budget:
     seconds: float
-    generations: int | None  # If given, the clock decides nothing unless the time runs out.
-    finalists: int = 5
-    final_fits: float = 1  # How often the answer will be fitted to these rows within the seconds.
+    generations: int | None = None  # If given, the clock decides nothing unless the time runs out.
+    finalists: int = 20
+    final_fits: float = 0  # How often the answer will be fitted to as many rows again, within the seconds.
+    threads: int = 1
 
 
 @dataclass(frozen=True)
 class Outcome:
-    template: Template
-    accuracy: float  # Cross-validated on the rows that chose it, and so too high.
+    template: Node
+    model: Blend  # Of the models that the search has trained.
+    score: float  # Cross-validated on the rows that chose it, and so too good.
+    accuracy: float  # Likewise. It is NaN for regression.
     generations: int
-    ranks: dict[str, float]  # Of the last survivors and the seeds, from 0 for the best to 1.
+    ranks: dict[str, float]  # Of the candidates that were kept, from 0 for the best to 1.
     landmarks: dict[str, float]
     cut_short: bool  # Whether the time ran out before a generation limit.
 
 
 class Search:
     def __init__(
-        self, inputs: np.ndarray, labels: np.ndarray, budget: Budget, rng: np.random.Generator, start: float
+        self, examples: Examples, metric: Metric, budget: Budget, seed: int, start: float, ordered: bool = False
     ) -> None:
-        self.inputs = inputs
-        self.labels = labels
+        self.examples = examples
+        self.rng = np.random.default_rng([seed, 1])
         self._budget = budget
-        self.rng = rng
-        self._start = start
-        self._whole = Size(len(inputs), inputs.shape[1], int(labels.max()) + 1)
-        self._rows = stratified_order(labels, rng)
-        self._columns = rng.permutation(inputs.shape[1])
-        self._doublings = int(math.log2(max(1, len(labels) / FIRST_ROWS, inputs.shape[1] / FIRST_COLUMNS)))
-        self._stage = self._generation = 0
-        self._validation = self._sample(0)
-        self._population: list[Record] = []
-        self._slowness: list[float] = []  # Measured over estimated times.
-        self._reserve = 0.0  # Seconds, for fitting the answer.
+        self._end = start + budget.seconds
+        self._root = _blend_for(examples, budget.seconds if budget.generations else self._end - time.monotonic(), budget, ordered)
+        self._folds = Folds(examples, self._root.parameters, seed, ordered)
+        self._judge = Judge(metric, np.concatenate([fold.held_out[1] for fold in self._folds.folds]))
+        self._kept: list[Candidate] = []  # The best comes first.
+        self._blend: list[tuple[Candidate, int]] = []  # Each with its weight.
+        self._tried: set[Template] = set()
+        self._slowness: dict[frozenset[str], list[float]] = {}  # Measured over estimated times.
+        self._closing = 0.0  # The seconds that choosing the weights takes.
 
-    def run(self, seeder: Seeder) -> Outcome:
-        forms = sorted(base_forms("classifier"), key=self._validation.estimate)
-        self._select(forms, race=False)
-        records = self._validation.records
-        judged = [records[form] for form in forms if form in records and records[form].merits]
-        landmarks = {str(each.template): self._validation.accuracy(each.merits[:5]) for each in judged}
-        merit = {min(mutation.families(each.template)): each.fitness for each in judged}
-        seeds = list(seeder(landmarks))
-        self._select([*seeds, *self._general_forms(merit)])
-        ranks = self._ranks(seeds)
-        stagnant = 0
-        while self._population and self._progress() < 1:
-            self._generation += 1
-            before = self._population[0].fitness
-            self._select(self._offspring())
-            stagnant = 0 if self._population[0].fitness > before + 1e-3 else stagnant + 1
-            if self._stage_is_over(stagnant):
-                self._next_stage(merit)
-                stagnant = 0
-        template, accuracy = self._answer()
-        ranks |= self._ranks([record.template for record in self._population])
-        cut_short = self._generation < (self._budget.generations or 0)
-        return Outcome(template, accuracy, self._generation, ranks, landmarks, cut_short)
+    def run(self, seeder: Seeder = lambda _: [], first: Sequence[Template] | None = None) -> Outcome:
+        """It starts from the shipped portfolio, unless `first` has other templates."""
+        role = self.examples.role
+        waiting = list(portfolio(role) if first is None else first)
+        waiting += [*modern_forms(role), *base_forms(role)]
+        landmarks: dict[str, float] = {}
+        generations = idle = 0
+        with fitting(), threadpool_limits(1), ThreadPoolExecutor(self._budget.threads) as pool:
+            while generations != self._budget.generations and self._seconds_left() > 0 and idle < 20:
+                # After the first generation, those that wait share each one with offspring.
+                count = GENERATION // (2 if generations else 1)
+                waiting = [each for each in dict.fromkeys(waiting) if each not in self._tried]
+                proposed, waiting = waiting[:count], waiting[count:]
+                proposed += [self._offspring() for _ in range(GENERATION - len(proposed)) if self._kept]
+                idle = 0 if self._try(proposed, pool) else idle + 1
+                if not generations:
+                    landmarks = {str(each.proposed): self._accuracy(each.outputs) for each in self._kept}
+                    waiting[:0] = [each for each in seeder(landmarks) if not is_blend(each)]
+                generations += 1
+            if not self._kept:
+                self._add([self._last_resort()])
+            return self._outcome(generations, landmarks)
 
-    def _progress(self) -> float:
-        spent = (time.monotonic() - self._start + self._reserve) / self._budget.seconds
-        return spent if spent >= 1 or not self._budget.generations else self._generation / self._budget.generations
+    def _try(self, proposed: Sequence[Template], pool: ThreadPoolExecutor) -> bool:
+        """Gives whether any of them could be started."""
+        new = [each for each in dict.fromkeys(proposed) if each not in self._tried and self._is_affordable(each)]
+        self._tried.update(proposed)
+        # A search that must be repeatable may not depend on the number of threads.
+        size = len(new) if self._budget.generations else 2 * self._budget.threads - 1
+        for start in range(0, len(new), max(1, size)):
+            evaluate = partial(self._evaluate, rival=self._kept[0] if self._kept else None)
+            found = [each for each in pool.map(evaluate, new[start : start + size]) if each]
+            self._add(found, reweigh=self._budget.final_fits > 0)
+        self._add([])
+        return bool(new)
 
-    def _sample(self, stage: int) -> Validation:
-        """Halved from the whole, so that the last doubling is a full one."""
-        divisor = 2 ** (self._doublings - stage)
-        rows = self._rows[: max(FIRST_ROWS, len(self._rows) // divisor)]
-        columns = np.sort(self._columns[: max(FIRST_COLUMNS, len(self._columns) // divisor)])
-        return Validation(self.inputs[np.ix_(rows, columns)], self.labels[rows], self._whole.classes, self.rng)
+    def _evaluate(self, template: Template, rival: Candidate | None) -> Candidate | None:
+        if not self._is_affordable(template):
+            return None
+        budget = self._budget
+        allowed = self._seconds_left() / (1 + budget.final_fits)
+        if not budget.generations:
+            allowed = min(allowed, self._most_seconds())
+        start = time.monotonic()
+        found = cross_validated(template, self._folds, self._judge, start + allowed, rival)
+        if not budget.generations and (found or time.monotonic() - start > allowed):
+            ratio = (time.monotonic() - start) / self._estimate(template)
+            self._slowness.setdefault(mutation.families(template), []).append(ratio if found else 2 * ratio)
+        return found
 
-    def _general_forms(self, merit: dict[str, float]) -> list[Template]:
-        """Ensembles of the better base models, whichever those are, and of trees, which gain most from them."""
-        some = mutation.narrowed(mutation.narrowed(Wildcard("classifier"), merit), merit)
-        tree = Node("Tree").having(features=0.4)
-        return [
-            *(mutation.wrapped(some, kind, self.rng) for kind in ("Bagging", "Boosting", "CascadeGen")),
-            mutation.wrapped(tree, "Bagging", self.rng).having(members=25),
-            mutation.wrapped(tree.having(depth=3), "Boosting", self.rng).having(members=25),
-        ]
+    def _add(self, found: Sequence[Candidate], reweigh: bool = True) -> None:
+        self._kept = sorted([*self._kept, *found], key=lambda each: each.loss)
+        if not (reweigh and self._kept):
+            return
+        start = time.monotonic()
+        counts = self._judge.weights([each.essence for each in self._kept], self._may_stand_together)
+        self._blend = [(self._kept[at], int(counts[at])) for at in np.argsort(-counts, kind="stable") if counts[at]]
+        most = max(10, min(_MOST_KEPT, 200_000 // len(self.examples.targets)))
+        leaders = {id(each) for each in _best_of_each_family(self._kept)}
+        self._kept = [each for at, each in enumerate(self._kept) if at < most or counts[at] or id(each) in leaders]
+        self._closing = 0.05 + 2 * (time.monotonic() - start)
 
-    def _offspring(self) -> list[Template]:
-        """The winners of tournaments of two, mutated. The population is in order, so the lower place wins."""
+    def _may_stand_together(self, mask: np.ndarray) -> bool:
+        members = [self._kept[at] for at in np.flatnonzero(mask)]
+        nodes = sum(1 for each in members for _ in walk(each.template))
+        if len(members) > self._budget.finalists or nodes >= MAX_NODES:
+            return False
+        refitting = self._budget.final_fits * sum(each.seconds for each in members)
+        return bool(self._budget.generations) or refitting <= max(0, self._end - time.monotonic())
+
+    def _offspring(self) -> Template:
+        """A mutant of a member of the blend, or of the best of a family. Good families are mutated more often."""
         rng = self.rng
-        progress = self._progress()
-        deepest = -1 if progress >= _TUNING else round(math.cbrt(self._generation / 5)) + 1
-        return [
-            mutation.mutant(
-                self._population[min(rng.integers(len(self._population), size=2))].template,
-                deepest,
-                rng,
-                wildcards=0.5 ** (self._stage + 1),
-                spread=0.3 - 0.2 * progress,
-            )
-            for _ in range(self._population_size())
-        ]
-
-    def _population_size(self) -> int:
-        return round(math.sqrt(self._generation)) + 9
-
-    def _repeats(self) -> int:
-        return REPEATS[max(0, self._stage - self._doublings)]
-
-    def _select(self, candidates: Sequence[Template], race: bool = True) -> None:
-        """A first look at each candidate, more repeats for whoever then leads, and the survival of the fittest."""
-        records = {record.template: record for record in self._population}
-        for template in candidates:
-            rival = self._population[0] if race and self._population else None
-            if not self._is_affordable(template):
-                continue
-            record = self._evaluate(template, 1, rival)
-            if record.merits:
-                records[template] = record
-        folds = self._repeats() * self._validation.folds_per_repeat
-        while True:
-            ranked = _limited_per_family(sorted(records.values(), key=lambda record: -record.fitness), _NICHE)
-            owed = [record for record in ranked[:_REFINED] if len(record.merits) < folds and not record.closed]
-            if not owed or self._seconds_left() <= 0:
-                break
-            self._evaluate(owed[0].template, len(owed[0].merits) // self._validation.folds_per_repeat + 1)
-        # One that leads on too few folds, because the time ran out, yields to those that have proved themselves.
-        proven = min(folds, max((len(record.merits) for record in ranked[: 2 * _REFINED]), default=0))
-        leader = next((record for record in ranked if len(record.merits) >= proven), None)
-        self._population = sorted(ranked, key=lambda record: record is not leader)[: self._population_size()]
-        self._reserve = sum(self._final_seconds(record.template) for record in self._finalists())
-
-    def _evaluate(self, template: Template, repeats: int, rival: Record | None = None) -> Record:
-        allowed = math.inf if self._budget.generations else 3 * _CANDIDATE_SHARE * self._budget.seconds
-        deadline = time.monotonic() + min(allowed, self._seconds_left())
-        record = self._validation.evaluate(template, repeats, deadline, rival)
-        if record.merits and not self._budget.generations:
-            self._slowness = [*self._slowness[-30:], self._slowness_of(template)]
-        return record
+        if rng.random() < 0.5:
+            parent = mutation.pick(self._blend, rng)[0]
+        else:
+            leaders = _best_of_each_family(self._kept)
+            parent = leaders[min(rng.integers(len(leaders), size=2))]
+        is_modern = mutation.families(parent.proposed) & {form.kind for form in modern_forms(self.examples.role)}
+        child = mutation.mutant(parent.proposed, -1 if is_modern else _DEEPEST, rng, spread=0.2)
+        if isinstance(child, Node) and "rounds" in child.parameters:
+            return replace(child, given=tuple(each for each in child.given if each[0] != "rounds"))
+        return child
 
     def _seconds_left(self) -> float:
-        return self._start + self._budget.seconds - self._reserve - time.monotonic()
+        refitting = self._budget.final_fits * sum(each.seconds for each, _ in self._blend)
+        return self._end - time.monotonic() - self._closing - refitting
 
-    def _slowness_of(self, template: Template) -> float:
-        record = self._validation.records.get(template)
-        if record and record.merits and not self._budget.generations:
-            return record.seconds / len(record.merits) / self._validation.estimate(template)
-        return median(self._slowness or [1])
+    def _most_seconds(self) -> float:
+        """For one candidate. The first may take longer, since without it there is no answer."""
+        share = _CANDIDATE_SHARE if self._kept or self._budget.generations else 2 * _CANDIDATE_SHARE
+        return self._budget.seconds * share / (1 + self._budget.final_fits / 2)
 
-    def _final_seconds(self, template: Template) -> float:
-        return self._budget.final_fits * self._slowness_of(template) * seconds(template, self._whole)
-
-    def _repeat_seconds(self, template: Template, validation: Validation) -> float:
-        return self._slowness_of(template) * validation.estimate(template) * validation.folds_per_repeat
+    def _estimate(self, template: Template) -> float:
+        fold = self._folds.folds[0]
+        size = Size(*fold.train[0].shape, self._folds.classes or 1)
+        return len(self._folds.folds) * seconds(template, size, len(fold.held_out[1]))
 
     def _is_affordable(self, template: Template) -> bool:
-        limit = self._budget.seconds
-        return (
-            self._repeat_seconds(template, self._validation) < max(_CANDIDATE_SHARE * limit, min(0.3, limit / 5))
-            and self._final_seconds(template) < _FINAL_FIT_SHARE * limit
-            and self._seconds_left() > 0
+        expected = self._estimate(template) * median(self._slowness.get(mutation.families(template), [1])[-5:])
+        if isinstance(template, Node) and "rounds" in template.parameters:
+            expected /= 3  # It can stop at any round.
+        if self._budget.generations:
+            return expected < self._most_seconds() and self._seconds_left() > 0
+        return expected < min(self._most_seconds(), self._seconds_left() / (1 + self._budget.final_fits))
+
+    def _last_resort(self) -> Candidate:
+        """The time ran out before any candidate was judged."""
+        template = Node("NaiveBayes" if self._folds.classes else "Linear")
+        found = cross_validated(template, self._folds, self._judge, math.inf, None)
+        if not found:
+            raise ValueError("no model could be fitted to this table")
+        return found
+
+    def _accuracy(self, outputs: np.ndarray) -> float:
+        return float(np.mean(outputs.argmax(axis=1) == self._judge.truth)) if self._folds.classes else math.nan
+
+    def _outcome(self, generations: int, landmarks: dict[str, float]) -> Outcome:
+        folds, judge = self._folds, self._judge
+        members, counts = zip(*self._blend, strict=True)
+        weights = tuple(round(count / sum(counts), 2) for count in counts)
+        template = replace(self._root, children=tuple(each.template for each in members), weights=weights)
+        outputs = np.average([each.outputs for each in members], axis=0, weights=weights)
+        if folds.classes:
+            template = template.having(**judge.adjustment(outputs, folds.shares))
+            sharpness, balance = (template.parameters[name] for name in ("sharpness", "balance"))
+            outputs = adjusted(outputs, float(sharpness), str(balance), folds.shares)
+        else:
+            judge = replace(judge, truth=folds.centre + folds.spread * judge.truth)
+            outputs = folds.centre + folds.spread * outputs
+        can_be_scored = len(np.unique(judge.truth)) > 1
+        return Outcome(
+            template=template,
+            model=folds.blended(template, [each.models for each in members]),
+            score=judge.score(outputs) if can_be_scored else math.nan,
+            accuracy=self._accuracy(outputs),
+            generations=generations,
+            ranks={str(each.proposed): at / len(self._kept) for at, each in enumerate(self._kept[:10])},
+            landmarks=landmarks,
+            cut_short=bool(self._budget.generations) and self._seconds_left() <= 0,
         )
 
-    def _stage_is_over(self, stagnant: int) -> bool:
-        """When it has stagnated, or had its share of the search. A sample's share is in proportion to its size."""
-        stages = self._doublings + len(REPEATS)
-        repeated = self._stage - self._doublings + 1
-        due = _GROWING + (1 - _GROWING) * repeated / len(REPEATS) if repeated > 0 else _GROWING * 2.0**repeated
-        patience = 10 + math.cbrt(self._budget.seconds)
-        return self._stage < stages - 1 and (stagnant >= patience or due <= self._progress() < 1)
 
-    def _next_stage(self, merit: dict[str, float]) -> None:
-        """Twice the sample if the leaders can afford it, and more repeats if not. Either way the wildcards narrow."""
-        templates = [mutation.narrowed(record.template, merit) for record in self._population]
-        if self._stage < self._doublings:
-            larger = self._sample(self._stage + 1)
-            costs = [self._repeat_seconds(record.template, larger) for record in self._population]
-            time_left = (1 - self._progress()) * self._budget.seconds
-            if costs[0] < _CANDIDATE_SHARE * self._budget.seconds and 2 * sum(costs[:_REFINED]) < time_left:
-                before = self._validation, self._population
-                self._validation = larger
-                self._population = []
-                self._select(templates, race=False)
-                if not self._population:  # None could be evaluated on the larger sample.
-                    self._validation, self._population = before
-                templates += base_forms("classifier")  # One that lost on few rows may win on many.
-            else:
-                self._doublings = self._stage
-        self._stage += 1
-        self._select(templates)
-
-    def _finalists(self) -> list[Record]:
-        """The leader, and the best of each other kind that cannot be told from it."""
-        found = self._population[:1]
-        spent = 0.0
-        for record in _limited_per_family(self._population, 1)[1:]:
-            gap, error = self._validation.gap(found[0].merits, record.merits)
-            spent += self._final_seconds(record.template)
-            if not record.closed and gap <= 1.5 * error and spent < _FINAL_FIT_SHARE * self._budget.seconds / 2:
-                found.append(record)
-        return found[: self._budget.finalists]
-
-    def _answer(self) -> tuple[Template, float]:
-        """Among many that score alike, the highest is mostly the luckiest. A vote of them does better on new rows."""
-        finalists = self._finalists()
-        if not finalists:
-            return Node("NaiveBayes"), math.nan  # The time ran out before any was judged.
-        for count in range(len(finalists), 1, -1):
-            vote = self._validation.vote(finalists[:count])
-            gap, error = self._validation.gap(finalists[0].merits, vote)
-            if gap <= error:
-                with suppress(ValueError):  # Too large together.
-                    together = Node("Voting", children=tuple(record.template for record in finalists[:count]))
-                    return together, self._validation.accuracy(vote)
-        return finalists[0].template, self._validation.accuracy(finalists[0].merits)
-
-    def _ranks(self, templates: Sequence[Template]) -> dict[str, float]:
-        """The share of all that were tried on this sample which did better."""
-        records = self._validation.records
-        return {
-            str(template): float(np.mean([other.fitness > records[template].fitness for other in records.values()]))
-            for template in templates
-            if template in records
-        }
+def _best_of_each_family(ranked: Sequence[Candidate]) -> list[Candidate]:
+    """Or one lucky family would crowd out all others."""
+    found: dict[frozenset[str], Candidate] = {}
+    for each in ranked:
+        found.setdefault(mutation.families(each.template), each)
+    return list(found.values())
 
 
-def _limited_per_family(ranked: list[Record], most: int) -> list[Record]:
-    """With at most so many that have the same base models, or one lucky family would crowd out all others."""
-    seen: Counter[frozenset[str]] = Counter()
-    kept = []
-    for record in ranked:
-        family = mutation.families(record.template)
-        seen[family] += 1
-        if seen[family] <= most:
-            kept.append(record)
-    return kept
+def _blend_for(examples: Examples, limit: float, budget: Budget, ordered: bool) -> Node:
+    """With as many folds and rows as the time allows. Its one member stands for those that the search will find."""
+    rows, columns = examples.inputs.shape
+    boosting = modern_forms(examples.role)[0]
+    blend = Node("Blend" if examples.classes else "BlendRegressor", children=(boosting,), weights=(1,))
+    once = seconds(boosting, Size(rows, columns, examples.classes or 1))
+    allowed = max(0.05, 2 * _CANDIDATE_SHARE * limit / (1 + budget.final_fits))
+    if rows <= _MOST_HELD_OUT and not ordered and (5 * once < allowed or rows < 300):
+        return blend
+    usable = min(rows, max(1000, int(2 * rows * allowed / once)))
+    folds = min(20, max(5, math.ceil(usable / _MOST_HELD_OUT)))
+    trained = 1 if ordered else max(1, min(int(allowed / once / 2), folds * _MOST_HELD_OUT // usable))
+    return blend.having(folds=folds, trained=trained, **({"rows": usable} if usable < rows else {}))

@@ -67,6 +67,10 @@ class _Reader:
         below = KINDS[name].below or role
         if not self._accept("{"):
             return Node(name, checked(name, parameters))
+        if KINDS[name].weighted:
+            weights, members = zip(*self._weighted(below, nesting), strict=True)
+            self.expect("}")
+            return Node(name, checked(name, parameters), members, weights=weights)
         children = self._list(",", below, nesting)
         judge = self.template(below, nesting + 1) if self._accept(";") else None
         self.expect("}")
@@ -77,6 +81,16 @@ class _Reader:
         while self._accept(separator):
             found.append(self.template(role, nesting + 1))
         return tuple(found)
+
+    def _weighted(self, role: Role, nesting: int) -> list[tuple[float, Template]]:
+        found: list[tuple[float, Template]] = []
+        while not found or self._accept(","):
+            weight = 1.0
+            if re.fullmatch(_NUMBER, self._left[-1][0]):
+                weight = float(self._next())
+                self.expect("*")
+            found.append((weight, self.template(role, nesting + 1)))
+        return found
 
     def _parameters(self, kind: str) -> dict[str, Value]:
         found: dict[str, Value] = {}

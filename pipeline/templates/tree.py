@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
+from typing import TypeGuard
+
 from .grammar import KINDS, Role, Value
 
 MAX_DEPTH = 8
@@ -17,6 +19,7 @@ class Node:
     given: tuple[tuple[str, Value], ...] = ()  # The parameters that differ from their defaults, in the grammar's order.
     children: tuple["Template", ...] = ()
     judge: "Template | None" = None
+    weights: tuple[float, ...] = ()  # Of a blend's children.
 
     def __post_init__(self) -> None:
         kind = KINDS[self.kind]
@@ -31,6 +34,8 @@ class Node:
             raise ValueError(f"{self.kind} takes a {kind.below}, and {strangers[0]} is a {strangers[0].role}")
         if self.members < len(self.children):
             raise ValueError(f"{self.kind} lists {len(self.children)} templates for {self.members} members")
+        if len(self.weights) != len(self.children) * kind.weighted or not all(0 < each < 1e9 for each in self.weights):
+            raise ValueError("only the members of a blend have weights, and those are above 0")
         _check_limits(self)
 
     @property
@@ -72,8 +77,13 @@ class Node:
         given = ", ".join(f"{name}={value}" for name, value in self.given)
         return f"{self.kind}({given})" if given else self.kind
 
+    @property
+    def prefixes(self) -> list[str]:
+        """What stands before each child in the text."""
+        return [f"{weight:g} * " for weight in self.weights] or [""] * len(self.children)
+
     def __str__(self) -> str:
-        below = ", ".join(map(str, self.children)) + (f"; {self.judge}" if self.judge else "")
+        below = ", ".join(map("".join, zip(self.prefixes, map(str, self.children), strict=True))) + (f"; {self.judge}" if self.judge else "")
         return f"{self.label}{{{below}}}" if below else self.label
 
 
@@ -130,11 +140,20 @@ def checked(kind: str, parameters: Mapping[str, Value]) -> tuple[tuple[str, Valu
 
 @cache
 def base_forms(role: Role) -> tuple[Node, ...]:
-    """The minimal templates, which a search starts from."""
-    own = tuple(Node(name) for name, kind in KINDS.items() if kind.role == role and not kind.below)
+    """The paper's minimal templates."""
+    own = tuple(Node(name) for name, kind in KINDS.items() if kind.role == role and not (kind.below or kind.is_modern))
     if role == "regressor":
         return own
     return own + tuple(Node("ClassifierModel", children=(each,)) for each in base_forms("regressor"))
+
+
+@cache
+def modern_forms(role: Role) -> tuple[Node, ...]:
+    return tuple(Node(name) for name, kind in KINDS.items() if kind.role == role and kind.is_modern and not kind.below)
+
+
+def is_blend(template: Template) -> TypeGuard[Node]:
+    return isinstance(template, Node) and KINDS[template.kind].weighted
 
 
 def walk(template: Template, place: Place = ()) -> Iterator[tuple[Place, Template]]:
@@ -152,6 +171,8 @@ def grafted(template: Template, place: Place, branch: Template) -> Template:
 
 
 def _check_limits(template: Template) -> None:
+    if any(map(is_blend, template.parts)):
+        raise ValueError("a blend can stand only at the top of a template")
     for what, found, most in (
         ("levels of ensembles", template.depth, MAX_DEPTH),
         ("nodes", sum(1 for _ in walk(template)), MAX_NODES),

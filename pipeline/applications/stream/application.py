@@ -102,7 +102,7 @@ class Stream(InTimeOrder[State]):
             return {}
         history = self._history
         earlier, latest = (np.array(window) for window in self._windows[state.timestep - 1 : state.timestep + 1])
-        scale, targets = history.scale(latest[0]), history.targets(latest)
+        scale, targets = history.scale(int(latest[0])), history.targets(latest)
         errors = padded(targets, len(targets), self.fold.classes or 1) - self._outputs(state, "validation")
         shift = scale(history.features(latest)).mean(axis=0) - scale(history.features(earlier)).mean(axis=0)
         return {

@@ -115,9 +115,11 @@ class Neighbours(Learner):
 
 
 def _relevances(history: History, scale: Scale, rows: np.ndarray) -> np.ndarray:
-    """How strongly each input is correlated with the target, against the strongest one."""
+    """How strongly each input, or its size, is correlated with the target, against the strongest one."""
     inputs = (history.features(rows)[:, VALUES] - scale.mean[VALUES]) * scale.factor[VALUES]
-    strengths = np.linalg.norm(inputs.T @ (history.targets(rows) - scale.target_mean), axis=1)
+    targets = history.targets(rows)
+    targets -= targets.mean(axis=0)
+    strengths = np.linalg.norm(np.hstack([inputs.T @ targets, 1.5 * np.abs(inputs).T @ targets]), axis=1)
     return (strengths + 1e-12) / (strengths.max(initial=0) + 1e-12)
 
 

@@ -12,7 +12,7 @@ from ...templates import mutation, parameters
 from ...templates.cost_model import Size, seconds
 from ...templates.grammar import KINDS, Role
 from ...templates.text import parse
-from ...templates.tree import Node, Template, base_forms, walk
+from ...templates.tree import Node, Template, base_forms, modern_forms, walk
 
 _GENES = 4  # A template mutates as often as a chromosome of so many genes would.
 _TRIES = 10
@@ -25,6 +25,7 @@ class TemplateSpace:
     most_seconds: float  # As estimated from the tree, and never by the clock.
     role: Role = "classifier"
     mutant_share: float = 0.5
+    is_modern: bool = False  # Whether it also has the base models that go beyond the paper.
 
     def sample(self, rng: np.random.Generator) -> Design:
         design = {"template": str(mutation.pick(self._forms, rng))}
@@ -50,6 +51,8 @@ class TemplateSpace:
         template = parse(design["template"], self.role)
         values = [template.depth / max(1, self.deepest)]
         for name, kind in KINDS.items():
+            if kind.is_modern and not self.is_modern:
+                continue
             nodes = [node for _, node in walk(template) if isinstance(node, Node) and node.kind == name]
             values.append(float(np.log2(1 + len(nodes))))
             values += [
@@ -68,7 +71,7 @@ class TemplateSpace:
 
     @cached_property
     def _forms(self) -> list[Node]:
-        forms = base_forms(self.role)
+        forms = base_forms(self.role) + (modern_forms(self.role) if self.is_modern else ())
         return [form for form in forms if self._allows(form)] or [min(forms, key=self._seconds)]
 
     def _seconds(self, template: Template) -> float:

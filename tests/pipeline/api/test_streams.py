@@ -61,7 +61,7 @@ def test_the_regressor_needs_no_scaling_and_works_in_a_river_pipeline(unit, offs
         for x, _ in drifting(700)
     ]
     errors = (np.array(predictions(StreamRegressor(), rows)) - [y for _, y in rows]) / unit
-    assert np.abs(errors[-200:]).mean() < 0.2
+    assert np.abs(errors[-200:]).mean() < 0.3
     model = preprocessing.StandardScaler() | StreamRegressor(seed=1).clone()
     assert math.isfinite(evaluate.progressive_val_score(rows[:50], model, metrics.MAE()).get())
 

@@ -28,7 +28,7 @@ def test_a_replay_predicts_what_the_live_ensemble_did_and_every_option_matters()
         row = history.new_row(values)
         guesses = live.guesses(history, SPACE.start, row.features) if index > 1 else None
         found.append(guesses is not None and live.mixture.mix(guesses))
-        history.add(row, index if index < 2 else int(values.sum() + rng.normal() > 0))
+        history.add(row, 1 - index if index < 2 else int(values.sum() + rng.normal() > 0))
         live.learn(history, SPACE.start, guesses)
     replay = Replay(Ensemble.new(False, 0), history, range(2, 330))
     np.testing.assert_allclose(replay.under(SPACE.start)[1], found[2:], atol=1e-4)

@@ -1,0 +1,149 @@
+"""A blend: a weighted mean of templates, each of which is trained once for every fold of the rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..tabular.encoding import Encoding
+from .building import Classifier, Regressor
+from .ensembles import probabilities_of
+from .features import Features, TargetEncoding
+from .grammar import Role
+from .text import parse
+from .tree import Node, Template, is_blend
+
+_FLOOR = 1e-4  # No class gets a probability of nothing.
+_BALANCE = {"none": 0.0, "half": 0.5, "full": 1.0}
+
+
+@dataclass(frozen=True)
+class Examples:
+    inputs: np.ndarray  # As `features` gives them.
+    targets: np.ndarray  # The numbers of classes, or quantities as floats.
+    features: Features
+    groups: np.ndarray | None = None  # Numbers. The rows of a group stay in one fold.
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, targets: np.ndarray, groups: np.ndarray | None = None) -> "Examples":
+        features = Features.of(table)
+        return cls(features(table), targets, features, groups)
+
+    @property
+    def role(self) -> Role:
+        return "regressor" if self.targets.dtype.kind == "f" else "classifier"
+
+    @property
+    def classes(self) -> int:
+        """It is 0 for regression."""
+        return 0 if self.role == "regressor" else int(self.targets.max()) + 1
+
+
+@dataclass(frozen=True)
+class _Fold:
+    encoding: TargetEncoding
+    train: tuple[np.ndarray, np.ndarray]
+    held_out: tuple[np.ndarray, np.ndarray]
+
+
+class Folds:
+    """The rows as a blend with these parameters splits them. With `ordered`, the one fold holds out the last rows."""
+
+    def __init__(self, examples: Examples, parameters: dict[str, Any], seed: int, ordered: bool = False) -> None:
+        self.classes, self.role, self._seed = examples.classes, examples.role, seed
+        inputs, targets = examples.inputs, examples.targets
+        self.shares = np.bincount(targets) / len(targets) if self.classes else np.zeros(0)
+        self.centre, self.spread = (0.0, 1.0) if self.classes else (float(targets.mean()), float(targets.std()) or 1.0)
+        if not self.classes:
+            targets = (targets - self.centre) / self.spread
+        rng = np.random.default_rng(seed)
+        fold_of = _fold_of(examples, parameters["folds"], ordered, rng)
+        is_used = rng.permutation(len(targets)) < parameters["rows"]
+        sizes = [len(names) for names in examples.features.codes.values()]
+        self.folds = []
+        for fold in np.unique(fold_of)[: 1 if ordered else parameters["trained"]]:
+            train, held = is_used & (fold_of != fold), is_used & (fold_of == fold)
+            if not (train.any() and held.any()):  # There is a single row, or nearly so.
+                train = held = is_used
+            encoding, encoded = TargetEncoding.cross_fitted(inputs[train], targets[train], sizes, rng)
+            self.folds.append(_Fold(encoding, (encoded, targets[train]), (encoding(inputs[held]), targets[held])))
+
+    def member(self, template: Template, index: int) -> Any:
+        fold, kind = self.folds[index], Classifier if self.classes else Regressor
+        return kind(str(template), self._seed + index).fit(*fold.train, held_out=fold.held_out)
+
+    def blended(self, template: Node, members: list[list[Any]]) -> "Blend":
+        """`members` has, for each child of the template, its model of each fold."""
+        return Blend(str(template), [fold.encoding for fold in self.folds], members, self.shares, self.centre, self.spread)
+
+
+def _fold_of(examples: Examples, folds: int, ordered: bool, rng: np.random.Generator) -> np.ndarray:
+    rows = len(examples.targets)
+    if ordered:
+        return (np.arange(rows) * folds // rows)[::-1]
+    if examples.groups is not None:
+        return rng.permutation(examples.groups.max() + 1)[examples.groups] % folds
+    order = rng.permutation(rows)
+    if examples.classes:
+        order = order[np.argsort(examples.targets[order], kind="stable")]
+    return np.argsort(order) % folds
+
+
+def outputs_of(member: Any, inputs: np.ndarray, classes: int) -> np.ndarray:
+    return probabilities_of(member, inputs, classes) if classes else member.predict(inputs)
+
+
+def adjusted(probabilities: np.ndarray, sharpness: float, balance: str, shares: np.ndarray) -> np.ndarray:
+    """Raised to a power, and with rare classes favoured if `balance` says so."""
+    powers = (probabilities + _FLOOR) ** sharpness / (shares + 1e-9) ** _BALANCE[balance] * (shares > 0)
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Blend:
+    template: str
+    encodings: list[TargetEncoding]
+    members: list[list[Any]]
+    shares: np.ndarray  # Of the classes. It is empty for regression.
+    centre: float
+    spread: float
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.arange(len(self.shares))
+
+    def predict(self, inputs: np.ndarray) -> np.ndarray:
+        """Probabilities, or numbers."""
+        classes = len(self.shares)
+        node: Any = parse(self.template, "classifier" if classes else "regressor")
+        total: Any = 0.0
+        for index, encoding in enumerate(self.encodings):
+            encoded = encoding(inputs).astype(float)
+            for weight, models in zip(node.weights, self.members, strict=True):
+                total = total + weight * outputs_of(models[index], encoded, classes).astype(float)
+        mean = total / (sum(node.weights) * len(self.encodings))
+        if not classes:
+            return self.centre + self.spread * mean
+        return adjusted(mean, node.parameters["sharpness"], node.parameters["balance"], self.shares)
+
+    predict_proba = predict
+
+
+def fitted(
+    text: str, table: pd.DataFrame, targets: np.ndarray, seed: int, groups: np.ndarray | None = None
+) -> tuple[Encoding | Features, Any]:
+    """Any template's model, and the encoding that it takes its inputs from. Targets that are floats are quantities."""
+    role: Role = "regressor" if targets.dtype.kind == "f" else "classifier"
+    template = parse(text, role)
+    if is_blend(template):
+        examples = Examples.of(table, targets, groups)
+        return examples.features, blend_of(template, examples, seed)
+    encoding = Encoding.of(table)
+    return encoding, (Classifier if role == "classifier" else Regressor)(text, seed).fit(encoding(table), targets)
+
+
+def blend_of(template: Node, examples: Examples, seed: int) -> Blend:
+    folds = Folds(examples, template.parameters, seed)
+    members = [[folds.member(child, index) for index in range(len(folds.folds))] for child in template.children]
+    return folds.blended(template, members)
