@@ -20,6 +20,7 @@ _HOMES = {
     "Diverged": "common.errors",
     "InputError": "common.errors",
     "TemplateSearchClassifier": "templates.estimators",
+    "TemplateSearchRegressor": "templates.estimators",
     "TemplateClassifier": "templates.estimators",
     "TemplateRegressor": "templates.estimators",
 }

@@ -7,11 +7,12 @@ from typing import Annotated
 
 import typer
 
-from ...pipeline.common.errors import InputError
+from ...pipeline.common.errors import InputError, unknown
 from ...pipeline.common.formatting import count
 from ...pipeline.common.resources import available_cores, peak_memory
 from ...pipeline.common.terminal import OUTPUT, print_warnings
 from ...pipeline.config.settings import DEFAULT_ENCODING
+from ...pipeline.engine.metrics import METRICS
 from ...pipeline.table_model.record import Model, read_model
 from ..execution.local import run_here
 from ..execution.processes import use_one_thread
@@ -24,6 +25,9 @@ from .status import print_failures
 
 app = typer.Typer(help="Evolve a hierarchical ensemble for a table, and use it.", no_args_is_help=True)
 
+_USUAL_METRICS = {"classification": "accuracy", "regression": "rmse"}
+_STARTING_SECONDS = 0.5  # Of Python itself, before this command begins.
+
 TableFile = Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV, ARFF, Parquet or Excel file.")]
 ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="The folder that `fit` wrote.")]
 
@@ -31,8 +35,12 @@ ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="The folder t
 @app.command()
 def fit(
     table: TableFile,
-    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column that holds the classes.")],
+    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column that is to be predicted.")],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="A folder for the model.")],
+    task: Annotated[str, typer.Option(metavar="NAME", help="classification or regression.")] = "classification",
+    metric: Annotated[str | None, typer.Option(metavar="NAME", help="By default accuracy, or rmse.")] = None,
+    group: Annotated[str | None, typer.Option(metavar="COLUMN", help="Hold out whole groups of rows.")] = None,
+    ordered: Annotated[bool, typer.Option("--ordered", help="The rows are in time order: hold out the last.")] = False,
     time_limit: Annotated[float, typer.Option(metavar="SECONDS", min=1, max=30 * 86400)] = 60,
     generations: Annotated[int | None, typer.Option(min=1, max=10**6, help="Stop after so many, repeatably.")] = None,
     template: Annotated[str | None, typer.Option(help="Train this template, with no search.")] = None,
@@ -52,18 +60,25 @@ def fit(
     start, ledger, profile = time.monotonic(), ledger_of(out), load_site(site) if site else None
     if math.isnan(time_limit):
         raise InputError("--time-limit should be a number of seconds")
+    if (task := task.lower()) not in _USUAL_METRICS:
+        raise InputError(f"--task: {unknown('task', task, _USUAL_METRICS)}")
     if profile:
         check_site(ledger, profile, dry_run=False)
     use_one_thread()
-    from ...pipeline.table_model.evolving import Request, evolve_model
+    from ...pipeline.table_model.evolving import Means, Request, evolve_model
     from ...pipeline.table_model.members import train_member
     from ...pipeline.table_model.voting import members_done
 
     request = Request(
-        target, time_limit, generations, template, ignore or [], text or [], seed, shard_rows, metadatabase, encoding
+        *(target, time_limit, generations, template, ignore or [], text or [], seed, shard_rows, metadatabase),
+        *(encoding, task, metric or _USUAL_METRICS[task]),
+        group=group,
+        ordered=ordered,
     )
     root = ledger.folder.root
-    model = evolve_model(table.expanduser(), request, root, start)
+    model = evolve_model(
+        table.expanduser(), request, root, Means(start - _STARTING_SECONDS, workers or available_cores(), not profile)
+    )
     members = Members(ledger.folder, model.shards)
     _print_template(model)
     if profile:
@@ -88,15 +103,31 @@ def show(model: ModelFolder) -> None:
 
 @app.command()
 def predict(
-    model: ModelFolder, table: TableFile, out: CsvOut = None, encoding: TextEncoding = DEFAULT_ENCODING
+    model: ModelFolder,
+    table: TableFile,
+    out: CsvOut = None,
+    encoding: TextEncoding = DEFAULT_ENCODING,
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column for each class.")] = False,
 ) -> None:
-    """Write a class for each row, as CSV."""
+    """Write a prediction for each row, as CSV."""
     found = read_model(model.expanduser())
     check_new(out)
+    if probabilities and not found.classes:
+        raise InputError("--probabilities needs classes, and this model predicts a number")
+    from ...pipeline.storage.tables import probability_columns
     from ...pipeline.table_model.voting import predictions
 
-    rows = predictions(model.expanduser(), found, table.expanduser(), encoding)
-    write_csv(out, ["line", "prediction", "confidence"], ((line, name, f"{sure:.4f}") for line, name, sure in rows))
+    lines, tally = predictions(model.expanduser(), found, table.expanduser(), encoding)
+    if not found.classes:
+        write_csv(out, ["line", "prediction"], zip(lines, tally.means()[:, 0].tolist(), strict=True))
+        return
+    rows = (
+        [line, found.classes[best], f"{means[best]:.4f}", *(means.tolist() if probabilities else ())]
+        for line, best, means in zip(lines, tally.winners(), tally.means(), strict=True)
+    )
+    write_csv(
+        out, ["line", "prediction", "confidence", *probability_columns(found.classes if probabilities else [])], rows
+    )
 
 
 def _print_template(model: Model) -> None:
@@ -104,29 +135,42 @@ def _print_template(model: Model) -> None:
     from ...pipeline.templates.text import parse
 
     OUTPUT.print(f"template: {model.template}\n")
-    OUTPUT.print(drawn(parse(model.template)), soft_wrap=False)
+    OUTPUT.print(drawn(parse(model.template, "classifier" if model.classes else "regressor")), soft_wrap=False)
+    OUTPUT.print()
+    if model.metric != "accuracy":
+        title = METRICS[model.metric].title
+        OUTPUT.print(f"held-out {title} {model.score:.4g}; a constant prediction gets {model.constant_score:.4g}")
+    if model.accuracy is not None:
+        OUTPUT.print(
+            f"held-out accuracy {_with_interval(model.accuracy, model.held_out_rows)}; "
+            f"balanced {model.balanced_accuracy:.3f}; the commonest class gets {model.majority_accuracy:.3f}"
+        )
     how = f"evolved for {count(model.generations, 'generation')} and trained" if model.generations else "trained"
-    OUTPUT.print(
-        f"\nheld-out accuracy {_with_interval(model.accuracy, model.held_out_rows)}; "
-        f"balanced {model.balanced_accuracy:.3f}; the commonest class gets {model.majority_accuracy:.3f}"
-        f"\n  {how} on {count(model.searched_rows, 'row')}, and scored on {model.held_out_rows:,} others"
-    )
+    OUTPUT.print(f"  {how} on {count(model.searched_rows, 'row')}, and scored on {model.held_out_rows:,} others")
 
 
 def _print_members(root: Path, model: Model) -> None:
-    from ...pipeline.table_model.voting import members_done, score_of_the_vote
+    from ...pipeline.engine.application import Score
+    from ...pipeline.table_model.scores import score_of
+    from ...pipeline.table_model.voting import members_done, vote_on_held_out
 
     if (done := members_done(root, model)) < model.shards:
         OUTPUT.print(f"{done} of {count(model.shards, 'member')} trained; see `onmar status {root}`")
-    elif model.shards == 1:
+        return
+    if model.shards == 1:
         OUTPUT.print(f"the model in {root} is that template, trained on all {model.rows:,} rows")
-    else:
-        score = score_of_the_vote(root, model)
+        return
+    truth, tally = vote_on_held_out(root, model)
+    if model.metric != "accuracy":
+        metric = METRICS[model.metric]
+        OUTPUT.print(f"the members' mean has a held-out {metric.title} of {score_of(metric, truth, tally.means()):.4g}")
+    if model.classes:
+        score = Score.of(truth, tally.winners())
         OUTPUT.print(
             f"the vote's held-out accuracy {_with_interval(score.accuracy, model.held_out_rows)}; "
             f"balanced {score.balanced_accuracy:.3f}"
-            f"\n  {model.shards} members in {root}, trained on {model.rows:,} rows, and scored on the same others"
         )
+    OUTPUT.print(f"  {model.shards} members in {root}, trained on {model.rows:,} rows, and scored on the same others")
 
 
 def _with_interval(accuracy: float, rows: int) -> str:

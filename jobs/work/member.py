@@ -43,6 +43,6 @@ class MemberWork(Work):
         return Estimate(taken, taken, _WORKER_BYTES + _COPIES * model.member_bytes)
 
     def run(self, worker: Worker) -> None:
-        from ...pipeline.table_model.members import train_member  # skops takes seconds to import.
+        from ...pipeline.table_model.members import train_member  # scikit-learn takes a second to import.
 
         train_member(self.folder, self.shard, peak_memory)

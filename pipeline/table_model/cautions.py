@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 
 from ..common.formatting import some
+from ..tabular.quantity import Quantity
 from ..tabular.target import Target
 from .sharding import Sharded, inputs_and_labels
 
 
-def cautions(sharded: Sharded, target: Target) -> list[str]:
+def cautions(sharded: Sharded, target: Target | Quantity) -> list[str]:
+    if isinstance(target, Quantity):
+        return list(_copies(sharded))
     return [*_rare_classes(sharded, target), *_leaks(sharded), *_copies(sharded)]
 
 

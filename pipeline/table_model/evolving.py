@@ -2,10 +2,13 @@
 
 import hashlib
 import time
-from dataclasses import asdict, dataclass
+import warnings
+from dataclasses import MISSING, asdict, dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..common import atomic
 from ..common.errors import InputError
@@ -13,18 +16,28 @@ from ..common.terminal import MESSAGES, print_warnings
 from ..config.settings import DEFAULT_ENCODING
 from ..engine.application import Score
 from ..engine.randomness import seed_from, stream
-from ..tabular.encoding import Encoding
 from ..tabular.formats import check_is_file
+from ..tabular.header import column_name
 from ..tabular.schema import TextColumn, details_of, kinds_of
-from ..tabular.table import LabelledTable, table_to_learn
+from ..tabular.table import LabelledTable, table_to_learn, table_to_regress
+from ..templates.blend import Examples
 from ..templates.cost_model import Size, seconds
+from ..templates.features import Features
+from ..templates.fitness import metric_for
+from ..templates.grammar import Role
 from ..templates.metadatabase import search_with_memory
 from ..templates.search import CUT_SHORT, Budget, Search
 from ..templates.text import parse
+from ..templates.tree import Template
 from .cautions import cautions
 from .members import Member
 from .record import Model, read_model, write_model
-from .sharding import inputs_and_labels, write_shards
+from .scores import constant_outputs, score_of
+from .sharding import Sharded, inputs_and_labels, last_rows, whole_groups, write_shards
+
+_LEAST_SECONDS = 0.4
+_CLOSING_SECONDS = 0.8  # For scoring, saving and printing.
+_POOL_SECONDS, _SHARD_SECONDS = 3.0, 0.6  # For starting the workers, and for reading and saving one member.
 
 
 @dataclass(frozen=True)
@@ -39,23 +52,46 @@ class Request:
     shard_rows: int
     metadatabase: str | None
     encoding: str = DEFAULT_ENCODING
+    task: str = "classification"
+    metric: str = "accuracy"
+    group: str | None = None
+    ordered: bool = False
+
+    @property
+    def role(self) -> Role:
+        return "regressor" if self.task == "regression" else "classifier"
 
 
-def evolve_model(path: Path, request: Request, root: Path, start: float) -> Model:
+@dataclass(frozen=True)
+class Means:
+    """What a fit has to work with. Unlike the request, it may change when the command is repeated."""
+
+    start: float  # From when the time limit counts.
+    workers: int = 1
+    trains_here: bool = True  # Whether the members are trained within the limit, and not on a cluster.
+
+
+def evolve_model(path: Path, request: Request, root: Path, means: Means) -> Model:
     """A folder that holds the answer to the same request is kept, so that the command goes on where it stopped."""
     if request.template:
-        parse(request.template)
+        parse(request.template, request.role)
+    request = replace(request, metric=metric_for(request.metric, request.role).name)
+    if request.group and request.ordered:
+        raise InputError("rows can be held out by --group or by --ordered, but not by both")
+    if request.metadatabase and request.role == "regressor":
+        raise InputError("a metadatabase holds templates for classes, so it cannot be used with --task regression")
     check_is_file(path)
     with path.open("rb") as file:
         asked = asdict(request) | {"table": hashlib.file_digest(file, "sha256").hexdigest()}
     is_new = not (root.is_dir() and any(root.iterdir()))
     if is_new:
         with atomic.writing_folder(root) as draft:
-            _write(path, request, asked, draft, start)
+            _write(path, request, asked, draft, means)
     if not (root / "model.json").exists():
         raise InputError(f"{root} holds other files; choose a new or empty --out folder")
     model = read_model(root)
-    stored = {"encoding": DEFAULT_ENCODING} | model.request  # Format 1 has no encoding.
+    later = {each.name: each.default for each in fields(Request) if each.default is not MISSING}
+    stored = later | model.request  # Earlier formats lack those.
     changed = [key.replace("_", "-") for key, value in asked.items() if stored.get(key) != value]
     if changed:
         raise InputError(f"{root} holds a model fitted with another {', '.join(changed)}; choose another --out folder")
@@ -64,8 +100,10 @@ def evolve_model(path: Path, request: Request, root: Path, start: float) -> Mode
     return model
 
 
-def _read(path: Path, request: Request) -> LabelledTable:
-    return table_to_learn(path, request.target, request.ignore, request.text, request.encoding)
+def _read(path: Path, request: Request) -> LabelledTable[Any]:
+    read: Any = table_to_regress if request.role == "regressor" else table_to_learn
+    groups = [request.group] if request.group else []
+    return read(path, request.target, request.ignore, request.text, request.encoding, groups)
 
 
 def _warnings_for_format_1(path: Path, request: Request, model: Model) -> list[str]:
@@ -84,61 +122,95 @@ def _warnings_for_format_1(path: Path, request: Request, model: Model) -> list[s
     return table.warnings
 
 
-def _write(path: Path, request: Request, asked: dict[str, object], root: Path, start: float) -> None:
+def _write(path: Path, request: Request, asked: dict[str, object], root: Path, means: Means) -> None:
     table = _read(path, request)
     print_warnings(table.warnings)
     if table.target.unlabelled:
         MESSAGES.print(f"leaving out {table.target.unlabelled_in_words()}")
+    group = column_name(request.group) if request.group else None
+    columns = {name: column for name, column in table.columns.items() if name != group}
+    if group and (group not in table.columns or not columns):
+        raise InputError(f"--group {group} should be neither the target, nor ignored, nor the only other column")
     rng = stream(request.seed, "templates")
-    sharded = write_shards(table, root, request.shard_rows, rng)
+    hold_out = whole_groups(table, group, rng) if group else last_rows(table) if request.ordered else None
+    sharded = write_shards(table, root, request.shard_rows, rng, hold_out)
     seed = seed_from(rng)
     doubts = cautions(sharded, table.target)
     print_warnings(doubts)
 
-    searched, labels = inputs_and_labels(sharded.searched)
-    inputs = Encoding.of(searched)(searched)
-    if request.template:
-        template, generations = parse(request.template), 0
-    else:
-        search = _search(request, inputs, labels, sharded.shards, rng, start)
-        outcome = search_with_memory(search, searched, request.metadatabase, same_data=False)
-        template, generations = outcome.template, outcome.generations
-        if outcome.cut_short:
-            print_warnings([CUT_SHORT])
-
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        template, generations, member = _template_and_member(request, sharded, list(columns), group, seed, means)
+    print_warnings(notes := list(dict.fromkeys(str(each.message) for each in caught)))
+    if isinstance(member.encoding, Features):  # A date that was never seen is nothing to warn of.
+        dates = [list(columns)[position] for position in member.encoding.dates]
+        columns |= {name: TextColumn() for name in dates}
     held_out, truth = inputs_and_labels(sharded.held_out)
-    member = Member.trained(str(template), seed, searched, labels)
-    score = Score.of(truth, member.probabilities(held_out, len(sharded.classes)).argmax(axis=1))
-    shard = Size(sharded.rows // sharded.shards, inputs.shape[1], len(sharded.classes))
+    classes, metric = len(sharded.classes), metric_for(request.metric, request.role)
+    outputs = member.outputs(held_out[list(columns)], classes)
+    constant = constant_outputs(inputs_and_labels(sharded.searched)[1], classes, len(truth))
+    score = Score.of(truth, outputs.argmax(axis=1)) if classes else None
+    width = member.encoding(held_out[list(columns)][:1]).shape[1]
+    shard = Size(sharded.rows // sharded.shards, width, classes or 1)
     model = Model(
         request=asked,
         template=str(template),
         seed=seed,
-        columns=kinds_of(table.columns),
+        columns=kinds_of(columns),
         classes=sharded.classes,
         shards=sharded.shards,
         rows=sharded.rows,
-        searched_rows=len(labels),
+        searched_rows=len(sharded.searched),
         generations=generations,
         held_out_rows=len(truth),
-        accuracy=score.accuracy,
-        balanced_accuracy=score.balanced_accuracy,
-        majority_accuracy=float(np.mean(truth == np.bincount(labels).argmax())),
+        accuracy=score.accuracy if score else None,
+        balanced_accuracy=score.balanced_accuracy if score else None,
+        majority_accuracy=float(np.mean(truth == constant.argmax(axis=1))) if score else None,
         member_seconds=3 + seconds(template, shard, len(truth)),
         member_bytes=8 * shard.rows * shard.columns,
-        column_details=details_of(table.columns),
-        warnings=[*table.warnings, *doubts],
+        column_details=details_of(columns),
+        warnings=[*table.warnings, *doubts, *notes],
+        metric=metric.name,
+        score=score_of(metric, truth, outputs),
+        constant_score=score_of(metric, truth, constant),
     )
     write_model(root, model)
 
 
-def _search(
-    request: Request, inputs: np.ndarray, labels: np.ndarray, shards: int, rng: np.random.Generator, start: float
-) -> Search:
-    """The answer is fitted once to be scored. A single member is fitted once more, to a quarter more rows."""
-    if shards > 1:
-        budget = Budget(request.time_limit, request.generations, final_fits=1.5)
-        return Search(inputs, labels, budget, rng, time.monotonic())
-    budget = Budget(request.time_limit, request.generations, final_fits=2.7)
-    start = max(start, time.monotonic() - request.time_limit / 2)  # Reading the table may use up half of the limit.
-    return Search(inputs, labels, budget, rng, start)
+def _template_and_member(
+    request: Request, sharded: Sharded, columns: list[str], group: str | None, seed: int, means: Means
+) -> tuple[Template, int, Member]:
+    """With the number of generations between them. The member has been trained on the searched rows."""
+    searched, targets = inputs_and_labels(sharded.searched)
+    if request.template:
+        template = parse(request.template, request.role)
+        return template, 0, Member.trained(str(template), seed, searched[columns], targets)
+    examples = Examples.of(searched[columns], targets, pd.factorize(searched[group])[0] if group else None)
+    if examples.classes == 1 or (examples.groups is not None and not examples.groups.any()):
+        raise InputError("the rows that are not held out have only one class or group, so nothing can be learned")
+    metric = metric_for(request.metric, request.role)
+    search = Search(examples, metric, _budget(request, sharded, means), seed, means.start, request.ordered)
+    outcome = search_with_memory(search, searched[columns], request.metadatabase, same_data=False)
+    if outcome.cut_short:
+        warnings.warn(CUT_SHORT, stacklevel=1)
+    return outcome.template, outcome.generations, Member(examples.features, outcome.model)
+
+
+def _budget(request: Request, sharded: Sharded, means: Means) -> Budget:
+    """What the time limit leaves for the search, and how much training must follow it."""
+    is_sharded = sharded.shards > 1
+    closing, final_fits = _CLOSING_SECONDS, 1.3 * sharded.rows / len(sharded.searched)
+    if not means.trains_here:
+        final_fits = 0
+    elif is_sharded:
+        rounds = -(-sharded.shards // means.workers)
+        closing += _POOL_SECONDS + rounds * _SHARD_SECONDS
+        final_fits *= rounds / sharded.shards
+    spent = time.monotonic() - means.start
+    if spent + closing > request.time_limit + 1:
+        warnings.warn(
+            f"reading this table and training the simplest model take over {spent + closing:.0f} s, which leaves no "
+            "time for a search. Raise --time-limit for a better model.",
+            stacklevel=1,
+        )
+    seconds = max(request.time_limit - closing, spent + _LEAST_SECONDS)
+    return Budget(seconds, request.generations, final_fits=final_fits, threads=means.workers, one_fold=is_sharded)

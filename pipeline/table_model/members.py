@@ -1,29 +1,33 @@
 """A model's members. A fitted one is kept for the code that fitted it; other code fits it again from its shard."""
 
 import hashlib
+import sys
 import time
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import sklearn
-import skops.io
 
 from ..common import atomic
 from ..common.terminal import MESSAGES
 from ..storage.folder import Folder
-from ..tabular import encoding
+from ..tabular import dates, encoding
 from ..tabular.encoding import Encoding
 from ..templates import building
-from ..templates.building import Classifier, fitting
-from ..templates.ensembles import probabilities_of
+from ..templates.blend import fitted, outputs_of
+from ..templates.deadline import fitting
+from ..templates.features import Features
 from .record import Model, member_cell, read_model, shard_path
 from .sharding import read_rows
 
@@ -36,18 +40,18 @@ _TRUSTED = (
 
 @dataclass(frozen=True)
 class Member:
-    encoding: Encoding
-    classifier: Classifier
+    encoding: Encoding | Features
+    model: Any
 
     @classmethod
-    def trained(cls, template: str, seed: int, table: pd.DataFrame, labels: np.ndarray) -> "Member":
-        own = Encoding.of(table)
+    def trained(cls, template: str, seed: int, table: pd.DataFrame, targets: np.ndarray) -> "Member":
         with fitting():
-            return cls(own, Classifier(template, seed).fit(own(table), labels))
+            return cls(*fitted(template, table, targets, seed))
 
-    def probabilities(self, table: pd.DataFrame, classes: int) -> np.ndarray:
+    def outputs(self, table: pd.DataFrame, classes: int) -> np.ndarray:
+        """A column for each class or, in regression, one for the predicted value."""
         with fitting():
-            return probabilities_of(self.classifier, self.encoding(table), classes)
+            return outputs_of(self.model, self.encoding(table), classes).reshape(len(table), -1)
 
 
 def train_member(folder: Folder, shard: int, peak_memory: Callable[[], int]) -> None:
@@ -56,7 +60,7 @@ def train_member(folder: Folder, shard: int, peak_memory: Callable[[], int]) -> 
     member, held_out = _from_its_shard(root, model, shard), np.zeros(0)
     _keep(member, _path(root, shard))
     if model.shards > 1:
-        held_out = member.probabilities(read_rows(shard_path(root, None))[0], len(model.classes))
+        held_out = member.outputs(read_rows(shard_path(root, None))[0][list(model.columns)], len(model.classes))
     result = {"cpu_seconds": time.process_time() - start, "peak_bytes": peak_memory(), "held_out": held_out.ravel()}
     with atomic.writing(folder.path("results", member_cell(shard))) as file:
         pq.write_table(pa.table({name: [value] for name, value in result.items()}), file, write_page_checksum=True)
@@ -65,8 +69,8 @@ def train_member(folder: Folder, shard: int, peak_memory: Callable[[], int]) -> 
 def open_member(root: Path, model: Model, shard: int) -> Member:
     path = _path(root, shard)
     with suppress(OSError, zipfile.BadZipFile, KeyError, ValueError, TypeError):
-        trusted = [name for name in skops.io.get_untrusted_types(file=path) if name.startswith(_TRUSTED)]
-        return skops.io.load(path, trusted=trusted)
+        trusted = [name for name in _skops().get_untrusted_types(file=path) if name.startswith(_TRUSTED)]
+        return _skops().load(path, trusted=trusted)
     MESSAGES.print(f"member {shard} was saved by other versions of the code, or is damaged; fitting it again")
     member = _from_its_shard(root, model, shard)
     with suppress(OSError):  # The folder may be someone else's.
@@ -75,12 +79,24 @@ def open_member(root: Path, model: Model, shard: int) -> Member:
 
 
 def _from_its_shard(root: Path, model: Model, shard: int) -> Member:
-    return Member.trained(model.template, model.seed + shard, *read_rows(shard_path(root, shard)))
+    table, targets = read_rows(shard_path(root, shard))
+    return Member.trained(model.template, model.seed + shard, table[list(model.columns)], targets)
+
+
+def _skops() -> ModuleType:
+    """It imports every package within scikit-learn, and one of those would import torch, which takes seconds."""
+    if "torch" in sys.modules or "skops.io" in sys.modules:
+        return import_module("skops.io")
+    sys.modules["torch"] = None  # type: ignore[assignment]
+    try:
+        return import_module("skops.io")
+    finally:
+        del sys.modules["torch"]
 
 
 def _keep(member: Member, path: Path) -> None:
     with atomic.writing(path) as file:
-        skops.io.dump(member, file, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+        _skops().dump(member, file, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
 def _path(root: Path, shard: int) -> Path:
@@ -89,5 +105,8 @@ def _path(root: Path, shard: int) -> Path:
 
 @cache
 def _code() -> str:
-    sources = [*sorted(Path(building.__file__).parent.glob("*.py")), Path(encoding.__file__), Path(__file__)]
+    sources = [
+        *sorted(Path(building.__file__).parent.glob("*.py")),
+        *map(Path, (encoding.__file__, dates.__file__, __file__)),
+    ]
     return hashlib.sha256(b"".join([sklearn.__version__.encode(), *map(Path.read_bytes, sources)])).hexdigest()[:10]

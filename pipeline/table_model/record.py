@@ -11,8 +11,8 @@ from ..experiment.cell import Cell
 from ..experiment.grid import MEMBER
 from ..tabular.schema import Schema, stored_schema
 
-FORMAT = 2  # Format 1 has no `column_details` and no `warnings`.
-LABEL = "(Class)"  # The shards' column of class numbers. No input has a capital in its name.
+FORMAT = 3  # Format 1 has no `column_details` and no `warnings`. Format 2 has no `metric` and no scores by it.
+LABEL = "(Class)"  # The shards' column of class numbers or quantities. No input has a capital in its name.
 
 
 @dataclass(frozen=True)
@@ -21,19 +21,22 @@ class Model:
     template: str
     seed: int
     columns: dict[str, str]  # The kind of each input: "number" or "text".
-    classes: list[str]
+    classes: list[str]  # Regression has none.
     shards: int
     rows: int  # In all shards together.
     searched_rows: int
     generations: int
     held_out_rows: int
-    accuracy: float  # On the held-out rows, of the template trained on the searched ones.
-    balanced_accuracy: float
-    majority_accuracy: float
+    accuracy: float | None  # On the held-out rows, of the template trained on the searched ones.
+    balanced_accuracy: float | None
+    majority_accuracy: float | None
     member_seconds: float  # Estimated.
     member_bytes: int  # Of one shard, encoded.
     column_details: dict[str, dict[str, Any]] = field(default_factory=dict)  # Decimal marks and categories.
     warnings: list[str] = field(default_factory=list)  # That the scores are to be read with.
+    metric: str = "accuracy"
+    score: float | None = None  # As `accuracy`, by that metric.
+    constant_score: float | None = None  # Of always giving the searched rows' mean, or their shares of the classes.
 
     @property
     def schema(self) -> Schema:

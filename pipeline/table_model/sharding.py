@@ -1,10 +1,12 @@
 """One pass over a table splits its rows into shards, a sample to search on, and rows to score on."""
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,63 +16,83 @@ import pyarrow.parquet as pq
 from ..common import atomic
 from ..common.errors import InputError
 from ..common.terminal import progress_bar
+from ..tabular.quantity import Quantity
 from ..tabular.schema import NumberColumn
 from ..tabular.table import LabelledTable
 from .record import LABEL, shard_path
 
-SEARCHED_ROWS = 3000  # Of a table that is larger than a shard.
+SEARCHED_ROWS = 20_000  # Of a table that is larger than a shard.
 HELD_OUT_SHARE = 0.2
 MOST_HELD_OUT = 10_000
 MIN_ROWS = 10
 MAX_SHARDS = 500
 
+# Given a batch and the number of rows before it, says which of its rows are held out.
+HoldOut = Callable[[pd.DataFrame, int], np.ndarray]
+
 
 @dataclass(frozen=True)
 class Sharded:
-    searched: pd.DataFrame  # Both with LABEL.
+    searched: pd.DataFrame  # Both with LABEL, and in the order of the table.
     held_out: pd.DataFrame
     classes: list[str]
     shards: int
     rows: int  # In all shards together.
 
 
-def write_shards(table: LabelledTable, root: Path, shard_rows: int, rng: np.random.Generator) -> Sharded:
+def held_out_share(table: LabelledTable[Any]) -> float:
+    return min(HELD_OUT_SHARE, MOST_HELD_OUT / table.rows)
+
+
+def last_rows(table: LabelledTable[Any]) -> HoldOut:
+    first = table.rows - round(held_out_share(table) * table.rows)
+    return lambda batch, before: np.arange(before, before + len(batch)) >= first
+
+
+def whole_groups(table: LabelledTable[Any], column: str, rng: np.random.Generator) -> HoldOut:
+    """It reads the table once more, to find the groups."""
+    sizes = Counter[str]()
+    for inputs, _ in table.batches():
+        if inputs[column].isna().any():
+            raise InputError(f"{table.path}, line {inputs[column].isna().idxmax()}: {column} should name a group")
+        sizes.update(inputs[column].value_counts(sort=False).to_dict())
+    if len(sizes) < 3:
+        raise InputError(f"{table.path}: {column} names {len(sizes)} of the three groups that are needed")
+    shuffled = pd.Series(sizes).iloc[rng.permutation(len(sizes))]
+    wanted = np.abs(shuffled.cumsum().to_numpy()[:-2] - held_out_share(table) * table.rows).argmin() + 1
+    return lambda batch, _: batch[column].isin(shuffled.index[:wanted]).to_numpy()
+
+
+def write_shards(
+    table: LabelledTable[Any], root: Path, shard_rows: int, rng: np.random.Generator, hold_out: HoldOut | None = None
+) -> Sharded:
     """Each part holds the classes in proportion. A single shard has the held-out rows too; several do not."""
-    classes = sorted(table.target.sizes, key=lambda name: (name.casefold(), name))
-    if table.rows < max(MIN_ROWS, 3 * len(classes)):
-        raise InputError(
-            f"{table.path}: {table.rows} rows are too few for the {len(classes)} classes under {table.target.name}"
-        )
-    sizes = np.array([table.target.sizes[name] for name in classes])
-    held_out_share = min(HELD_OUT_SHARE, MOST_HELD_OUT / table.rows)
-    held_out_sizes = np.minimum(np.round(sizes * held_out_share).astype(int), sizes - 1)
+    classes, sizes = _strata(table)
+    held_out_sizes = np.minimum(np.round(sizes * held_out_share(table)).astype(int), sizes - 1)
     single = table.rows <= shard_rows
-    if single:
-        searched_sizes, rows, shards = sizes, table.rows, 1
-    else:
-        searched_sizes = np.ceil(sizes * SEARCHED_ROWS / table.rows).astype(int)
-        rows = int(table.rows - held_out_sizes.sum())
-        shards = max(2, math.ceil(rows / shard_rows))
+    searched_sizes = sizes if single else np.ceil(sizes * min(SEARCHED_ROWS, shard_rows) / table.rows).astype(int)
+    shards = 1 if single else max(2, math.ceil((table.rows - held_out_sizes.sum()) / shard_rows))
     if shards > MAX_SHARDS:
         raise InputError(
             f"{table.path} would make {shards:,} shards, and the limit is {MAX_SHARDS}; raise --shard-rows"
         )
-
     # Each class takes up the round of the shards where the one before left it, so that they come out equally large.
     offsets = np.cumsum(sizes - held_out_sizes)
     schema = _arrow_schema(table)
     searched, held_out = [], []
+    read = rows = 0
     with ExitStack() as stack, progress_bar("splitting the rows into shards", table.rows) as advance:
         writers = [stack.enter_context(_writer(shard_path(root, shard), schema)) for shard in range(shards)]
-        for batch, ranks in _with_random_ranks(table, classes, rng):
-            labels = batch[LABEL].to_numpy()
-            places = ranks - held_out_sizes[labels]  # Negative for a row that is held out.
-            searched.append(batch[(places >= 0) & (places < searched_sizes[labels])])
-            held_out.append(batch[places < 0])
-            kept = (places >= 0) | single
-            shard_of_row = (offsets[labels] - places) % shards
+        for batch, strata, ranks in _with_random_ranks(table, classes, sizes, rng):
+            places = ranks if hold_out else ranks - held_out_sizes[strata]
+            is_held = hold_out(batch, read) if hold_out else places < 0
+            searched.append(batch[~is_held & (places < searched_sizes[strata])])
+            held_out.append(batch[is_held])
+            kept = ~is_held | single
+            shard_of_row = (offsets[strata] - places) % shards
             for shard, part in batch[kept].groupby(shard_of_row[kept]):
                 writers[shard].write_table(pa.Table.from_pandas(part, schema, preserve_index=False))
+            read, rows = read + len(batch), rows + int(kept.sum())
             advance(len(batch))
     sharded = Sharded(pd.concat(searched), pd.concat(held_out), classes, shards, rows)
     if not single:
@@ -79,27 +101,41 @@ def write_shards(table: LabelledTable, root: Path, shard_rows: int, rng: np.rand
     return sharded
 
 
+def _strata(table: LabelledTable[Any]) -> tuple[list[str], np.ndarray]:
+    """The classes, and their sizes. In regression, all rows are one stratum."""
+    if isinstance(table.target, Quantity):
+        if table.rows < MIN_ROWS:
+            raise InputError(f"{table.path}: {table.rows} rows are too few to predict {table.target.name}")
+        return [], np.array([table.rows])
+    classes = sorted(table.target.sizes, key=lambda name: (name.casefold(), name))
+    if table.rows < max(MIN_ROWS, 3 * len(classes)):
+        raise InputError(
+            f"{table.path}: {table.rows} rows are too few for the {len(classes)} classes under {table.target.name}"
+        )
+    return classes, np.array([table.target.sizes[name] for name in classes])
+
+
 def _with_random_ranks(
-    table: LabelledTable, classes: list[str], rng: np.random.Generator
-) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
-    """Each batch with LABEL, and each row's rank in a random order of its class."""
-    # These four bytes a row are all that grows with the table.
-    unused = [rng.permutation(np.arange(table.target.sizes[name], dtype=np.int32)) for name in classes]
-    for inputs, names in table.batches():
-        labels = pd.Index(classes).get_indexer(names)
-        ranks = np.zeros(len(labels), int)
-        for label, size in enumerate(np.bincount(labels)):
-            ranks[labels == label] = unused[label][:size]
-            unused[label] = unused[label][size:]
-        yield inputs.assign(**{LABEL: labels}), ranks
+    table: LabelledTable[Any], classes: list[str], sizes: np.ndarray, rng: np.random.Generator
+) -> Iterator[tuple[pd.DataFrame, np.ndarray, np.ndarray]]:
+    """Each batch with LABEL, each row's stratum, and its rank in a random order of that stratum."""
+    # These four bytes a row are all that grows with a table of classes.
+    unused = [rng.permutation(np.arange(size, dtype=np.int32)) for size in sizes]
+    for inputs, targets in table.batches():
+        strata = pd.Index(classes).get_indexer(targets) if classes else np.zeros(len(targets), int)
+        ranks = np.zeros(len(strata), int)
+        for stratum, size in enumerate(np.bincount(strata)):
+            ranks[strata == stratum] = unused[stratum][:size]
+            unused[stratum] = unused[stratum][size:]
+        yield inputs.assign(**{LABEL: strata if classes else targets}), strata, ranks
 
 
-def _arrow_schema(table: LabelledTable) -> pa.Schema:
+def _arrow_schema(table: LabelledTable[Any]) -> pa.Schema:
     types = {
         name: pa.float64() if isinstance(column, NumberColumn) else pa.string()
         for name, column in table.columns.items()
     }
-    return pa.schema(types | {LABEL: pa.int64()})
+    return pa.schema(types | {LABEL: pa.float64() if isinstance(table.target, Quantity) else pa.int64()})
 
 
 @contextmanager

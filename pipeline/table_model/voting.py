@@ -1,7 +1,6 @@
 """The members' vote. One member and one batch of rows are in memory at a time, beside the tally."""
 
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +10,10 @@ import pyarrow.parquet as pq
 
 from ..common.errors import InputError
 from ..common.terminal import print_warnings, progress_bar
-from ..engine.application import Score
 from ..storage.folder import Folder
 from ..tabular.table import table_to_predict
+from ..templates.text import parse
+from ..templates.tree import is_blend
 from .members import open_member
 from .record import Model, member_cell, shard_path
 from .sharding import read_rows
@@ -21,27 +21,31 @@ from .sharding import read_rows
 
 class Tally:
     def __init__(self, rows: int, model: Model) -> None:
-        self._votes = np.zeros((rows, len(model.classes)), np.int16)
-        self._sums = np.zeros(self._votes.shape, np.float32)  # Of the probabilities.
-        self._members = model.shards
+        self._votes = np.zeros((rows, len(model.classes) or 1), np.int16)
+        self._sums = np.zeros(self._votes.shape, np.float32 if model.classes else float)
+        self._model = model
 
-    def add(self, probabilities: np.ndarray, first: int = 0) -> None:
-        rows = np.arange(first, first + len(probabilities))
-        self._votes[rows, probabilities.argmax(axis=1)] += 1
-        self._sums[rows] += probabilities
+    def add(self, outputs: np.ndarray, first: int = 0) -> None:
+        rows = np.arange(first, first + len(outputs))
+        self._votes[rows, outputs.argmax(axis=1)] += 1
+        self._sums[rows] += outputs
 
-    def winners(self) -> tuple[np.ndarray, np.ndarray]:
-        """The class with most votes, and its mean probability, which also breaks ties."""
+    def means(self) -> np.ndarray:
+        """Of the members' probabilities, or of their predicted values."""
+        return self._sums / self._model.shards
+
+    def winners(self) -> np.ndarray:
+        """The class with most votes, where the mean probability breaks ties. Blends go by that mean alone."""
         leading = self._votes == self._votes.max(axis=1, keepdims=True)
-        best = np.where(leading, self._sums, -1).argmax(axis=1)
-        return best, self._sums[np.arange(len(best)), best] / self._members
+        return np.where(leading | is_blend(parse(self._model.template)), self._sums, -1).argmax(axis=1)
 
 
 def members_done(root: Path, model: Model) -> int:
     return sum(Folder(root).is_done(member_cell(shard)) for shard in range(model.shards))
 
 
-def score_of_the_vote(root: Path, model: Model) -> Score:
+def vote_on_held_out(root: Path, model: Model) -> tuple[np.ndarray, Tally]:
+    """With the truth."""
     truth = read_rows(shard_path(root, None))[1]
     tally = Tally(len(truth), model)
     for shard in range(model.shards):
@@ -51,11 +55,11 @@ def score_of_the_vote(root: Path, model: Model) -> Score:
         except (OSError, pa.ArrowException) as error:
             raise InputError(f"{path} is damaged ({error}); delete it, and resume") from None
         tally.add(found.reshape(len(truth), -1))
-    return Score.of(truth, tally.winners()[0])
+    return truth, tally
 
 
-def predictions(root: Path, model: Model, path: Path, encoding: str) -> Iterator[tuple[int, str, float]]:
-    """For each row: where it stands in its file, its class and the confidence. All are known before the first comes."""
+def predictions(root: Path, model: Model, path: Path, encoding: str) -> tuple[np.ndarray, Tally]:
+    """With the line on which each row stands in its file."""
     done = members_done(root, model)
     if done < model.shards:
         raise InputError(
@@ -77,9 +81,7 @@ def predictions(root: Path, model: Model, path: Path, encoding: str) -> Iterator
             first = 0
             for parsed in lines:
                 inputs = pd.read_parquet(parsed)
-                tally.add(member.probabilities(inputs, len(model.classes)), first)
+                tally.add(member.outputs(inputs, len(model.classes)), first)
                 first += len(inputs)
             advance(1)
-    best, confidence = tally.winners()
-    names = (model.classes[label] for label in best)
-    return zip(np.concatenate(list(lines.values())), names, confidence, strict=True)
+    return np.concatenate(list(lines.values())), tally

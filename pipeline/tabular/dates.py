@@ -25,7 +25,9 @@ def date_format(column: pd.Series) -> str | None:
     with warnings.catch_warnings(action="ignore"):
         guesses = [guess_datetime_format(texts[0].title(), dayfirst=first) for first in (False, True)]
     formats = [ISO] if re.match(r"\d{4}-", texts[0]) else list(dict.fromkeys(filter(None, guesses)))
-    fitting = [each for each in formats if not each.startswith(("%Y/%d", "%Y.%d")) and _parsed(texts, each).notna().all()]
+    fitting = [
+        each for each in formats if not each.startswith(("%Y/%d", "%Y.%d")) and _parsed(texts, each).notna().all()
+    ]
     if len(fitting) == 1:
         return fitting[0]
     if formats:

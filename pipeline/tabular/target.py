@@ -16,8 +16,7 @@ from .schema import TextColumn
 
 MAX_CLASSES = 200
 _REGRESSION = (
-    'To predict a quantity, set task = "regression" for the dataset of an experiment. '
-    "`onmar templates fit` predicts only classes"
+    'To predict a quantity, use --task regression, or set task = "regression" for the dataset of an experiment'
 )
 
 

@@ -75,7 +75,9 @@ class Folds:
 
     def blended(self, template: Node, members: list[list[Any]]) -> "Blend":
         """`members` has, for each child of the template, its model of each fold."""
-        return Blend(str(template), [fold.encoding for fold in self.folds], members, self.shares, self.centre, self.spread)
+        return Blend(
+            str(template), [fold.encoding for fold in self.folds], members, self.shares, self.centre, self.spread
+        )
 
 
 def _fold_of(examples: Examples, folds: int, ordered: bool, rng: np.random.Generator) -> np.ndarray:

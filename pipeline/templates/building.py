@@ -1,20 +1,13 @@
 """From a template to a fitted model. A member is one model, made from a template's text and a seed."""
 
-import math
-import time
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import sklearn
 from scipy.special import softmax
 from sklearn import ensemble
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -24,8 +17,8 @@ from sklearn.tree import DecisionTreeClassifier
 from ..engine.randomness import seed_from
 from . import ensembles, modern
 from .deadline import check_deadline
-from .modern import HeldOut
 from .grammar import KINDS, Role
+from .modern import HeldOut
 from .polynomials import LocalPolynomial, Polynomial
 from .text import parse
 from .tree import Node, Template, Wildcard
@@ -64,7 +57,13 @@ class _Member(BaseEstimator):
 class Classifier(ClassifierMixin, _Member):
     role = "classifier"
 
-    def fit(self, inputs: np.ndarray, labels: np.ndarray, sample_weight: np.ndarray | None = None, held_out: HeldOut | None = None) -> Self:
+    def fit(
+        self,
+        inputs: np.ndarray,
+        labels: np.ndarray,
+        sample_weight: np.ndarray | None = None,
+        held_out: HeldOut | None = None,
+    ) -> Self:
         """A model that stops early does so by the `held_out` rows, or else by a tenth of its own."""
         self.classes_ = np.unique(labels)
         node, rng, inputs, labels = self._fit(inputs, labels, sample_weight)
@@ -98,7 +97,13 @@ class Classifier(ClassifierMixin, _Member):
 class Regressor(RegressorMixin, _Member):
     role = "regressor"
 
-    def fit(self, inputs: np.ndarray, targets: np.ndarray, sample_weight: np.ndarray | None = None, held_out: HeldOut | None = None) -> Self:
+    def fit(
+        self,
+        inputs: np.ndarray,
+        targets: np.ndarray,
+        sample_weight: np.ndarray | None = None,
+        held_out: HeldOut | None = None,
+    ) -> Self:
         node, rng, inputs, targets = self._fit(inputs, targets, sample_weight)
         self.model_ = _model(node, rng, inputs) if np.ptp(targets) else DummyRegressor()
         self.model_.fit(inputs, targets, *([held_out] if isinstance(self.model_, modern.StopsEarly) else []))

@@ -39,7 +39,9 @@ def cross_validated(
                 outputs.append(outputs_of(models[-1], fold.held_out[0], folds.classes))
         except (OutOfTime, np.linalg.LinAlgError):
             return None
-        if not np.isfinite(outputs[-1]).all() or (rival and not index and count > 1 and _is_hopeless(outputs[0], rival, judge)):
+        if not np.isfinite(outputs[-1]).all() or (
+            rival and not index and count > 1 and _is_hopeless(outputs[0], rival, judge)
+        ):
             return None
     joined = np.concatenate(outputs).astype(np.float32)
     essence = judge.essence(joined)

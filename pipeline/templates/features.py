@@ -77,7 +77,12 @@ def _tails(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _prepared(
-    table: pd.DataFrame, numbers: np.ndarray, texts: list[int], gappy: np.ndarray, centres: np.ndarray, widths: np.ndarray
+    table: pd.DataFrame,
+    numbers: np.ndarray,
+    texts: list[int],
+    gappy: np.ndarray,
+    centres: np.ndarray,
+    widths: np.ndarray,
 ) -> pd.DataFrame:
     long = np.flatnonzero(widths)
     values = np.column_stack([numbers, np.isnan(numbers[:, gappy])])

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..common.errors import unknown
+from ..common.errors import InputError
 from ..engine.metrics import METRICS, Metric
-from .grammar import Role
 from .blend import adjusted
+from .grammar import Role
 
 _SCORERS = {"neg_log_loss": "log_loss", "neg_root_mean_squared_error": "rmse", "neg_mean_absolute_error": "mae"}
 _PICKS = 25
@@ -26,13 +26,17 @@ def stratified_order(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray
     return order[np.argsort(position, kind="stable")]
 
 
+class BadMetric(InputError, ValueError):
+    """Also a ValueError, which is what scikit-learn's users expect of a bad parameter."""
+
+
 def metric_for(name: str, role: Role) -> Metric:
     """scikit-learn's names for its scorers are understood too."""
     known = [name for name, metric in METRICS.items() if (metric.needs == "numbers") == (role == "regressor")]
     name = _SCORERS.get(str(name).lower(), str(name).lower())
     if name not in known:
         task = "regression" if role == "regressor" else "classification"
-        raise ValueError(f"{name!r} is no metric for {task}; use one of {', '.join(known)}")
+        raise BadMetric(f"{name!r} is no metric for {task}; use one of {', '.join(known)}")
     return METRICS[name]
 
 
@@ -92,8 +96,12 @@ class Judge:
         sharpness = min(_SHARPNESSES, key=log_loss)
         if self.metric.name not in ("balanced_accuracy", "f1_macro"):
             return {"sharpness": sharpness}
-        balance = max(("none", "half", "full"), key=lambda each: self.score(adjusted(probabilities, sharpness, each, shares)))
+        balance = max(
+            ("none", "half", "full"), key=lambda each: self.score(adjusted(probabilities, sharpness, each, shares))
+        )
         return {"sharpness": sharpness, "balance": balance}
 
     def score(self, outputs: np.ndarray) -> float:
-        return float(self.metric.function(self.truth, outputs.argmax(axis=1) if self.metric.needs == "classes" else outputs))
+        return float(
+            self.metric.function(self.truth, outputs.argmax(axis=1) if self.metric.needs == "classes" else outputs)
+        )

@@ -30,7 +30,9 @@ def search_with_memory(search: Search, table: pd.DataFrame, folder: str | Path |
     if folder is None:
         return search.run()
     examples = search.examples
-    memory = Metadatabase(Path(folder).expanduser(), row_hashes(table), statistics(table, examples.inputs, examples.targets))
+    memory = Metadatabase(
+        Path(folder).expanduser(), row_hashes(table), statistics(table, examples.inputs, examples.targets)
+    )
     outcome = search.run(lambda landmarks: memory.seeds(landmarks, search.rng, same_data))
     try:
         memory.add(outcome.landmarks, outcome.ranks)

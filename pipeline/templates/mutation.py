@@ -21,9 +21,7 @@ def pick(options: Sequence[_T], rng: np.random.Generator) -> _T:
     return options[int(rng.integers(len(options)))]
 
 
-def mutant(
-    template: Template, deepest: int, rng: np.random.Generator, *, spread: float = 0.25
-) -> Template:
+def mutant(template: Template, deepest: int, rng: np.random.Generator, *, spread: float = 0.25) -> Template:
     """With `deepest` below 0, only parameters change."""
     for _ in range(_TRIES):
         changed = template

@@ -39,6 +39,7 @@ class Budget:
     finalists: int = 20
     final_fits: float = 0  # How often the answer will be fitted to as many rows again, within the seconds.
     threads: int = 1
+    one_fold: bool = False  # For a template whose members will each get a shard of the rows.
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ class Search:
         self.rng = np.random.default_rng([seed, 1])
         self._budget = budget
         self._end = start + budget.seconds
-        self._root = _blend_for(examples, budget.seconds if budget.generations else self._end - time.monotonic(), budget, ordered)
+        self._root = _blend_for(
+            examples, budget.seconds if budget.generations else self._end - time.monotonic(), budget, ordered
+        )
         self._folds = Folds(examples, self._root.parameters, seed, ordered)
         self._judge = Judge(metric, np.concatenate([fold.held_out[1] for fold in self._folds.folds]))
         self._kept: list[Candidate] = []  # The best comes first.
@@ -224,13 +227,14 @@ def _best_of_each_family(ranked: Sequence[Candidate]) -> list[Candidate]:
 def _blend_for(examples: Examples, limit: float, budget: Budget, ordered: bool) -> Node:
     """With as many folds and rows as the time allows. Its one member stands for those that the search will find."""
     rows, columns = examples.inputs.shape
+    one_fold = ordered or budget.one_fold
     boosting = modern_forms(examples.role)[0]
     blend = Node("Blend" if examples.classes else "BlendRegressor", children=(boosting,), weights=(1,))
     once = seconds(boosting, Size(rows, columns, examples.classes or 1))
     allowed = max(0.05, 2 * _CANDIDATE_SHARE * limit / (1 + budget.final_fits))
-    if rows <= _MOST_HELD_OUT and not ordered and (5 * once < allowed or rows < 300):
+    if rows <= _MOST_HELD_OUT and not one_fold and (5 * once < allowed or rows < 300):
         return blend
     usable = min(rows, max(1000, int(2 * rows * allowed / once)))
     folds = min(20, max(5, math.ceil(usable / _MOST_HELD_OUT)))
-    trained = 1 if ordered else max(1, min(int(allowed / once / 2), folds * _MOST_HELD_OUT // usable))
+    trained = 1 if one_fold else max(1, min(int(allowed / once / 2), folds * _MOST_HELD_OUT // usable))
     return blend.having(folds=folds, trained=trained, **({"rows": usable} if usable < rows else {}))

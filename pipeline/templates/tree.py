@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-
 from typing import TypeGuard
 
 from .grammar import KINDS, Role, Value
@@ -83,7 +82,9 @@ class Node:
         return [f"{weight:g} * " for weight in self.weights] or [""] * len(self.children)
 
     def __str__(self) -> str:
-        below = ", ".join(map("".join, zip(self.prefixes, map(str, self.children), strict=True))) + (f"; {self.judge}" if self.judge else "")
+        below = ", ".join(map("".join, zip(self.prefixes, map(str, self.children), strict=True))) + (
+            f"; {self.judge}" if self.judge else ""
+        )
         return f"{self.label}{{{below}}}" if below else self.label
 
 

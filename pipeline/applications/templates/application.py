@@ -17,8 +17,8 @@ from ...engine.space import Design
 from ...features import classification
 from ...tabular.encoding import Encoding
 from ...templates.building import Classifier, Regressor
-from ...templates.deadline import fitting
 from ...templates.cost_model import Size
+from ...templates.deadline import fitting
 from ...templates.ensembles import probabilities_of
 from ...templates.fitness import stratified_order
 from ...templates.grammar import Role
@@ -59,7 +59,13 @@ class Templates(Application[State]):
         first = min(rows, max(_FIRST_SHARE * rows, fewest))
         self._sizes = np.geomspace(rows, first, settings.timesteps)[::-1].round().astype(int)
         role: Role = "regressor" if fold.is_regression else "classifier"
-        self.space = TemplateSpace(Size(rows, columns, fold.classes or 1), settings.depth, settings.fit_seconds, role, is_modern=settings.models == "modern")
+        self.space = TemplateSpace(
+            Size(rows, columns, fold.classes or 1),
+            settings.depth,
+            settings.fit_seconds,
+            role,
+            is_modern=settings.models == "modern",
+        )
         described = _OF_ERRORS if fold.is_regression else classification.OF_PREDICTIONS
         self.feature_names = ("rows", "log_rows", *(f"held_out_{name}" for name in described))
 

@@ -4,7 +4,8 @@ from scipy.optimize import approx_fprime
 from sklearn.datasets import make_classification
 
 from onmar.pipeline import TemplateClassifier, TemplateRegressor
-from onmar.pipeline.templates.building import Classifier, Regressor, fitting
+from onmar.pipeline.templates.building import Classifier, Regressor
+from onmar.pipeline.templates.deadline import fitting
 from onmar.pipeline.templates.grammar import KINDS, Word
 from onmar.pipeline.templates.units import CURVES, squared_error
 

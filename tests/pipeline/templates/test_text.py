@@ -12,7 +12,7 @@ def test_printing_and_parsing_round_trip_for_every_kind_of_node():
     for _ in range(60):
         template = other = parse("Voting{?, ClassifierModel{?}}")
         for _ in range(15):
-            template, other = mutation.mutant(template, 4, rng, wildcards=0.5), mutation.crossed(other, template, rng)
+            template, other = mutation.mutant(template, 4, rng), mutation.crossed(other, template, rng)
             for each in (template, other):
                 assert parse(str(each)) == each and str(parse(str(each))) == str(each)
             kinds |= {getattr(node, "kind", None) for _, node in walk(template)}
