@@ -32,7 +32,6 @@ NAMES = (
     "autogluon",
     "portfolio",
     "templates",
-    "reuse",
     "million",
     "grid",
     "landscape",

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -58,4 +58,11 @@ def _is_hopeless(outputs: np.ndarray, rival: Candidate, judge: Judge) -> bool:
 def _as_used(template: Template, models: list[Any]) -> Template:
     if isinstance(template, Node) and all(isinstance(each.model_, StopsEarly) for each in models):
         return template.having(rounds=max(each.model_.rounds_ for each in models))
+    return template
+
+
+def with_any_rounds(template: Template) -> Template:
+    """The number of rounds is found by stopping early, and so it is not searched."""
+    if isinstance(template, Node) and "rounds" in template.parameters:
+        return replace(template, given=tuple(each for each in template.given if each[0] != "rounds"))
     return template

@@ -142,7 +142,7 @@ _DEEP = {
 }
 _KERNEL = {"c": Number(10.0, 0.01, 1e5), "gamma": Number(0.5, 0.003, 300), "centres": Number(500, 20, 3000)}
 _FOLDS = {"folds": Number(5, 2, 20), "trained": Number(20, 1, 20), "rows": Number(10**9, 20, 10**9)}
-_ADJUSTED = {"sharpness": Number(1.0, 0.1, 10), "balance": Word(("none", "half", "full"))}
+_ADJUSTED: dict[str, Number | Word] = {"sharpness": Number(1.0, 0.1, 10), "balance": Word(("none", "half", "full"))}
 _MODERN = {
     "GradientBoosting": Kind("classifier", _BOOSTING),
     "RandomForest": Kind("classifier", _FOREST),

@@ -131,6 +131,8 @@ class DeepNetwork(StopsEarly):
     """ReLU layers, trained with Adam. It predicts with a moving average of its weights, which is less noisy."""
 
     _MOST_ROWS = 16_000  # In a round.
+    mean: float
+    spread: float
 
     def _rounds(self, inputs: np.ndarray, targets: np.ndarray, held: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         p, rng = self.parameters, np.random.default_rng(self.seed)
@@ -197,7 +199,7 @@ class Forest(_Model):
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         inputs = np.ascontiguousarray(inputs, np.float32)
-        means = sum(tree.predict(inputs) for tree in self.trees_) / len(self.trees_)
+        means: Any = sum(tree.predict(inputs) for tree in self.trees_) / len(self.trees_)
         return means if self.classifies else means.ravel()
 
 

@@ -1,4 +1,4 @@
-"""The templates that every search tries first, in order. `python -m benchmarks portfolio` learns them."""
+"""The templates that every search tries first, in order. `python -m benchmarks.learn_portfolio` learns them."""
 
 import tomllib
 from functools import cache

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from ..engine.metrics import Metric
 from . import mutation
 from .blend import Blend, Examples, Folds, adjusted
-from .candidates import Candidate, cross_validated
+from .candidates import Candidate, cross_validated, with_any_rounds
 from .cost_model import Size, seconds
 from .deadline import fitting
 from .fitness import Judge
@@ -152,10 +152,7 @@ class Search:
             leaders = _best_of_each_family(self._kept)
             parent = leaders[min(rng.integers(len(leaders), size=2))]
         is_modern = mutation.families(parent.proposed) & {form.kind for form in modern_forms(self.examples.role)}
-        child = mutation.mutant(parent.proposed, -1 if is_modern else _DEEPEST, rng, spread=0.2)
-        if isinstance(child, Node) and "rounds" in child.parameters:
-            return replace(child, given=tuple(each for each in child.given if each[0] != "rounds"))
-        return child
+        return with_any_rounds(mutation.mutant(parent.proposed, -1 if is_modern else _DEEPEST, rng, spread=0.2))
 
     def _seconds_left(self) -> float:
         refitting = self._budget.final_fits * sum(each.seconds for each, _ in self._blend)
@@ -168,7 +165,8 @@ class Search:
 
     def _estimate(self, template: Template) -> float:
         fold = self._folds.folds[0]
-        size = Size(*fold.train[0].shape, self._folds.classes or 1)
+        rows, columns = fold.train[0].shape
+        size = Size(rows, columns, self._folds.classes or 1)
         return len(self._folds.folds) * seconds(template, size, len(fold.held_out[1]))
 
     def _is_affordable(self, template: Template) -> bool:
