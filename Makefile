@@ -52,7 +52,6 @@ test-cluster: install
 	$(python) -m pytest -m slow --numprocesses 2 --dist worksteal $(FLAGS)
 
 bench: install
-	$(python) -m pip install --quiet --prefer-binary --editable '.[peers]'
 	$(python) -m benchmarks $(FLAGS)
 
 # mypy finds the folders under their installed names through links.

@@ -21,6 +21,7 @@ dependencies:
   - pytorch-cpu>=2.6
   - requests>=2.31
   - rich>=14.3
+  - river>=0.22
   - safetensors>=0.4
   - scikit-learn>=1.6
   - scipy>=1.15

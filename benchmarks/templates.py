@@ -1,81 +1,61 @@
-"""Evolved templates against default models and FLAML.
+"""The templates paper's cases, and the time limit.
 
-The figures are accuracies in an outer 5-fold cross-validation. The template search and FLAML each get 60 seconds on one
-core for each fold, and neither uses results from other tables. The other five are scikit-learn's models with default
-settings, on the standardised numeric columns. "Boosting" is histogram gradient boosting.
+The first table gives the accuracy of `TemplateSearchClassifier` on the two tables of the templates paper, in an outer
+5-fold cross-validation with 30 seconds for each fold. We knew both tables when we developed the search.
 
-We developed the search on other tables: scikit-learn's own, synthetic ones, and the airlines table with late arrivals
-as its target. The airlines table below has late departures as its target, and the mean rank leaves it out. This
-benchmark needs the extra `.[peers]`.
+The second table gives the wall time of a fit on synthetic tables, on one core. The time of the command runs from the
+start of Python to its exit, and includes reading a Parquet file and saving the model.
 """
 
 import time
-import warnings
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.model_selection import StratifiedKFold
 
 from onmar.pipeline import TemplateSearchClassifier
+from onmar.pipeline.tabular.table import table_to_learn
 
-from .harness import table
-from .tables import FOLDS, NAMES, each, outer_fold
+from .harness import onmar, shared_data, table
+from .tables import each
 
-SECONDS = 60
-DEFAULTS = {
-    "forest": RandomForestClassifier(random_state=0),
-    "boosting": HistGradientBoostingClassifier(random_state=0),
-    "SVC": SVC(),
-    "logistic": LogisticRegression(max_iter=1000),
-    "5-NN": KNeighborsClassifier(),
+SECONDS = 30
+CASES = {  # The file, its target, and the column that repeats the target.
+    "spirals": ("spirals.txt", "!spiral1", "!spiral2"),
+    "airlines": ("fg_airlines_13_IsDepDelayed_3k.csv", "!IsDepDelayed-yes", "!IsDepDelayed-no"),
 }
+LIMITS = ((1000, 20, 5), (1000, 2000, 5), (1000, 2000, 15), (500_000, 20, 15))  # Rows, columns and seconds.
 
 
-def scored(model: str, name: str, fold: int, folds: int = FOLDS) -> tuple[float, float]:
-    """The accuracy, and the seconds that the fit took."""
-    warnings.simplefilter("ignore")  # Ecoli has classes with fewer rows than there are folds.
-    inputs, labels, unseen, truth = outer_fold(name, fold, folds)
+def accuracy(name: str, fold: int) -> float:
+    file, target, twin = CASES[name]
+    inputs, labels = table_to_learn(shared_data("templates-paper") / file, target, [twin]).whole()
+    train, test = list(StratifiedKFold(5, shuffle=True, random_state=0).split(inputs, labels))[fold]
+    model = TemplateSearchClassifier(SECONDS, random_state=fold).fit(inputs.iloc[train], labels[train])
+    return float(model.score(inputs.iloc[test], labels[test]))
+
+
+def _timed(folder: Path, rows: int, columns: int, seconds: int) -> list[str]:
+    rng = np.random.default_rng(0)
+    inputs = pd.DataFrame(rng.standard_normal((rows, columns))).add_prefix("x")
+    labels = inputs.x0 * inputs.x1 + inputs.x2 + 0.3 * rng.standard_normal(rows) > 0
     start = time.monotonic()
-    if model == "templates":
-        fitted = TemplateSearchClassifier(SECONDS, random_state=fold).fit(inputs, labels)
-    elif model == "FLAML":
-        from flaml import AutoML
-
-        text = inputs.select_dtypes("string").columns
-        inputs, unseen = (rows.astype(dict.fromkeys(text, object)).reset_index(drop=True) for rows in (inputs, unseen))
-        fitted = AutoML(task="classification", metric="accuracy", time_budget=SECONDS, n_jobs=1, seed=fold, verbose=0)
-        fitted.fit(inputs, pd.Series(labels, dtype=object))
-    else:
-        inputs = inputs.select_dtypes("number")
-        unseen = unseen.select_dtypes("number")
-        fitted = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), DEFAULTS[model]).fit(inputs, labels)
-    seconds = time.monotonic() - start
-    return float((fitted.predict(unseen) == truth).mean()), seconds
+    TemplateSearchClassifier(seconds, random_state=0).fit(inputs, labels)
+    in_python = time.monotonic() - start
+    folder.mkdir(parents=True)
+    inputs.assign(answer=labels).to_parquet(file := folder / "table.parquet")
+    options = "--target", "answer", "--time-limit", seconds, "--workers", 1, "--out", folder / "model"
+    command = onmar("templates", "fit", file, *options).seconds
+    return [f"{rows:,}", f"{columns:,}", f"{seconds} s", f"{in_python:.1f} s", f"{command:.1f} s"]
 
 
 def measure(scratch: Path) -> str:
-    models = ["templates", "FLAML", *DEFAULTS]
-    jobs = [(model, name, fold) for model in models for name in NAMES for fold in range(FOLDS)]
-    found = pd.DataFrame(jobs, columns=["model", "name", "fold"])
-    found[["accuracy", "seconds"]] = each(scored, jobs, scratch)
-    means = found.pivot_table("accuracy", "name", "model").loc[list(NAMES), models]
-    ranks = means.drop("airlines").round(9).rank(axis=1, ascending=False).mean()
-    rows = [[name, *(f"{value:.3f}" for value in row)] for name, row in means.iterrows()]
-    seconds = found.groupby("model").seconds
-    tenfold = each(scored, [("templates", "spirals", fold, 10) for fold in range(10)], scratch / "tenfold")
-    figures = table(
-        ["", *models],
+    scores = (np.mean(each(accuracy, [(name, fold) for fold in range(5)], scratch)) for name in CASES)
+    times = (_timed(scratch / f"limit-{time.time_ns()}", *limit) for limit in LIMITS)
+    return "\n\n".join(
         [
-            *rows,
-            ["mean rank", *(f"{rank:.2f}" for rank in ranks)],
-            ["longest fit", *(f"{seconds.max()[model]:.1f} s" for model in models)],
-        ],
+            table(list(CASES), [[f"{score:.3f}" for score in scores]]),
+            table(["rows", "columns", "limit", "`fit` in Python", "`onmar templates fit`"], times),
+        ]
     )
-    spirals = pd.DataFrame(tenfold)[0].mean()
-    return f"{figures}\n\nSpirals has only 192 rows. With ten folds, templates score {spirals:.3f} on it."

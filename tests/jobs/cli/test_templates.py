@@ -1,6 +1,7 @@
 import io
 import json
 import shutil
+import sys
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pytest
 from onmar.pipeline.table_model.record import LABEL
 from onmar.pipeline.templates.grammar import KINDS
 
-from support import experiment, finished, loans
+from support import call, experiment, finished, loans
 
 LINE = "ClassifierModel{Sigmoid}"
 
@@ -50,7 +51,8 @@ def test_a_member_of_every_kind_is_read_back_and_one_that_is_lost_is_fitted_agai
         return text if kind.role == "classifier" else f"ClassifierModel{{{text}}}"
 
     loans(table := tmp_path / "loans.csv", 100)
-    template, model = f"Voting{{{', '.join(smallest(*each) for each in KINDS.items())}}}", tmp_path / "model"
+    members = ", ".join(smallest(name, kind) for name, kind in KINDS.items() if not kind.weighted)
+    template, model = f"Blend(folds=2){{1 * Voting{{{members}}}}}", tmp_path / "model"
     assert onmar("templates", "fit", table, "--target", "repaid", "--template", template, "--out", model)[0] == 0
     status, first, messages = onmar("templates", "predict", model, table)
     assert (status, messages) == (0, "")
@@ -87,3 +89,27 @@ def test_a_refused_fit_leaves_nothing_behind_and_touches_no_other_folder(onmar, 
     status, _, message = onmar("templates", "fit", table, "--target", "repayed", "--out", tmp_path / "model")
     assert status == 2 and "did you mean 'repaid'" in message and list(tmp_path.iterdir()) == [table]
     assert "holds other files" in onmar("templates", "fit", table, "--target", "repaid", "--out", tmp_path)[2]
+
+
+def test_a_quantity_is_fitted_and_predicted_without_torch(onmar, tmp_path):
+    table = loans(tmp_path / "loans.csv").dropna()
+    table.assign(limit=3 * table.income + 100).to_csv(file := tmp_path / "limits.csv", index=False)
+    fit = "templates", "fit", file, "--target", "limit", "--task", "regression", "--metric", "mae", "--time-limit", 2
+    script = "import atexit, sys, onmar.jobs.cli as c; atexit.register(lambda: print('torch' in sys.modules)); c.main()"
+    output = call(sys.executable, "-c", script, *fit, "--out", tmp_path / "model").stdout
+    assert "a constant prediction gets" in output and output.endswith("False\n")
+    answers = pd.read_csv(io.StringIO(onmar("templates", "predict", tmp_path / "model", file)[1]))
+    assert np.corrcoef(answers.prediction, table.income)[0, 1] > 0.98
+    assert "needs classes" in onmar("templates", "predict", tmp_path / "model", file, "--probabilities")[2]
+
+
+def test_groups_and_the_last_rows_are_held_out_as_such_and_probabilities_sum_to_one(onmar, tmp_path):
+    table = loans(tmp_path / "loans.csv").assign(family=np.arange(300) // 10)
+    table.to_csv(file := tmp_path / "loans.csv", index=False)
+    fit = "templates", "fit", file, "--target", "repaid", "--template", LINE
+    assert onmar(*fit, "--group", "family", "--out", tmp_path / "groups")[0] == 0
+    assert set(pd.read_parquet(tmp_path / "groups/held-out.parquet").family.value_counts()) == {10}
+    assert onmar(*fit, "--ordered", "--out", tmp_path / "last")[0] == 0
+    assert list(pd.read_parquet(tmp_path / "last/held-out.parquet").income) == list(table.income[240:])
+    answers = pd.read_csv(io.StringIO(onmar("templates", "predict", tmp_path / "last", file, "--probabilities")[1]))
+    assert answers.shape[1] == 5 and answers.iloc[:, 3:].sum(axis=1).to_numpy() == pytest.approx(1, abs=1e-5)

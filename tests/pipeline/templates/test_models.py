@@ -4,8 +4,7 @@ from scipy.optimize import approx_fprime
 from sklearn.datasets import make_classification
 
 from onmar.pipeline import TemplateClassifier, TemplateRegressor
-from onmar.pipeline.templates.building import Classifier, Regressor
-from onmar.pipeline.templates.deadline import fitting
+from onmar.pipeline.templates.building import Classifier
 from onmar.pipeline.templates.grammar import KINDS, Word
 from onmar.pipeline.templates.units import CURVES, squared_error
 
@@ -105,20 +104,17 @@ def test_a_wildcard_is_drawn_anew_for_each_member():
 
 @pytest.mark.parametrize(("name", "key"), [(name, key) for name, kind in KINDS.items() for key in kind.parameters])
 def test_every_parameter_changes_the_model(name, key):
-    kind, (inputs, labels) = KINDS[name], make_classification(160, 6, n_informative=4, flip_y=0.1, random_state=0)
+    inputs, labels = make_classification(160, 6, n_informative=4, flip_y=0.1, weights=[0.6], random_state=0)
+    kind = KINDS[name]
     child = {"classifier": "Tree(depth=3, splitter=random)", "regressor": "BaggingRegressor(members=2){Linear}"}.get(
         kind.below
     )
-    braces = f"{{{child}{f'; {child}' * kind.judged}}}" if child else ""
+    braces = f"{{{'1 * ' * kind.weighted}{child}{f'; {child}' * kind.judged}}}" if child else ""
     known, outputs = kind.parameters[key], []
-    for value in known.options if isinstance(known, Word) else (known.low, min(known.high, 12)):
-        with fitting():
-            if kind.role == "classifier":
-                outputs.append(
-                    Classifier(f"{name}({key}={value}){braces}", 0).fit(inputs, labels).predict_proba(inputs + 0.3)
-                )
-            else:
-                outputs.append(
-                    Regressor(f"{name}({key}={value}){braces}", 0).fit(inputs, 1.0 * labels).predict(inputs + 0.3)
-                )
-    assert not np.array_equal(*outputs)
+    for value in known.options if isinstance(known, Word) else (known.low, min(known.high, max(12, 4 * known.low))):
+        text = f"{name}({key}={value}){braces}"
+        if kind.role == "classifier":
+            outputs.append(TemplateClassifier(text, 0).fit(inputs, labels).predict_proba(inputs + 0.3))
+        else:
+            outputs.append(TemplateRegressor(text, 0).fit(inputs, 1.0 * labels).predict(inputs + 0.3))
+    assert len({each.tobytes() for each in outputs}) == len(outputs)

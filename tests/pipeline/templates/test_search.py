@@ -1,14 +1,27 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_iris, load_wine
+from sklearn.datasets import load_iris, load_wine, make_friedman1
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from onmar.pipeline import InputError, TemplateClassifier, TemplateRegressor, TemplateSearchClassifier
+from onmar.pipeline import (
+    InputError,
+    TemplateClassifier,
+    TemplateRegressor,
+    TemplateSearchClassifier,
+    TemplateSearchRegressor,
+)
+from onmar.pipeline.engine.metrics import METRICS
 from onmar.pipeline.templates import metadatabase, search
-from onmar.pipeline.templates.search import Budget, Search
+from onmar.pipeline.templates.fitness import Judge
+from onmar.pipeline.templates.portfolio import portfolio
+from onmar.pipeline.templates.text import parse
 
 IRIS = load_iris(return_X_y=True)
+QUICK = {
+    "classifier": ["Logistic", "GradientBoosting(rate=0.3)", "KNN"],
+    "regressor": ["Linear", "GradientBoostingRegressor(rate=0.3)", "KernelRidge(centres=50)"],
+}
 
 
 @parametrize_with_checks([TemplateClassifier("Stacking(members=2){?; NaiveBayes}"), TemplateRegressor()])
@@ -16,37 +29,84 @@ def test_scikit_learns_checks_pass_on_a_given_template(estimator, check):
     check(estimator)
 
 
-@pytest.mark.slow
-@parametrize_with_checks([TemplateSearchClassifier(time_limit=3600, generations=1)])
+@parametrize_with_checks([TemplateSearchClassifier(3600, 1), TemplateSearchRegressor(3600, 1)])
 def test_scikit_learns_checks_pass_on_the_search(estimator, check, small):
     check(estimator)
 
 
 @pytest.fixture
 def small(monkeypatch):
-    """One repeat, and no ensembles to start from."""
-    monkeypatch.setattr(search, "REPEATS", (1, 1, 1))
-    monkeypatch.setattr(Search, "_general_forms", lambda *_: [])
+    """A generation has three candidates, and the first ones are quick."""
+    monkeypatch.setattr(search, "GENERATION", 3)
+    monkeypatch.setattr(search, "portfolio", lambda role: [parse(text, role) for text in QUICK[role]])
 
 
-def test_a_generation_limit_makes_the_search_repeatable(small):
-    first, second = (TemplateSearchClassifier(3600, 2, 7).fit(*IRIS) for _ in range(2))
-    assert first.template_ == second.template_ and first.generations_ == 2 and first.score(*IRIS) > 0.93
+def test_a_generation_limit_makes_the_search_repeatable_with_any_number_of_threads(small):
+    first, second = (TemplateSearchClassifier(3600, 3, 7, n_jobs=jobs).fit(*IRIS) for jobs in (1, 2))
+    assert first.template_ == second.template_ and first.generations_ == 3 and first.score(*IRIS) > 0.93
     assert np.array_equal(first.predict_proba(IRIS[0]), second.predict_proba(IRIS[0]))
+
+
+def test_the_templates_text_trains_the_same_model_again(small):
+    inputs, targets = make_friedman1(200, random_state=0)
+    found = TemplateSearchRegressor(3600, 1, 0).fit(inputs, targets)
+    again = TemplateRegressor(found.template_, 0).fit(inputs, targets)
+    assert found.template_.count("*") > 1 and found.score(*make_friedman1(200, random_state=1)) > 0.7
+    np.testing.assert_allclose(again.predict(inputs), found.predict(inputs), rtol=1e-5)
+
+
+@pytest.mark.parametrize("role", QUICK)
+def test_the_shipped_portfolio_holds_different_templates_of_its_role(role):
+    assert len(set(portfolio(role))) == 16 and {each.role for each in portfolio(role)} == {role}
+
+
+def test_the_weights_cancel_opposite_errors_and_leave_out_a_useless_member():
+    rng = np.random.default_rng(0)
+    error = rng.normal(size=300)
+    judge = Judge(METRICS["rmse"], np.zeros(300))
+    counts = judge.weights([error, -2 * error, 5 + rng.normal(size=300)], lambda _: True)
+    assert counts[0] == 2 * counts[1] > 0 == counts[2]
+
+
+def test_a_column_of_a_hundred_categories_is_learned_and_one_of_noise_is_not_believed(small):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(100, size=(2400, 2))
+    table, labels = pd.DataFrame(codes).map("w{}".format), rng.permutation(100)[codes[:, 0]] % 2
+    assert TemplateSearchClassifier(3600, 1, 0).fit(table[:2000], labels[:2000]).score(table[2000:], labels[2000:]) == 1
+    assert TemplateSearchClassifier(3600, 1, 0).fit(table[[1]][:400], labels[:400]).cv_score_ < 0.6
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%b %d, %Y"])
+def test_dates_are_numbers_in_any_spelling(spelling):
+    days = pd.Series(pd.date_range("2020-01-01", periods=400))
+    table, targets = pd.DataFrame({"day": days.dt.strftime(spelling)}), np.arange(400.0)
+    model = TemplateRegressor("BlendRegressor{1 * Linear}", 0).fit(table[::2], targets[::2])
+    assert model.score(table[1::2], targets[1::2]) > 0.999
+
+
+def test_groups_are_held_out_whole(small):
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(80), 5)
+    inputs, labels = rng.normal(size=(80, 4))[groups], rng.integers(2, size=80)[groups]
+    leaking, honest = (TemplateSearchClassifier(3600, 1, 0).fit(inputs, labels, each) for each in (None, groups))
+    assert leaking.cv_score_ > 0.95 and honest.cv_score_ < 0.7
+
+
+def test_ordered_rows_are_judged_on_the_last_ones_and_then_all_are_learned(small):
+    inputs = np.random.default_rng(0).normal(size=(300, 1))
+    labels = (inputs[:, 0] > 0) ^ (np.arange(300) >= 240)
+    assert TemplateSearchClassifier(3600, 1, 0, ordered=True).fit(inputs, labels).cv_score_ < 0.2
+    assert TemplateSearchClassifier(3600, 1, 0).fit(inputs, labels).cv_score_ > 0.7
+
+
+def test_a_metric_of_the_other_task_is_refused():
+    with pytest.raises(ValueError, match="'rmse' is no metric for classification"):
+        TemplateSearchClassifier(scoring="rmse").fit(*IRIS)
 
 
 def test_with_no_time_at_all_it_still_answers_and_says_that_it_cannot_be_repeated():
     with pytest.warns(UserWarning, match="not repeatable"):
         assert TemplateSearchClassifier(0.01, 50, 0).fit(*IRIS).score(*IRIS) > 0.9
-
-
-def test_the_sample_doubles_until_it_is_whole(small, monkeypatch):
-    sizes, sample = [], Search._sample
-    monkeypatch.setattr(search, "FIRST_ROWS", 35)
-    monkeypatch.setattr(Search, "_offspring", lambda _: [])
-    monkeypatch.setattr(Search, "_sample", lambda *given: sizes.append(found := sample(*given)) or found)
-    Search(*IRIS, Budget(3600, 10), np.random.default_rng(0), search.time.monotonic()).run(lambda _: [])
-    assert [each.size.rows for each in sizes] == [30, 60, 120]
 
 
 def test_words_gaps_and_rare_classes_need_no_preparation(small):

@@ -51,12 +51,3 @@ def test_case_spaces_and_default_values_make_no_difference():
 def test_bad_text_is_refused_with_its_cause(text, cause):
     with pytest.raises(BadTemplate, match=cause):
         parse(text)
-
-
-def test_a_wildcard_narrows_to_its_best_options():
-    merit, template = (
-        {"SVM": 0.9, "Tree": 0.8, "KNN": 0.1, "NaiveBayes": 0.2},
-        parse("Bagging{<KNN|SVM|NaiveBayes|Tree>}"),
-    )
-    assert str(once := mutation.narrowed(template, merit)) == "Bagging{<SVM | Tree>}"
-    assert str(mutation.narrowed(once, merit)) == "Bagging{SVM}"
