@@ -1,8 +1,8 @@
 """python -m benchmarks.learn_portfolio FOLDER: learn the shipped portfolio from the development tables.
 
-An unseeded search runs on each table, and the members of its blend become candidates. Every candidate is then
-cross-validated on every table, and FOLDER keeps this metadatabase. The portfolio grows greedily, by the candidate that
-most improves the blends of all tables for the time that it takes.
+An unseeded search runs on each table, and the members of its blend become candidates. So do some quick models with
+random parameters. Every candidate is cross-validated on every table, and FOLDER keeps this metadatabase. The portfolio
+grows greedily, by the candidate that most improves the blends of all tables for the time that it takes.
 """
 
 import hashlib
@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +21,13 @@ from onmar.pipeline.engine.metrics import METRICS, Metric
 from onmar.pipeline.templates import portfolio
 from onmar.pipeline.templates.blend import Examples, Folds
 from onmar.pipeline.templates.candidates import cross_validated, with_any_rounds
+from onmar.pipeline.templates.cost_model import Size, seconds
 from onmar.pipeline.templates.deadline import fitting
 from onmar.pipeline.templates.fitness import Judge
-from onmar.pipeline.templates.grammar import Role
+from onmar.pipeline.templates.grammar import KINDS, Role
 from onmar.pipeline.templates.search import Budget, Search
 from onmar.pipeline.templates.text import parse
-from onmar.pipeline.templates.tree import Node, modern_forms
+from onmar.pipeline.templates.tree import Node, base_forms, modern_forms
 
 from .tables import DEVELOPMENT, each, split
 
@@ -49,24 +51,36 @@ def winners(name: str) -> list[str]:
     return [str(with_any_rounds(member)) for member in outcome.template.children[: 5 if examples.classes else 8]]
 
 
-def _folds(examples: Examples) -> tuple[Folds, Judge]:
+@cache
+def _folds(name: str) -> tuple[Folds, Judge]:
+    examples = _examples(name)
     member = modern_forms(examples.role)[0]
     blend = Node("Blend" if examples.classes else "BlendRegressor", children=(member,), weights=(1,))
     folds = Folds(examples, blend.parameters, 1)
     return folds, Judge(_metric(examples), np.concatenate([fold.held_out[1] for fold in folds.folds]))
 
 
-def trials(name: str, _key: str, _role: Role, texts: list[str]) -> dict[str, tuple[float, list[float] | None]]:
-    """The seconds that each candidate took, and the essence of its out-of-fold predictions if it finished."""
-    examples = _examples(name)
-    folds, judge = _folds(examples)
-    found = {}
-    with fitting():
-        for text in texts:
-            start = time.monotonic()
-            tried = cross_validated(parse(text, examples.role), folds, judge, start + _CANDIDATE_SECONDS, None)
-            found[text] = time.monotonic() - start, tried.essence.tolist() if tried else None
+def _quick_and_random(role: Role) -> list[Node]:
+    rng, size = np.random.default_rng(0), Size(2000, 30, 2)
+    found = []
+    for form in modern_forms(role):
+        known = {name: each for name, each in KINDS[form.kind].parameters.items() if name != "rounds"}
+        drawn = [
+            form.having(**{name: each.moved(each.default, 0.25, rng) for name, each in known.items()})
+            for _ in range(60)
+        ]
+        quick = [each for each in drawn if seconds(each, size) <= 0.6 * seconds(form, size)] or drawn
+        found += quick[: 6 if "rounds" in form.parameters else 2]
     return found
+
+
+def trial(name: str, _digest: str, role: Role, text: str) -> tuple[float, list[float] | None]:
+    """The seconds that a candidate took, and the essence of its out-of-fold predictions if it finished."""
+    folds, judge = _folds(name)
+    start = time.monotonic()
+    with fitting():
+        tried = cross_validated(parse(text, role), folds, judge, start + _CANDIDATE_SECONDS, None)
+    return time.monotonic() - start, tried.essence.tolist() if tried else None
 
 
 @dataclass(frozen=True)
@@ -99,12 +113,15 @@ def _greedy(records: Sequence[_Record], texts: Sequence[str]) -> list[str]:
 def _learned(role: Role, folder: Path) -> list[str]:
     names = [name for name in DEVELOPMENT if split(name, 0).is_regression == (role == "regressor")]
     won = each(winners, [(name,) for name in names], folder)
-    texts = sorted({*map(str, modern_forms(role)), *(text for members in won for text in members)})
-    key = hashlib.sha256(repr(texts).encode()).hexdigest()[:8]
+    others = *modern_forms(role), *_quick_and_random(role), *base_forms(role)[:4]
+    texts = sorted({*map(str, others), *(text for members in won for text in members)})
+    jobs = [(name, hashlib.sha256(text.encode()).hexdigest()[:8], role, text) for name in names for text in texts]
+    found = iter(each(trial, jobs, folder))
     records = []
-    for name, found in zip(names, each(trials, [(name, key, role, texts) for name in names], folder), strict=True):
-        essences = {text: np.array(essence, np.float32) for text, (_, essence) in found.items() if essence}
-        records.append(_Record(_folds(_examples(name))[1], {text: found[text][0] for text in texts}, essences))
+    for name in names:
+        own = {text: next(found) for text in texts}
+        essences = {text: np.array(essence, np.float32) for text, (_, essence) in own.items() if essence}
+        records.append(_Record(_folds(name)[1], {text: taken for text, (taken, _) in own.items()}, essences))
     return _greedy(records, texts)
 
 

@@ -1,7 +1,8 @@
 """What earlier versions stored. Each archive dates from the commit that added it, and must never change.
 
-format-N.zip holds an unfinished experiment and a model. scores-1.zip holds what the first release computed: the traces
-of a grid of every application and approach, those of format-1.zip's experiment once resumed, and a saved estimator.
+format-N.zip holds an unfinished experiment, a model and, from format 3 on, an export. scores-1.zip holds what the first
+release computed: the traces of a grid of every application and approach, those of format-1.zip's experiment once
+resumed, and a saved estimator.
 """
 
 import json
@@ -65,7 +66,7 @@ def test_an_estimator_that_the_first_release_saved_predicts_as_it_did(stored):
     assert list(model.predict(table)) == list(then.idxmax(axis=1))
 
 
-@pytest.mark.parametrize("archive", ["format-1", "format-2"])
+@pytest.mark.parametrize("archive", ["format-1", "format-2", "format-3"])
 def test_an_unfinished_experiment_opens_resumes_from_its_checkpoints_and_reports(unpack, archive, onmar):
     stored = unpack(archive, "scores-1")
     out = stored / "out"
@@ -96,12 +97,19 @@ def test_files_of_format_1_are_kept_without_their_manifest_only_on_the_users_wor
     assert onmar(*command, "--trust-files", "--dry-run")[0] == 0
 
 
-@pytest.mark.parametrize("archive", ["format-1", "format-2"])
+@pytest.mark.parametrize("archive", ["format-1", "format-2", "format-3"])
 def test_a_model_predicts_as_it_did(unpack, archive, onmar):
     stored = unpack(archive)
     assert json.loads(onmar("status", stored / "model", "--json")[1])["done"] == 1
     assert onmar("templates", "predict", stored / "model", stored / "loans.csv", "--out", stored / "now.csv")[0] == 0
     now, then = (pd.read_csv(stored / name) for name in ("now.csv", "predictions.csv"))
+    assert (now.prediction == then.prediction).mean() > 0.98
+
+
+def test_an_exported_model_predicts_as_it_did(unpack, onmar):
+    stored = unpack("format-3")
+    assert onmar("apply", stored / "exported", stored / "loans.csv", "--out", stored / "now.csv")[0] == 0
+    now, then = (pd.read_csv(stored / name) for name in ("now.csv", "applied.csv"))
     assert (now.prediction == then.prediction).mean() > 0.98
 
 
