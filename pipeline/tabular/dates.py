@@ -54,7 +54,7 @@ def date_parts(column: pd.Series, form: str) -> np.ndarray:
             )
         dates = parsed.reindex(codes)
     days = (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
-    return np.column_stack([days, dates.dt.dayofyear, dates.dt.dayofweek, dates.dt.hour]).astype(float)
+    return np.column_stack([days, dates.dt.day_of_year, dates.dt.day_of_week, dates.dt.hour]).astype(float)
 
 
 def _parsed(texts: pd.Series, form: str) -> pd.Series:

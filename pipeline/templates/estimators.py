@@ -65,8 +65,9 @@ class _OnTables(BaseEstimator):
         raise NotImplementedError
 
     def _train(self, template: str, X: Any, y: Any, groups: Any) -> Self:
+        checked = self._begin(X, y, groups)
         with fitting():
-            self.encoding_, self.model_ = fitted(template, *self._begin(X, y, groups))
+            self.encoding_, self.model_ = fitted(template, *checked)
         return self
 
     def _encoded_batches(self, X: Any) -> Iterator[np.ndarray]:

@@ -106,7 +106,7 @@ def test_a_quantity_is_fitted_and_predicted_without_torch(onmar, tmp_path):
 def test_groups_and_the_last_rows_are_held_out_as_such_and_probabilities_sum_to_one(onmar, tmp_path):
     table = loans(tmp_path / "loans.csv").assign(family=np.arange(300) // 10)
     table.to_csv(file := tmp_path / "loans.csv", index=False)
-    fit = "templates", "fit", file, "--target", "repaid", "--template", LINE
+    fit = "templates", "fit", file, "--target", "repaid", "--template", LINE, "--shard-rows", 150
     assert onmar(*fit, "--group", "family", "--out", tmp_path / "groups")[0] == 0
     assert set(pd.read_parquet(tmp_path / "groups/held-out.parquet").family.value_counts()) == {10}
     assert onmar(*fit, "--ordered", "--out", tmp_path / "last")[0] == 0

@@ -10,14 +10,21 @@ from onmar.pipeline.templates.tree import MAX_DEPTH, Wildcard, walk
 def test_printing_and_parsing_round_trip_for_every_kind_of_node():
     rng, kinds, wildcards = np.random.default_rng(0), set(), 0
     for _ in range(60):
-        template = other = parse("Voting{?, ClassifierModel{?}}")
+        template = other = parse("Voting{?, <KNN | Bagging{Tree}>, ClassifierModel{?}}")
         for _ in range(15):
             template, other = mutation.mutant(template, 4, rng), mutation.crossed(other, template, rng)
             for each in (template, other):
                 assert parse(str(each)) == each and str(parse(str(each))) == str(each)
             kinds |= {getattr(node, "kind", None) for _, node in walk(template)}
             wildcards += any(isinstance(node, Wildcard) and node.parts for _, node in walk(template))
-    assert kinds >= set(KINDS) and wildcards > 100
+    assert kinds >= {name for name, kind in KINDS.items() if not kind.is_modern} and wildcards > 100
+
+
+def test_a_blend_is_printed_as_it_is_read_and_stands_only_at_the_top():
+    text = "Blend(folds=3, sharpness=1.2){0.75 * GradientBoosting(rounds=80), 0.25 * Bagging{ExtraTrees}}"
+    assert str(parse(text)) == text and parse(text).weights == (0.75, 0.25)
+    with pytest.raises(BadTemplate, match="top"):
+        parse(f"Bagging{{{text}}}")
 
 
 def test_case_spaces_and_default_values_make_no_difference():
