@@ -13,7 +13,7 @@ from ...pipeline.common.resources import available_cores, peak_memory
 from ...pipeline.common.terminal import OUTPUT, print_warnings
 from ...pipeline.config.settings import DEFAULT_ENCODING
 from ...pipeline.engine.metrics import METRICS
-from ...pipeline.table_model.record import Model, read_model
+from ...pipeline.table_model.record import Model, member_cell, read_model
 from ..execution.local import run_here
 from ..execution.processes import use_one_thread
 from ..planning.status import status_of
@@ -67,7 +67,6 @@ def fit(
     use_one_thread()
     from ...pipeline.table_model.evolving import Means, Request, evolve_model
     from ...pipeline.table_model.members import train_member
-    from ...pipeline.table_model.voting import members_done
 
     request = Request(
         *(target, time_limit, generations, template, ignore or [], text or [], seed, shard_rows, metadatabase),
@@ -75,18 +74,17 @@ def fit(
         group=group,
         ordered=ordered,
     )
-    root = ledger.folder.root
-    model = evolve_model(
-        table.expanduser(), request, root, Means(start - _STARTING_SECONDS, workers or available_cores(), not profile)
-    )
+    root, cores = ledger.folder.root, workers or available_cores()
+    model = evolve_model(table.expanduser(), request, root, Means(start - _STARTING_SECONDS, cores, not profile))
     members = Members(ledger.folder, model.shards)
     _print_template(model)
     if profile:
         Submission(ledger, members, profile).go(dry_run=False)
-    elif model.shards == 1:
-        if not members_done(root, model):
-            train_member(ledger.folder, 0, peak_memory)
-    elif not run_here(ledger, members, workers or available_cores()):
+    elif 1 in (model.shards, cores):  # Starting a worker would take seconds.
+        for shard in range(model.shards):
+            if not ledger.folder.is_done(member_cell(shard)):
+                train_member(ledger.folder, shard, peak_memory)
+    elif not run_here(ledger, members, cores):
         print_failures(status_of(ledger, members))
         raise typer.Exit(1)
     _print_members(root, model)

@@ -36,8 +36,8 @@ from .scores import constant_outputs, score_of
 from .sharding import Sharded, inputs_and_labels, last_rows, whole_groups, write_shards
 
 _LEAST_SECONDS = 0.4
-_CLOSING_SECONDS = 0.8  # For scoring, saving and printing.
-_POOL_SECONDS, _SHARD_SECONDS = 3.0, 0.6  # For starting the workers, and for reading and saving one member.
+_CLOSING_SECONDS = 0.3  # For scoring, saving and printing.
+_POOL_SECONDS, _SHARD_SECONDS = 3.5, 0.4  # For starting the workers, and for reading and saving one member.
 
 
 @dataclass(frozen=True)
@@ -203,7 +203,7 @@ def _budget(request: Request, sharded: Sharded, means: Means) -> Budget:
         final_fits = 0
     elif is_sharded:
         rounds = -(-sharded.shards // means.workers)
-        closing += _POOL_SECONDS + rounds * _SHARD_SECONDS
+        closing += _POOL_SECONDS * (means.workers > 1) + rounds * _SHARD_SECONDS
         final_fits *= rounds / sharded.shards
     spent = time.monotonic() - means.start
     if spent + closing > request.time_limit + 1:

@@ -38,6 +38,20 @@ _TRUSTED = (
 )
 
 
+def _import_skops() -> ModuleType:
+    """It imports every package within scikit-learn, and one of those would import torch, which takes seconds."""
+    if "torch" in sys.modules:
+        return import_module("skops.io")
+    sys.modules["torch"] = None  # type: ignore[assignment]
+    try:
+        return import_module("skops.io")
+    finally:
+        del sys.modules["torch"]
+
+
+_skops = _import_skops()
+
+
 @dataclass(frozen=True)
 class Member:
     encoding: Encoding | Features
@@ -69,8 +83,8 @@ def train_member(folder: Folder, shard: int, peak_memory: Callable[[], int]) -> 
 def open_member(root: Path, model: Model, shard: int) -> Member:
     path = _path(root, shard)
     with suppress(OSError, zipfile.BadZipFile, KeyError, ValueError, TypeError):
-        trusted = [name for name in _skops().get_untrusted_types(file=path) if name.startswith(_TRUSTED)]
-        return _skops().load(path, trusted=trusted)
+        trusted = [name for name in _skops.get_untrusted_types(file=path) if name.startswith(_TRUSTED)]
+        return _skops.load(path, trusted=trusted)
     MESSAGES.print(f"member {shard} was saved by other versions of the code, or is damaged; fitting it again")
     member = _from_its_shard(root, model, shard)
     with suppress(OSError):  # The folder may be someone else's.
@@ -83,20 +97,9 @@ def _from_its_shard(root: Path, model: Model, shard: int) -> Member:
     return Member.trained(model.template, model.seed + shard, table[list(model.columns)], targets)
 
 
-def _skops() -> ModuleType:
-    """It imports every package within scikit-learn, and one of those would import torch, which takes seconds."""
-    if "torch" in sys.modules or "skops.io" in sys.modules:
-        return import_module("skops.io")
-    sys.modules["torch"] = None  # type: ignore[assignment]
-    try:
-        return import_module("skops.io")
-    finally:
-        del sys.modules["torch"]
-
-
 def _keep(member: Member, path: Path) -> None:
     with atomic.writing(path) as file:
-        _skops().dump(member, file, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+        _skops.dump(member, file, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
 def _path(root: Path, shard: int) -> Path:

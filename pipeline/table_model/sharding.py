@@ -90,8 +90,9 @@ def write_shards(
             held_out.append(batch[is_held])
             kept = ~is_held | single
             shard_of_row = (offsets[strata] - places) % shards
-            for shard, part in batch[kept].groupby(shard_of_row[kept]):
-                writers[shard].write_table(pa.Table.from_pandas(part, schema, preserve_index=False))
+            converted = pa.Table.from_pandas(batch, schema, preserve_index=False)
+            for shard in np.unique(shard_of_row[kept]):
+                writers[shard].write_table(converted.filter(kept & (shard_of_row == shard)))
             read, rows = read + len(batch), rows + int(kept.sum())
             advance(len(batch))
     sharded = Sharded(pd.concat(searched), pd.concat(held_out), classes, shards, rows)
@@ -140,10 +141,9 @@ def _arrow_schema(table: LabelledTable[Any]) -> pa.Schema:
 
 @contextmanager
 def _writer(path: Path, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
-    with (
-        atomic.writing(path) as file,
-        pq.ParquetWriter(file, schema, compression="zstd", write_statistics=False, write_page_checksum=True) as writer,
-    ):
+    texts = [field.name for field in schema if field.type == pa.string()]
+    options = {"compression": "zstd", "use_dictionary": texts, "write_statistics": False, "write_page_checksum": True}
+    with atomic.writing(path) as file, pq.ParquetWriter(file, schema, **options) as writer:
         yield writer
 
 

@@ -43,7 +43,8 @@ class Batch:
 
 
 def rows_at_once(width: int) -> int:
-    return 1 + VALUES_AT_ONCE // width
+    """Each column of a batch has a fixed cost, so a wide table gets up to five times the values."""
+    return 1 + max(VALUES_AT_ONCE // width, min(500, 5 * VALUES_AT_ONCE // width))
 
 
 def transposed(

@@ -25,6 +25,7 @@ CUT_SHORT = "the time limit came before the last generation, so this fit is not 
 GENERATION = 8  # Candidates.
 _MOST_KEPT = 40  # Candidates whose models stay in memory. A large table keeps fewer.
 _MOST_HELD_OUT = 20_000
+_FEW_ROWS = 300  # With fewer, a member should miss as few of them as possible.
 _CANDIDATE_SHARE = 0.25  # Of the time limit.
 _DEEPEST = 2
 
@@ -144,15 +145,18 @@ class Search:
         return bool(self._budget.generations) or refitting <= max(0, self._end - time.monotonic())
 
     def _offspring(self) -> Template:
-        """A mutant of a member of the blend, or of the best of a family. Good families are mutated more often."""
-        rng = self.rng
-        if rng.random() < 0.5:
-            parent = mutation.pick(self._blend, rng)[0]
-        else:
-            leaders = _best_of_each_family(self._kept)
-            parent = leaders[min(rng.integers(len(leaders), size=2))]
+        """A mutant of a member of the blend, or of the best of a family. Good and quick ones are mutated more often."""
+        rng, picks = self.rng, sum(count for _, count in self._blend)
+        leaders = _best_of_each_family(self._kept)
+        merits = [(each, count / picks) for each, count in self._blend]
+        merits += [(each, 0.5 / (rank + 2)) for rank, each in enumerate(leaders)]
+        odds = np.array([merit / (0.02 + self._seconds_of(each)) ** 0.7 for each, merit in merits])
+        parent = merits[rng.choice(len(merits), p=odds / odds.sum())][0]
         is_modern = mutation.families(parent.proposed) & {form.kind for form in modern_forms(self.examples.role)}
         return with_any_rounds(mutation.mutant(parent.proposed, -1 if is_modern else _DEEPEST, rng, spread=0.2))
+
+    def _seconds_of(self, candidate: Candidate) -> float:
+        return self._estimate(candidate.template) if self._budget.generations else candidate.seconds
 
     def _seconds_left(self) -> float:
         refitting = self._budget.final_fits * sum(each.seconds for each, _ in self._blend)
@@ -230,7 +234,9 @@ def _blend_for(examples: Examples, limit: float, budget: Budget, ordered: bool) 
     blend = Node("Blend" if examples.classes else "BlendRegressor", children=(boosting,), weights=(1,))
     once = seconds(boosting, Size(rows, columns, examples.classes or 1))
     allowed = max(0.05, 2 * _CANDIDATE_SHARE * limit / (1 + budget.final_fits))
-    if rows <= _MOST_HELD_OUT and not one_fold and (5 * once < allowed or rows < 300):
+    if rows < _FEW_ROWS and not one_fold:
+        return blend.having(folds=10) if 40 * once < allowed else blend
+    if rows <= _MOST_HELD_OUT and not one_fold and 5 * once < allowed:
         return blend
     usable = min(rows, max(1000, int(2 * rows * allowed / once)))
     folds = min(20, max(5, math.ceil(usable / _MOST_HELD_OUT)))
