@@ -1,5 +1,6 @@
 """`onmar templates`: evolve an ensemble for a table, and use it."""
 
+import gc
 import math
 import time
 from pathlib import Path
@@ -65,8 +66,12 @@ def fit(
     if profile:
         check_site(ledger, profile, dry_run=False)
     use_one_thread()
+    gc.disable()  # Collecting during these imports, and again at the exit, would take a second of the limit.
     from ...pipeline.table_model.evolving import Means, Request, evolve_model
     from ...pipeline.table_model.members import train_member
+
+    gc.freeze()
+    gc.enable()
 
     request = Request(
         *(target, time_limit, generations, template, ignore or [], text or [], seed, shard_rows, metadatabase),

@@ -35,7 +35,7 @@ class MemberWork(Work):
         return self.folder.is_done(member_cell(self.shard), exists)
 
     def modules(self) -> list[str]:
-        return ["onmar.pipeline.table_model.members"]
+        return ["onmar.pipeline.table_model.members", "xgboost"]
 
     def estimate(self, seconds: float) -> Estimate:
         model = read_model(self.folder.root)

@@ -9,7 +9,6 @@ from contextvars import ContextVar
 
 import numpy as np
 import sklearn
-from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 
 _deadlines = ContextVar("deadlines", default=(math.inf, math.inf))
@@ -24,7 +23,6 @@ def fitting() -> Iterator[None]:
     """Quiet, for all threads. Only the thread that starts the others may enter it."""
     with warnings.catch_warnings(), until(math.inf):
         warnings.simplefilter("ignore", ConvergenceWarning)  # Iterations are a parameter like any other.
-        warnings.simplefilter("ignore", LinAlgWarning)  # The solver then takes another way.
         warnings.filterwarnings("ignore", "Number of classes in training fold|The number of unique classes")
         yield
 

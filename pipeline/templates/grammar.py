@@ -148,7 +148,7 @@ _MODERN = {
     "RandomForest": Kind("classifier", _FOREST),
     "ExtraTrees": Kind("classifier", _FOREST),
     "DeepNetwork": Kind("classifier", _DEEP),
-    "Logistic": Kind("classifier", {"c": Number(1.0, 1e-4, 1e6)}),
+    "Logistic": Kind("classifier", {"c": Number(1.0, 1e-4, 1e3)}),
     "KernelLogistic": Kind("classifier", _KERNEL),
     "Blend": Kind("classifier", _FOLDS | _ADJUSTED, "classifier", several=True, weighted=True),
     "GradientBoostingRegressor": Kind("regressor", _BOOSTING),

@@ -21,8 +21,10 @@ MOST_ROWS_IN_A_TREE = 20_000
 
 
 def unfitted(node: Node, seed: int) -> Any:
+    if node.kind == "Logistic":
+        return LogisticRegression(C=node.parameters["c"], max_iter=100, tol=1e-3)
     families = {"Gradient": GradientBoosting, "Deep": DeepNetwork, "Kernel": Kernel, "Random": Forest, "Extra": Forest}
-    model = next((model for start, model in families.items() if node.kind.startswith(start)), Logistic)
+    model = next(model for start, model in families.items() if node.kind.startswith(start))
     return model(node.kind, node.parameters, node.role == "classifier", seed)
 
 
@@ -199,20 +201,6 @@ class Forest(_Model):
         inputs = np.ascontiguousarray(inputs, np.float32)
         means: Any = sum(tree.predict(inputs) for tree in self.trees_) / len(self.trees_)
         return means if self.classifies else means.ravel()
-
-
-class Logistic(_Model):
-    _MOST_FOR_NEWTON = 300  # Weights. Newton's method converges even where columns are almost collinear.
-
-    def fit(self, inputs: np.ndarray, targets: np.ndarray) -> Self:
-        self.linear_ = LogisticRegression(C=self.parameters["c"], tol=1e-3)
-        if inputs.shape[1] * targets.max() <= self._MOST_FOR_NEWTON:
-            self.linear_.set_params(solver="newton-cholesky", tol=1e-6, max_iter=25)
-        self.linear_.fit(inputs.astype(float), targets)
-        return self
-
-    def predict(self, inputs: np.ndarray) -> np.ndarray:
-        return self.linear_.predict_proba(inputs.astype(float))
 
 
 class Kernel(_Model):
