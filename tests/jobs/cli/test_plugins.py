@@ -51,7 +51,7 @@ def test_a_meta_learner_serves_offmar_too(run, tmp_path):
         (
             "mine.py",
             "from onmar.pipeline import Application\nclass A(Application): pass",
-            "lacks the methods load, predict",
+            "lacks the methods predict, start, step",
         ),
     ],
 )

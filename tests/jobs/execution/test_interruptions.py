@@ -154,6 +154,8 @@ def test_a_cnn_cell_killed_in_mid_run_resumes_to_identical_scores(run, tmp_path)
             tmp_path,
             "cnn",
             approaches=["onmar-knn"],
+            timesteps=16,
+            theta_t=3,
             trial_batches=3,
             generations=1,
             multiply_adds_per_pixel=2000,
