@@ -94,7 +94,8 @@ def _tests(study: Study, answers: Sequence[Answer]) -> Iterator[str]:
         return
     yield (
         f"Approaches were compared by two-sided Wilcoxon signed-rank tests at the level {ALPHA}, with Holm's "
-        "correction. On one dataset, the runs were paired by their number."
+        "correction. An approach was called the best if all its comparisons passed without correction (an "
+        "intersection-union test). On one dataset, the runs were paired by their number."
     )
     several = {name: each.basis for name, each in standings.items() if len(each.scores.datasets) > 1}
     for basis, how in (

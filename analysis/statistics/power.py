@@ -37,9 +37,11 @@ def size_of(standing: Standing) -> int:
 
 
 def _chance_of_a_winner(contrasts: Sequence[Contrast]) -> np.ndarray:
-    """Holm's correction lets the closest comparison pass at ALPHA, the next at half of that, and so on."""
-    effects = sorted((_effect(each.differences), len(each.differences)) for each in contrasts)
-    return np.prod([_power(*effect, ALPHA / place) for place, effect in enumerate(effects, 1)], axis=0)
+    """All comparisons share the leader's luck, which is half of their variance. So this averages over that luck."""
+    luck, weights = np.polynomial.hermite_e.hermegauss(21)
+    alone = np.array([_power(_effect(each.differences), len(each.differences), ALPHA) for each in contrasts])
+    given_the_luck = ndtr(math.sqrt(2) * ndtri(alone.reshape(-1, MOST, 1)) + luck).prod(axis=0)
+    return given_the_luck @ weights / weights.sum()
 
 
 def _chance_of_settling_each(contrasts: Sequence[Contrast], standing: Standing) -> np.ndarray:

@@ -25,7 +25,7 @@ class Outcome(Enum):
 class Judgement:
     contrast: Contrast
     outcome: Outcome
-    p_holm: float
+    p_holm: float  # For a leader that beats all others, it is the p-value of that whole statement.
 
 
 @dataclass(frozen=True)
@@ -52,15 +52,19 @@ class Standing:
 def standing(scores: Scores, margin: float) -> Standing:
     """`margin` is in points or per cent.
 
-    "The leader beats all others" needs all of its own comparisons to pass, so they are its family. "The leader beats
-    this one" could have come from any pair, since the scores chose the leader, so all pairs are its family.
+    "The leader beats all others" is said only if every one of its comparisons passes, and so it needs no correction
+    (an intersection-union test; Berger 1982). "The leader beats this one" could have come from any pair, since the
+    scores chose the leader, so all pairs are its family.
     """
     leader, *others = in_order(scores)
     basis = scores.basis(math.comb(len(scores.approaches), 2))
     margin = scores.scale.margin(margin)
     contrasts = [scores.contrast(leader, other, basis) for other in others]
-    judgements = judge(contrasts, margin)
-    if any(each.outcome is not Outcome.BETTER for each in judgements):
+    tests = [contrast.test for contrast in contrasts if not contrast.is_split]
+    if sum(test.direction > 0 and test.p_two_sided < ALPHA for test in tests) == len(contrasts):
+        largest = max((test.p_two_sided for test in tests), default=1.0)
+        judgements = [Judgement(contrast, Outcome.BETTER, largest) for contrast in contrasts]
+    else:
         rest = [scores.contrast(first, second, basis) for first, second in combinations(others, 2)]
         judgements = judge(contrasts, margin, rest)
     return Standing(scores, leader, basis, margin, judgements)
