@@ -1,6 +1,6 @@
 """Fashion-MNIST's official test set.
 
-This is one run of `frugal` with `training = "modern"`, `split = "given"`, `precision = "bfloat16"`, 40 timesteps and
+This is one run of `frugal` with `training = "modern"`, `split = "given"`, `precision = "bfloat16"`, 20 timesteps and
 the default budget. It trains on 54,000 images and chooses its designs on 6,000.
 """
 
@@ -12,7 +12,7 @@ EXPERIMENT = """
 runs = 1
 approaches = ["frugal"]
 datasets.fashion-mnist.split = "given"
-applications.cnn = { datasets = ["fashion-mnist"], training = "modern", precision = "bfloat16", timesteps = 40 }
+applications.cnn = { datasets = ["fashion-mnist"], training = "modern", precision = "bfloat16", timesteps = 20 }
 """
 
 
