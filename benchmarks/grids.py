@@ -51,6 +51,7 @@ def made_up(scratch: Path, runs: int, *, traces: bool) -> tuple[Path, Folder]:
             chance_score=0.1,
             higher_is_better=True,
             metric="accuracy",
+            select_on="validation",
         )
         tables.write_result(result)
     return file, folder

@@ -66,8 +66,9 @@ def summarise_traces(traces: pd.DataFrame, metric: Metric, select_on: pd.Series,
 def _predictions(traces: pd.DataFrame, metric: Metric, select_on: pd.Series) -> pd.DataFrame:
     """The timesteps at which a gate predicted a score, with the score that followed."""
     asked = traces.dropna(subset="predicted_score")
-    part = asked.approach.map(select_on)
-    actual = asked.test_score.where(part == "test", asked.validation_score)
+    on_test = asked.approach.map(select_on) == "test"
+    part = np.where(on_test, "test", "validation")
+    actual = asked.test_score.where(on_test, asked.validation_score)
     optimism = metric.signed(asked.predicted_score - actual)
     return asked.assign(part=part, actual=actual, optimism=optimism, error=optimism.abs())[np.isfinite(optimism)]
 
