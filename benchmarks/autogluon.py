@@ -1,9 +1,10 @@
 """The template search against AutoGluon.
 
 Each method gets 30 seconds on one core, and optimises log loss or RMSE. AutoGluon has LightGBM, CatBoost, random
-forests and extra trees, with 5 bagged folds. "Boosting" is scikit-learn's histogram boosting with its defaults. We
-developed the search and learned its portfolio on 12 other tables, and never ran it on these 10 before. Each figure is
-the mean of two random splits that test on 30% of the rows.
+forests and extra trees, with 5 bagged folds. FLAML has the learners of its usual installation. It does not get
+CatBoost, with which one fit was still running after 14 minutes. "Boosting" is scikit-learn's histogram boosting with
+its defaults. We developed the search and learned its portfolio on 12 other tables. Each figure is the mean of two
+random splits that test on 30% of the rows.
 
 The first table gives accuracy and log loss, or R² for the last three tables. The second gives the lead of the
 templates, with a 95% interval over the tables. For log loss, a negative lead is better. This benchmark needs

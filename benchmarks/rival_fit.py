@@ -30,6 +30,7 @@ def autogluon(train: pd.DataFrame, unseen: pd.DataFrame, seconds: float, folder:
 def flaml(train: pd.DataFrame, unseen: pd.DataFrame, seconds: float, folder: Path) -> tuple[np.ndarray, float]:
     from flaml import AutoML
 
+    sys.modules["catboost"] = None  # FLAML takes up CatBoost if it can import it, and then overruns its limit.
     is_regression = train.target.dtype.kind == "f"
     task, metric = ("regression", "rmse") if is_regression else ("classification", "log_loss")
     model = AutoML(task=task, metric=metric, time_budget=seconds, n_jobs=1, verbose=0)
