@@ -53,7 +53,8 @@ def scored(method: str, name: str, seed: int) -> dict[str, float]:
     inputs, unseen = data.inputs, data.unseen
     model: Any
     if method == "boosting":
-        kinds = {name: pd.CategoricalDtype(inputs[name].dropna().unique()) for name in inputs.select_dtypes("string")}
+        words = inputs.select_dtypes("string")
+        kinds = {name: pd.CategoricalDtype(words[name].dropna().unique().astype(object)) for name in words}
         varying = inputs.columns[inputs.nunique() > 1]
         inputs, unseen = (rows.astype(kinds)[varying] for rows in (inputs, unseen))
         model = (HistGradientBoostingRegressor if data.is_regression else HistGradientBoostingClassifier)(
