@@ -2,8 +2,9 @@
 
 Each search has 5 seconds on one core. The portfolio was learned on 12 tables, and these are 10 others, each with three
 random splits. An unseeded search starts from every base model with its default parameters, with the strongest kinds
-first. The loss is the log loss or the mean squared error on the test rows. The table says by how many per cent the
-portfolio lowers it, and the mean has a 95% interval over the tables.
+first. The loss is the log loss or the mean squared error on the test rows. The gain is 100 times the natural
+logarithm of the unseeded search's loss over the portfolio's, so a small gain is about a percentage. The mean has a 95%
+interval over the tables.
 """
 
 import time
