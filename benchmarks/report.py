@@ -1,7 +1,8 @@
 """The report on a large grid.
 
 `onmar report` runs on the paper's grid, and on a grid with ten times the runs. The results and the traces are
-synthetic, and the traces have their full length.
+synthetic, and the traces have their full length. The figures are drawn on up to four cores. The memory is that
+of the main process.
 """
 
 from pathlib import Path

@@ -1,19 +1,16 @@
 """Writes DIR/report: one page that needs nothing else, and each of its tables and figures as files."""
 
 import base64
-import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 import jinja2
 import pandas as pd
-from matplotlib.figure import Figure
 
 from ...pipeline.common import atomic
 from ...pipeline.common.formatting import count
-from ..figures.canvas import COLUMN_WIDTH, TEXT_WIDTH, Canvas
-from ..figures.looks import Look, looks_for
+from ..figures.looks import looks_for
 from ..figures.style import fonts_for, styled
 from ..loading.study import PAIR, Study
 from ..statistics.comparisons import overall, pairwise
@@ -24,10 +21,9 @@ from .cautions import cautions
 from .contents import sections
 from .latex import as_latex, latex_text
 from .methods import methods
-from .parts import Picture
+from .pictures import picture_files
 from .tables import Table, as_csv, as_markdown, markdown_text
 
-_DPI = 200
 _MOST_ROWS = 2000  # Of a table in the page, in Markdown or in LaTeX.
 _INDEX = ".written"  # The files of the last report. Only those are ever removed.
 
@@ -56,8 +52,7 @@ def write_report(study: Study, folder: Path) -> Path:
         )
     looks = looks_for(study.approaches)
     with styled(families):
-        for picture in (picture for section in contents for picture in section.pictures):
-            files |= _picture_files(picture, looks)
+        files |= picture_files([picture for section in contents for picture in section.pictures], looks)
 
     tested = {finding.claim for finding in claims if finding.was_tested}
     pages = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True)
@@ -96,27 +91,6 @@ def _table_files(tables: Iterable[Table]) -> dict[str, bytes]:
             files[f"tables/{table.name}.md"] = as_markdown(table).encode()
             files[f"tables/{table.name}.tex"] = as_latex(table).encode()
     return files
-
-
-def _picture_files(picture: Picture, looks: Mapping[str, Look]) -> dict[str, bytes]:
-    """The narrow one has no title, since a paper gives it a caption."""
-
-    def drawn(width: float, title: str) -> Figure:
-        canvas = Canvas(width, looks, title)
-        picture.draw(canvas)
-        return canvas.finished()
-
-    figure = drawn(TEXT_WIDTH, picture.title)
-    files = {f"figures/{picture.name}.{kind}": _saved(figure, kind) for kind in ("png", "pdf")}
-    if picture.is_main:
-        files[f"figures/{picture.name}.column.pdf"] = _saved(drawn(COLUMN_WIDTH, ""), "pdf")
-    return files
-
-
-def _saved(figure: Figure, kind: str) -> bytes:
-    file = io.BytesIO()
-    figure.savefig(file, format=kind, dpi=_DPI, metadata={"CreationDate": None} if kind == "pdf" else None)
-    return file.getvalue()
 
 
 def _publish(files: dict[str, bytes], folder: Path) -> None:

@@ -1,11 +1,6 @@
 """Evaluating candidates: one after another, or on the cores that no other cell is using."""
 
 import math
-import multiprocessing
-import os
-import signal
-import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import dataclass, field
@@ -14,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..common.errors import Diverged
+from ..common.helpers import helper_pool, signals_blocked
 from ..config.settings import ApplicationSettings
 from .application import Application, measured
 from .clock import Clock, Spent
@@ -63,14 +59,10 @@ class Evaluator:
         if not self._helpers or self._helpers[0] != cores:
             self.close()
             _inherited[:] = [self]
-            self._helpers = cores, ProcessPoolExecutor(cores, multiprocessing.get_context("fork"), _start_helper)
+            self._helpers = cores, helper_pool(cores)
         saved = self.application.save(state)
-        # A helper is forked with these blocked and keeps them so: it is its cell that saves and stops.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        try:
+        with signals_blocked():
             pending = [self._helpers[1].submit(_help, t, saved, key, design) for key, design in designs.items()]
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         yield from (each.result() for each in as_completed(pending))
 
     def close(self) -> None:
@@ -86,16 +78,6 @@ class Evaluator:
             except Diverged:
                 score = self.metric.worst
         return key, score, clock.spent["search"]
-
-
-def _start_helper() -> None:
-    def leave_with(parent: int) -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(0)
-
-    parent = multiprocessing.parent_process()
-    threading.Thread(target=leave_with, args=(parent.pid if parent else 0,), daemon=True).start()
 
 
 def _help(t: int, saved: Mapping[str, np.ndarray], key: str, design: Design) -> tuple[str, float, Spent]:

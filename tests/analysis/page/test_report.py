@@ -89,7 +89,7 @@ def assert_latex_fits(report):
 
 
 def test_the_latex_of_the_papers_grid_fits_the_text_width(onmar, tmp_path, monkeypatch):
-    monkeypatch.setattr("onmar.analysis.page.report._picture_files", lambda each, _: {f"figures/{each.name}.png": b""})
+    monkeypatch.setattr("onmar.analysis.page.pictures._files_of", lambda each, _: {f"figures/{each.name}.png": b""})
     cells = [cell for cell in load_experiment("paper").cells() if cell.run < 8]
     table, rng = pd.DataFrame(cells), np.random.default_rng(0)
     table["test_accuracy"], table["cpu_seconds"] = rng.random(len(table)), 1e5 * rng.random(len(table))
@@ -129,3 +129,15 @@ def test_a_table_of_errors_is_reported_with_its_reference(onmar, tmp_path):
     assert onmar("report", tmp_path / "t.csv", "--out", tmp_path, "--reference", "A")[0] == 0
     assert "b has the lowest mean test RMSE" in (tmp_path / "report/index.html").read_text()
     assert pd.read_csv(tmp_path / "report/tables/reference.csv").lead.item() > 90
+
+
+def test_figures_drawn_on_several_cores_are_the_same_files(onmar, tmp_path, monkeypatch):
+    table = table_of(tmp_path / "scores.csv", ["a", "b", "c"], datasets=("digits", "fruit"))
+    monkeypatch.setattr("onmar.analysis.page.pictures._PICTURES_PER_HELPER", 1)
+    figures = {}
+    for cores in (1, 2):
+        monkeypatch.setattr("onmar.analysis.page.pictures.available_cores", lambda cores=cores: cores)
+        assert onmar("report", table, "--out", tmp_path / str(cores))[0] == 0
+        figures[cores] = {path.name: path.read_bytes() for path in tmp_path.glob(f"{cores}/report/figures/*")}
+    assert len(figures[1]) > 4
+    assert figures[1] == figures[2]
