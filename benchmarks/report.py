@@ -1,8 +1,8 @@
 """The report on a large grid.
 
 `onmar report` runs on the paper's grid, and on a grid with ten times the runs. The results and the traces are
-synthetic, and the traces have their full length. The figures are drawn on up to four cores. The memory is that
-of the main process.
+synthetic, and the traces have their full length. The report uses up to four cores. The memory is that of the
+main process, and each helper also holds the traces of one application and dataset.
 """
 
 from pathlib import Path

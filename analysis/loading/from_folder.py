@@ -1,18 +1,31 @@
 """A study of an experiment's folder, finished or not."""
 
 from collections import defaultdict
+from functools import partial
+from typing import NamedTuple
 
 import pandas as pd
 
 from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import count, some
+from ...pipeline.common.helpers import shared_out
 from ...pipeline.common.terminal import MESSAGES
 from ...pipeline.experiment.cell import Cell
 from ...pipeline.storage.folder import Folder
-from ...pipeline.storage.manifest import read_manifest
+from ...pipeline.storage.manifest import Manifest, read_manifest
 from ...pipeline.storage.reading import read_cells, unusable_files
 from .study import Study, approaches_in, tidy
-from .trace_summaries import TRACE_COLUMNS, summarise_traces
+from .trace_summaries import TRACE_COLUMNS, TraceSummary, summarise_traces
+
+_CELLS_PER_HELPER = 200  # Fewer would not repay its start.
+
+
+class _Pair(NamedTuple):
+    names: tuple[str, str]  # Of the application and the dataset.
+    results: pd.DataFrame | None
+    summary: TraceSummary | None
+    damaged: list[Cell]
+    untraced: list[Cell]
 
 
 def study_of_folder(folder: Folder) -> Study:
@@ -25,24 +38,12 @@ def study_of_folder(folder: Folder) -> Study:
     for cell in sorted(cells, key=lambda cell: order.index(cell.approach)):
         if cell in stored:
             by_pair[cell.pair].append(cell)
-    tables = []
-    trace_summaries = {}
-    damaged: list[Cell] = []
-    untraced: list[Cell] = []
-    for pair, theirs in sorted(by_pair.items()):
-        results, unreadable = read_cells(folder, manifest, "results", theirs)
-        damaged += unreadable
-        if results is None:
-            continue
-        tables.append(results)
-        readable = [cell for cell in theirs if cell not in unreadable]
-        traces, unreadable = read_cells(folder, manifest, "traces", readable, TRACE_COLUMNS)
-        untraced += unreadable
-        if traces is not None:
-            setup = experiment.setups[pair]
-            select_on = results.groupby("approach").select_on.first()
-            summary = summarise_traces(traces, setup.metric, select_on, set(results.approach[results.budget.notna()]))
-            trace_summaries[setup.application, setup.dataset] = summary
+    groups = [theirs for _, theirs in sorted(by_pair.items())]
+    read = shared_out(partial(_read_pair, folder, manifest), groups, len(stored) // _CELLS_PER_HELPER)
+    tables = [each.results for each in read if each.results is not None]
+    trace_summaries = {each.names: each.summary for each in read if each.summary is not None}
+    damaged = [cell for each in read for cell in each.damaged]
+    untraced = [cell for each in read for cell in each.untraced]
     if damaged and not tables:
         raise InputError(unusable_files(folder, "results", damaged))
     if not tables:
@@ -70,3 +71,18 @@ def study_of_folder(folder: Folder) -> Study:
     results = tidy(pd.concat(tables, ignore_index=True))
     reference = experiment.reference if experiment.reference in set(results.approach) else None
     return Study(experiment.name, results, trace_summaries, gaps, manifest, reference)
+
+
+def _read_pair(folder: Folder, manifest: Manifest, cells: list[Cell]) -> _Pair:
+    setup = manifest.experiment.setups[cells[0].pair]
+    names = setup.application, setup.dataset
+    results, damaged = read_cells(folder, manifest, "results", cells)
+    if results is None:
+        return _Pair(names, None, None, damaged, [])
+    readable = [cell for cell in cells if cell not in damaged]
+    traces, untraced = read_cells(folder, manifest, "traces", readable, TRACE_COLUMNS)
+    if traces is None:
+        return _Pair(names, results, None, damaged, untraced)
+    select_on = results.groupby("approach").select_on.first()
+    budgeted = set(results.approach[results.budget.notna()])
+    return _Pair(names, results, summarise_traces(traces, setup.metric, select_on, budgeted), damaged, untraced)

@@ -1,4 +1,4 @@
-"""A summary of the traces of one application and dataset, so that only one pair's traces are in memory at a time."""
+"""A summary of the traces of one application and dataset, so that a process holds one pair's traces at a time."""
 
 import json
 from collections import Counter, defaultdict

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..common.errors import Diverged
-from ..common.helpers import helper_pool, signals_blocked
+from ..common.helpers import dismiss, helper_pool, signals_blocked
 from ..config.settings import ApplicationSettings
 from .application import Application, measured
 from .clock import Clock, Spent
@@ -67,7 +67,7 @@ class Evaluator:
 
     def close(self) -> None:
         if self._helpers:
-            self._helpers[1].shutdown(cancel_futures=True)
+            dismiss(self._helpers[1])
             self._helpers = None
 
     def _one(self, t: int, state: Any, key: str, design: Design) -> tuple[str, float, Spent]:

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_iris
 
 from onmar.analysis.figures.canvas import Canvas
 from onmar.analysis.figures.looks import looks_for
@@ -131,13 +132,22 @@ def test_a_table_of_errors_is_reported_with_its_reference(onmar, tmp_path):
     assert pd.read_csv(tmp_path / "report/tables/reference.csv").lead.item() > 90
 
 
-def test_figures_drawn_on_several_cores_are_the_same_files(onmar, tmp_path, monkeypatch):
-    table = table_of(tmp_path / "scores.csv", ["a", "b", "c"], datasets=("digits", "fruit"))
+def test_a_report_made_on_several_cores_has_the_same_files(onmar, tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    flowers = tmp_path / "flowers.csv"
+    load_iris(as_frame=True).frame.to_csv(flowers, index=False)
+    datasets = {name: {"path": flowers.name, "label_column": "target"} for name in ("first", "second")}
+    settings = {"datasets": list(datasets), "timesteps": 2, "generations": 1, "depth": 1}
+    run_in_process(experiment(tmp_path, "templates", runs=2, top={"datasets": datasets}, **settings), out)
+    next(out.glob("traces/*/*/*/run-001.parquet")).unlink()
     monkeypatch.setattr("onmar.analysis.page.pictures._PICTURES_PER_HELPER", 1)
-    figures = {}
+    monkeypatch.setattr("onmar.analysis.loading.from_folder._CELLS_PER_HELPER", 1)
+    monkeypatch.setattr("onmar.pipeline.common.helpers.available_memory", lambda: 2**40)
+    files = {}
     for cores in (1, 2):
-        monkeypatch.setattr("onmar.analysis.page.pictures.available_cores", lambda cores=cores: cores)
-        assert onmar("report", table, "--out", tmp_path / str(cores))[0] == 0
-        figures[cores] = {path.name: path.read_bytes() for path in tmp_path.glob(f"{cores}/report/figures/*")}
-    assert len(figures[1]) > 4
-    assert figures[1] == figures[2]
+        monkeypatch.setattr("onmar.pipeline.common.helpers.available_cores", lambda cores=cores: cores)
+        assert onmar("report", out)[0] == 0
+        files[cores] = {path: path.read_bytes() for path in out.glob("report/**/*.*")}
+        shutil.rmtree(out / "report")
+    assert b"trace that is missing" in files[2][out / "report/index.html"]
+    assert files[1] == files[2]
