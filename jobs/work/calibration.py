@@ -106,14 +106,12 @@ def calibrate(pair: Pair, seconds: float) -> Calibration:
 
     samples, cold_start = _take_samples(setup, dataset, seconds)
     last = samples[-1]
-    traces = [sample.progress.trace for sample in samples]
+    traces = [_with_cpu_shares(sample.progress.trace) for sample in samples]
     first = [trace[0] for trace in traces]
     later = [row for trace in traces for row in trace[1:]] or first
-    # A node runs a cell to a core, so what counts is CPU time, however busy this machine is.
-    busy = sum(trace[-1].elapsed_cpu_seconds for trace in traces) / sum(trace[-1].elapsed_seconds for trace in traces)
 
-    def typical(rows: Sequence[Timestep], part: Callable[[Timestep], float]) -> float:
-        return busy * mean(map(part, rows))
+    def typical(rows: Sequence[tuple[Timestep, float]], part: Callable[[Timestep], float]) -> float:
+        return mean(share * part(row) for row, share in rows)
 
     def growth(state: Any) -> float:
         sampled = _evaluations(last.application, state, last.problem.settings)
@@ -146,6 +144,13 @@ def calibrate(pair: Pair, seconds: float) -> Calibration:
         caveat=caveat,
         sizes=sizes,
     )
+
+
+def _with_cpu_shares(trace: Sequence[Timestep]) -> list[tuple[Timestep, float]]:
+    """A node runs a cell to a core, so what counts is CPU time. This machine may be busier at one timestep."""
+    cpu = np.diff([row.elapsed_cpu_seconds for row in trace], prepend=0)
+    wall = np.diff([row.elapsed_seconds for row in trace], prepend=0)
+    return list(zip(trace, (cpu / wall).tolist(), strict=True))
 
 
 def _take_samples(setup: Setup, dataset: Dataset, seconds: float) -> tuple[list[_Sample], float]:
