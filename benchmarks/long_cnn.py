@@ -1,7 +1,8 @@
 """Fashion-MNIST's official test set.
 
-This is one run of `frugal` with `training = "modern"`, `split = "given"`, `precision = "bfloat16"`, 20 timesteps and
-the default budget. It trains on 54,000 images and chooses its designs on 6,000.
+This is one run of `frugal` with `training = "modern"`, `split = "given"`, `precision = "bfloat16"`, 40 timesteps and
+the default budget. It trains on 54,000 images and chooses its designs on 6,000. The number of timesteps was not fixed
+in advance: we doubled it after 20 had reached a test accuracy of 0.9294 in 14 minutes.
 """
 
 from pathlib import Path
@@ -12,7 +13,7 @@ EXPERIMENT = """
 runs = 1
 approaches = ["frugal"]
 datasets.fashion-mnist.split = "given"
-applications.cnn = { datasets = ["fashion-mnist"], training = "modern", precision = "bfloat16", timesteps = 20 }
+applications.cnn = { datasets = ["fashion-mnist"], training = "modern", precision = "bfloat16", timesteps = 40 }
 """
 
 
