@@ -13,6 +13,8 @@ from multiprocessing.context import ForkServerContext
 import psutil
 from threadpoolctl import threadpool_limits
 
+from ...pipeline.common.helpers import signals_blocked
+
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR2)
 # torch, XGBoost and scikit-learn follow OpenMP's. One thread also keeps sums in one order, and so scores exact.
 _THREAD_LIMITS = (
@@ -56,11 +58,8 @@ def worker_context(modules: Iterable[str]) -> ForkServerContext:
     context.set_forkserver_preload([f"{__package__}.worker", *started_by, *dict.fromkeys(modules)])
     # A scheduler signals every process of a task. These two helpers must outlive that, or the workers' exits go unseen.
     for start in (resource_tracker.ensure_running, forkserver.ensure_running):
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-        try:
+        with signals_blocked(STOP_SIGNALS):
             start()
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return context
 
 

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -55,9 +55,9 @@ def dismiss(helpers: ProcessPoolExecutor) -> None:
 
 
 @contextmanager
-def signals_blocked() -> Iterator[None]:
+def signals_blocked(numbers: Iterable[int] = frozenset(signal.valid_signals())) -> Iterator[None]:
     """A helper that is forked meanwhile keeps them blocked, so that its parent alone decides how to stop."""
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
     try:
         yield
     finally:
