@@ -150,4 +150,5 @@ def test_a_report_made_on_several_cores_has_the_same_files(onmar, tmp_path, monk
         files[cores] = {path: path.read_bytes() for path in out.glob("report/**/*.*")}
         shutil.rmtree(out / "report")
     assert b"trace that is missing" in files[2][out / "report/index.html"]
+    assert sum(path.parent.name == "figures" for path in files[1]) > 4
     assert files[1] == files[2]
