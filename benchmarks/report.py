@@ -1,8 +1,9 @@
 """The report on a large grid.
 
 `onmar report` runs on the paper's grid, and on a grid with ten times the runs. The results and the traces are
-synthetic, and the traces have their full length. The report uses up to four cores. The memory is that of the
-main process, and each helper also holds the traces of one application and dataset.
+synthetic, and the traces have their full length. The report shares its work among up to four more processes.
+The table gives the memory of the main process alone. Each of the others holds the traces of one application on one
+dataset.
 """
 
 from pathlib import Path
