@@ -1,5 +1,7 @@
 """The trials of the approach `optuna`, which its TPE sampler proposes and its pruner ends."""
 
+import math
+import warnings
 from typing import Any
 
 import optuna
@@ -12,6 +14,7 @@ from ..engine.space import Design, Interval, Options, Parametric, Pick, new_desi
 from .trials import can_go_on
 
 _RANDOM_TRIALS = 5  # From the space's own sampler, which knows what designs are usual.
+_GOOD_SHARE = 0.1  # Of the trials, which TPE takes as its good group. Optuna 6 allows no other.
 _POOL = 100
 _PATIENCE = 4  # A trial ends after so many steps without a new best score.
 
@@ -28,6 +31,19 @@ class _Pool:
 
     def parameters(self, design: Design) -> dict[str, Any]:
         return {}
+
+
+def _tpe(seed: int) -> optuna.samplers.TPESampler:
+    """With every option that Optuna has not deprecated, since its defaults change between versions."""
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        return optuna.samplers.TPESampler(
+            seed=seed,
+            n_startup_trials=_RANDOM_TRIALS,
+            n_ei_candidates=24,
+            multivariate=True,
+            group=False,
+            constant_liar=False,
+        )
 
 
 class Study:
@@ -48,14 +64,22 @@ class Study:
     def design_for(self, trial: Lineage) -> Design:
         if trial.steps:
             return trial.design
-        number = len(self._records)
-        return self._begin(self._random_parameters(number) if number < _RANDOM_TRIALS else {})
+        return self._begin({} if self._can_model() else self._random_parameters(len(self._records)))
 
     def goes_on(self, trial: Lineage) -> bool:
         return self._report(trial.score, can_go_on(self._context, trial))
 
     def notes(self) -> list[dict[str, Any]]:
         return list(self._records)
+
+    def _can_model(self) -> bool:
+        """TPE always fills its good group, and would do so with diverged trials if too few others had a score."""
+        trials = len(self._records)
+        scored = sum(self._has_a_score(record) for record in self._records)
+        return trials >= _RANDOM_TRIALS and scored >= math.ceil(_GOOD_SHARE * trials)
+
+    def _has_a_score(self, record: dict[str, Any]) -> bool:
+        return any(score > self._context.metric.worst for score, _ in record["steps"])
 
     def _random_parameters(self, number: int) -> dict[str, Any]:
         """As Optuna holds them: an option is given by its index."""
@@ -74,7 +98,7 @@ class Study:
     def _begin(self, parameters: dict[str, Any]) -> Design:
         # A sampler for each trial, since a resumed cell could not restore one sampler's random state.
         seed = seed_from(self._context.rng("optuna", "sampler", len(self._records)))
-        self._study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
+        self._study.sampler = _tpe(seed) if self._can_model() else optuna.samplers.RandomSampler(seed)
         if parameters:
             self._study.enqueue_trial(parameters)
         self._trial = self._study.ask()
@@ -100,6 +124,10 @@ class Study:
         scores = [score for score, _ in steps]
         best = max(scores)
         self._trial.report(best, len(steps))
+        if not self._has_a_score(self._records[-1]):
+            # TPE ranks every complete trial above every pruned one, whatever their scores. This way it comes last.
+            self._study.tell(self._trial, state=TrialState.PRUNED)
+            return False
         if not could_go_on or len(scores) - 1 - scores.index(best) >= _PATIENCE:
             self._study.tell(self._trial, best)
             return False
