@@ -1,8 +1,9 @@
-# make demo | test | test-cluster | lint | bench | plan | prepare | submit | status | resume | cancel | report
+# make demo | test | test-cluster | lint | check-conda | bench | plan | prepare | submit | status | resume | cancel | report
 EXPERIMENT ?= demo
 SITE ?=
 FLAGS ?=
 PYTHON ?= python3
+CONDA ?= $(shell command -v micromamba || command -v mamba || echo conda)
 
 # These reach the recipes through the environment, and unexpanded, so that spaces, quotes and $ stay as typed.
 export ONMAR_EXPERIMENT := $(value EXPERIMENT)
@@ -23,7 +24,7 @@ installed = .venv/installed
 endif
 onmar = $(python) -P -m onmar.jobs
 
-.PHONY: demo test test-cluster lint bench install plan prepare submit status resume cancel report
+.PHONY: demo test test-cluster lint check-conda bench install plan prepare submit status resume cancel report
 
 demo: install
 	@$(onmar) run demo --out "$${ONMAR_OUT:-runs/demo}" $(FLAGS)
@@ -60,6 +61,10 @@ lint: install
 	$(python) -m ruff format --check .
 	mkdir -p build/mypy/onmar && cd build/mypy/onmar && ln -sf ../../../pipeline ../../../jobs ../../../analysis . && touch __init__.py
 	MYPYPATH=build/mypy $(python) -m mypy -p onmar
+
+# It installs nothing. The lines for pip have the bounds of pyproject.toml, which a test checks.
+check-conda:
+	$(CONDA) env create --dry-run --quiet --yes --prefix "$(CURDIR)/build/conda" --file environment.yml >/dev/null
 
 install: $(installed)
 

@@ -21,7 +21,6 @@ dependencies:
   - pytorch-cpu>=2.6
   - requests>=2.31
   - rich>=14.3
-  - river>=0.22
   - safetensors>=0.4
   - scikit-learn>=1.6
   - scipy>=1.15
@@ -32,4 +31,5 @@ dependencies:
   - urllib3>=2.0.2
   - pip
   - pip:
+      - river>=0.22  # conda-forge has no release after 0.13.
       - submitit>=1.5.4,<1.6
