@@ -47,7 +47,8 @@ def assert_as_released(out, expected):
         pd.testing.assert_frame_equal(pd.read_parquet(out / "traces")[theirs.columns], theirs, rtol=1e-6, atol=0)
     except AssertionError:
         made_with = json.loads(expected.with_name("made-with.json").read_text())
-        now = provenance.versions() | {"onmar": made_with["versions"]["onmar"]}
+        now = {name: provenance.versions().get(name) for name in made_with["versions"]}  # Later stamps name more.
+        now["onmar"] = made_with["versions"]["onmar"]
         if made_with != {"cpu": provenance.cpu_model(), "versions": now}:
             pytest.skip(f"the scores differ, but the stored ones were computed with {made_with}")
         raise

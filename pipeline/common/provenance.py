@@ -7,7 +7,22 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-_LIBRARIES = ("onmar", "numpy", "scipy", "scikit-learn", "xgboost", "xgboost-cpu", "pflacco", "torch", "torchvision")
+# Those whose version can change a score. av and pillow decode and resize the data.
+_LIBRARIES = (
+    "onmar",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "xgboost",
+    "xgboost-cpu",
+    "pflacco",
+    "torch",
+    "torchvision",
+    "optuna",
+    "river",
+    "av",
+    "pillow",
+)
 
 
 @cache
@@ -23,7 +38,10 @@ def versions() -> dict[str, str]:
 
 @cache
 def code() -> str:
-    """Changes with any source file of the pipeline, committed or not, and with any library that computes."""
+    """Changes with any source file of the pipeline, committed or not, and with any library that computes.
+
+    It is only recorded, so that a report can warn of a mixture. No stored work is refused or redone because of it.
+    """
     digest = hashlib.sha256(repr(versions()).encode())
     for source in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(source.read_bytes())
