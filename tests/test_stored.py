@@ -21,6 +21,10 @@ from onmar.pipeline.templates.metadatabase import Metadatabase
 
 from support import ROOT, checkpoints, finished, run_in_process, write_toml
 
+ROW = ["application", "dataset", "approach", "run", "phase", "timestep"]
+ALWAYS_KNOWN = ["validation_accuracy", "test_accuracy", "test_average_precision", "design"]
+SEARCH_WHATEVER_THE_SCORES = "baseline|offmar|static|periodic|random-gate"
+
 
 @pytest.fixture
 def unpack(tmp_path, monkeypatch):
@@ -40,24 +44,33 @@ def stored(unpack):
     return unpack("format-1", "scores-1")
 
 
-def assert_as_released(out, expected):
-    """Another kind of CPU rounds differently. That moves a prediction's last digits, and can change a design."""
+def assert_as_released(out, expected, subtests):
+    """Another kind of CPU rounds differently, which can change a design. test_exact.py holds scores for any CPU."""
     theirs = pd.read_parquet(expected)
-    try:
-        pd.testing.assert_frame_equal(pd.read_parquet(out / "traces")[theirs.columns], theirs, rtol=1e-6, atol=0)
-    except AssertionError:
-        made_with = json.loads(expected.with_name("made-with.json").read_text())
-        now = {name: provenance.versions().get(name) for name in made_with["versions"]}  # Later stamps name more.
-        now["onmar"] = made_with["versions"]["onmar"]
-        if made_with != {"cpu": provenance.cpu_model(), "versions": now}:
-            pytest.skip(f"the scores differ, but the stored ones were computed with {made_with}")
-        raise
+    ours = pd.read_parquet(out / "traces")[theirs.columns]
+    pd.testing.assert_frame_equal(ours[ROW], theirs[ROW])
+    pd.testing.assert_frame_equal(ours.isna()[ALWAYS_KNOWN], theirs.isna()[ALWAYS_KNOWN])
+    blind = theirs.approach.str.match(SEARCH_WHATEVER_THE_SCORES)
+    assert list(ours.searched[blind]) == list(theirs.searched[blind])
+
+    made_with = json.loads(expected.with_name("made-with.json").read_text())
+    versions = {name: provenance.versions().get(name) for name in made_with["versions"]}  # Later stamps name more.
+    now = {"cpu": provenance.cpu_model(), "versions": versions | {"onmar": made_with["versions"]["onmar"]}}
+    for application in theirs.application.unique():
+        with subtests.test(application=application):
+            own = theirs.application == application
+            try:
+                pd.testing.assert_frame_equal(ours[own], theirs[own], rtol=1e-6, atol=0)
+            except AssertionError:
+                if made_with != now:
+                    pytest.skip(f"the scores of {application} differ, but the stored ones come from {made_with}")
+                raise
 
 
-def test_every_application_and_approach_gives_the_traces_of_the_first_release(stored):
+def test_every_application_and_approach_gives_the_traces_of_the_first_release(stored, subtests):
     run_in_process(stored / "grid.toml", stored / "grid")
     assert len(finished(stored / "grid")) == 4 * 11
-    assert_as_released(stored / "grid", stored / "grid.parquet")
+    assert_as_released(stored / "grid", stored / "grid.parquet", subtests)
 
 
 def test_an_estimator_that_the_first_release_saved_predicts_as_it_did(stored):
@@ -68,7 +81,7 @@ def test_an_estimator_that_the_first_release_saved_predicts_as_it_did(stored):
 
 
 @pytest.mark.parametrize("archive", ["format-1", "format-2", "format-3"])
-def test_an_unfinished_experiment_opens_resumes_from_its_checkpoints_and_reports(unpack, archive, onmar):
+def test_an_unfinished_experiment_opens_resumes_from_its_checkpoints_and_reports(unpack, archive, onmar, subtests):
     stored = unpack(archive, "scores-1")
     out = stored / "out"
     status, before = json.loads(onmar("status", out, "--json")[1]), finished(out)
@@ -85,7 +98,7 @@ def test_an_unfinished_experiment_opens_resumes_from_its_checkpoints_and_reports
         assert list(elapsed[: len(trace)]) == [row.elapsed_seconds for row in trace] != []
     assert len(pd.read_csv(out / "report/tables/ranks.csv")) == 8
     assert onmar("apply", out, "templates/loans/baseline/0", stored / "loans.csv")[1].count("\n") == 301
-    assert_as_released(out, stored / "resumed.parquet")
+    assert_as_released(out, stored / "resumed.parquet", subtests)
 
 
 def test_files_of_format_1_are_kept_without_their_manifest_only_on_the_users_word(stored, onmar):
