@@ -20,12 +20,9 @@ NAMES = (
     "learners",
     "price",
     "guarded",
-    "clustering",
     "cnn",
-    "horizon",
     "long_cnn",
     "pretrained",
-    "video",
     "tuner",
     "streams",
     "long_stream",
@@ -36,9 +33,7 @@ NAMES = (
     "grid",
     "landscape",
     "epoch",
-    "prepare",
     "estimate",
-    "bookkeeping",
     "report",
     "verdicts",
 )
@@ -50,6 +45,9 @@ process. The sections that use real photographs, clips or tables read them from 
 (see [Development](development.md)).
 
 "A GA of 10 by 3" has a population of 10 and runs for 3 generations. A *point* is 0.01 of accuracy.
+
+*Development data* is data that we looked at while we chose onmar's designs and defaults. A score on it may flatter
+onmar, even with a new seed. An interval over runs holds for that dataset alone, since the runs split the same examples.
 """
 
 

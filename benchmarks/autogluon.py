@@ -1,10 +1,14 @@
 """The template search against AutoGluon.
 
-Each method gets 30 seconds on one core, and optimises log loss or RMSE. AutoGluon has LightGBM, CatBoost, random
-forests and extra trees, with 5 bagged folds. FLAML has the learners of its usual installation. It does not get
-CatBoost, with which one fit was still running after 14 minutes. "Boosting" is scikit-learn's histogram boosting with
-its defaults. We developed the search and learned its portfolio on 12 other tables. Each figure is the mean of two
-random splits that test on 30% of the rows.
+Each method gets 30 seconds on one core, and optimises log loss or RMSE. We developed the search and learned its
+portfolio on 12 other tables, so these ten are not development data. Each figure is the mean of two random splits that
+test on 30% of the rows.
+
+AutoGluon runs without a preset, on five tree models that we chose: LightGBM with and without `extra_trees`, CatBoost, a
+random forest and extra trees. It bags each over 5 folds and combines them in its weighted ensemble. It has no stacking
+and no neural network, so this is not AutoGluon at its strongest. FLAML has the learners of its usual installation. It
+does not get CatBoost, with which one fit was still running after 14 minutes. "Boosting" is scikit-learn's histogram
+boosting with its defaults. In about 2 seconds it is as accurate as the search, whose clear gain over it is in log loss.
 
 The first table gives accuracy and log loss, or R² for the last three tables. The second gives the lead of the
 templates, with a 95% interval over the tables. For log loss, a negative lead is better. This benchmark needs
@@ -24,8 +28,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 from onmar.pipeline import TemplateSearchClassifier, TemplateSearchRegressor
 
-from .harness import table
-from .tables import REPORTED, Split, each, split, with_interval
+from .harness import each, table
+from .tables import REPORTED, Split, split, with_interval
 
 SECONDS = 30
 METHODS = ("templates", "AutoGluon", "FLAML", "boosting")

@@ -1,4 +1,4 @@
-"""Experiment folders of the paper's size, filled with made-up numbers, for timing the commands that read them."""
+"""Experiment folders of the paper's size, filled with made-up numbers, for timing the report."""
 
 import re
 from importlib import resources
@@ -19,8 +19,8 @@ from onmar.pipeline.storage.tables import TableWriter
 from .harness import experiment
 
 
-def made_up(scratch: Path, runs: int, *, traces: bool) -> tuple[Path, Folder]:
-    """The experiment's file, and its folder with every cell done."""
+def made_up(scratch: Path, runs: int) -> Folder:
+    """With every cell done."""
     text = (resources.files("onmar.experiments") / "paper.toml").read_text()
     file = experiment(scratch, re.sub(r"(?m)^runs = \d+", f"runs = {runs}", text))
     folder = Folder(scratch / "out")
@@ -32,11 +32,8 @@ def made_up(scratch: Path, runs: int, *, traces: bool) -> tuple[Path, Folder]:
     levels = {pair: (rng.uniform(0.4, 0.9), 10 ** rng.uniform(1, 2)) for pair in grid.setups}
     for cell in grid.cells():
         tables = TableWriter(folder, cell, manifest.origin(cell.pair).text(), grid.setups[cell.pair].metric)
-        trace = _trace(
-            cell, grid.setups[cell.pair].settings.timesteps if traces else 2, *levels[cell.pair], designs, rng
-        )
-        if traces:
-            tables.write_trace(trace)
+        trace = _trace(cell, grid.setups[cell.pair].settings.timesteps, *levels[cell.pair], designs, rng)
+        tables.write_trace(trace)
         last = trace[-1]
         asked = [row for row in trace if row.predicted_accuracy is not None]
         blank = Result(**dict.fromkeys(Result._fields))
@@ -54,7 +51,7 @@ def made_up(scratch: Path, runs: int, *, traces: bool) -> tuple[Path, Folder]:
             select_on="validation",
         )
         tables.write_result(result)
-    return file, folder
+    return folder
 
 
 def _trace(

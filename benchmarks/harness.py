@@ -1,5 +1,6 @@
 """What the benchmarks share: running onmar as a user does, and writing a table."""
 
+import json
 import os
 import re
 import subprocess
@@ -7,12 +8,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from onmar.analysis.statistics.inference import interval
+from onmar.pipeline.common.resources import available_cores
 from onmar.pipeline.experiment.file import load_experiment
 from onmar.pipeline.experiment.problem import Problem, open_problem
 from onmar.pipeline.storage.preparation import prepare_experiment
@@ -63,6 +67,17 @@ def problems_of(file: Path) -> list[Problem]:
         for pair, setup in manifest.setups.items()
         for run in range(manifest.experiment.runs)
     ]
+
+
+def each(work: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], scratch: Path) -> list[Any]:
+    """Side by side. Each answer is kept in `scratch`, so that a run that was stopped goes on."""
+    scratch.mkdir(parents=True, exist_ok=True)
+    files = [scratch / f"{work.__name__}-{'-'.join(str(part) for part in job[:3])}.json" for job in jobs]
+    with ProcessPoolExecutor(available_cores(), get_context("spawn")) as pool:
+        pending = {file: pool.submit(work, *job) for file, job in zip(files, jobs, strict=True) if not file.exists()}
+        for file, future in pending.items():
+            file.write_text(json.dumps(future.result()))
+    return [json.loads(file.read_text()) for file in files]
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int = 1) -> float:

@@ -29,7 +29,8 @@ from onmar.pipeline.templates.search import Budget, Search
 from onmar.pipeline.templates.text import parse
 from onmar.pipeline.templates.tree import Node, base_forms, modern_forms
 
-from .tables import DEVELOPMENT, each, split
+from .harness import each
+from .tables import DEVELOPMENT, split
 
 SIZE = 16
 _ROWS = 4000  # Of each table.

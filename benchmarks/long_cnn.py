@@ -1,8 +1,9 @@
 """Fashion-MNIST's official test set.
 
 This is one run of `frugal` with `training = "modern"`, `split = "given"`, `precision = "bfloat16"`, 40 timesteps and
-the default budget. It trains on 54,000 images and chooses its designs on 6,000. The number of timesteps was not fixed
-in advance. We chose it after seeing that a run of 20 timesteps reached a test accuracy of 0.9294 in 14 minutes.
+the default budget. It trains on 54,000 images and chooses its designs on 6,000. Fashion-MNIST is development data, and
+the number of timesteps was not fixed in advance. We chose it after seeing that a run of 20 timesteps reached a test
+accuracy of 0.9294 in 14 minutes.
 """
 
 from pathlib import Path

@@ -1,10 +1,10 @@
 """What the learned portfolio adds.
 
-Each search has 5 seconds on one core. The portfolio was learned on 12 tables, and these are 10 others, each with three
-random splits. An unseeded search starts from every base model with its default parameters, with the strongest kinds
-first. The loss is the log loss or the mean squared error on the test rows. The gain is 100 times the natural
-logarithm of the unseeded search's loss over the portfolio's, so a small gain is about a percentage. The mean has a 95%
-interval over the tables.
+Each search has 5 seconds on one core. The portfolio was learned on 12 tables, and these are 10 others that are not
+development data, each with three random splits. An unseeded search starts from every base model with its default
+parameters, with the strongest kinds first. The loss is the log loss or the mean squared error on the test rows. The
+gain is 100 times the natural logarithm of the unseeded search's loss over the portfolio's, so a small gain is about a
+percentage. The mean has a 95% interval over the tables.
 """
 
 import time
@@ -17,8 +17,8 @@ from onmar.pipeline.engine.metrics import METRICS
 from onmar.pipeline.templates.blend import Examples
 from onmar.pipeline.templates.search import Budget, Search
 
-from .harness import table
-from .tables import REPORTED, each, split, with_interval
+from .harness import each, table
+from .tables import REPORTED, split, with_interval
 
 SECONDS = 5
 

@@ -1,8 +1,9 @@
 """A pretrained CNN on the fruit photographs.
 
-The backbone is `timm/resnet18.a1_in1k`, and the default split leaves 210 of the 698 photographs for training. `frugal`
-has 6 timesteps and its default budget. Its first timestep trains only a linear head on the frozen network's features.
-The figures are mean test accuracies of 5 runs, and the difference is in points, with a paired 95% interval.
+The backbone is `timm/resnet18.a1_in1k`, and the default split leaves 210 of the 698 photographs for training. They are
+development data. `frugal` has 6 timesteps and its default budget. Its first timestep trains only a linear head on the
+frozen network's features. The figures are mean test accuracies of 5 runs, and the difference is in points, with a
+paired 95% interval.
 """
 
 from pathlib import Path

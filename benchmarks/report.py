@@ -13,7 +13,7 @@ from .harness import onmar, table
 
 
 def measure(scratch: Path) -> str:
-    small, large = (onmar("report", made_up(scratch / str(runs), runs, traces=True)[1].root) for runs in (30, 300))
+    small, large = (onmar("report", made_up(scratch / str(runs), runs).root) for runs in (30, 300))
     return table(
         ["cells", "wall time", "peak memory", "time against 3,570"],
         (

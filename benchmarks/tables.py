@@ -1,12 +1,7 @@
 """The tables that the template benchmarks read, and how a fit on one is scored."""
 
-import json
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import cache
-from multiprocessing import get_context
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +9,6 @@ from sklearn.metrics import log_loss, r2_score
 from sklearn.model_selection import train_test_split
 
 from onmar.analysis.statistics.inference import interval
-from onmar.pipeline.common.resources import available_cores
 from onmar.pipeline.tabular.formats import read_batches
 from onmar.pipeline.tabular.table import table_to_learn, table_to_regress
 
@@ -83,14 +77,3 @@ def split(name: str, seed: int) -> Split:
 def with_interval(gaps: pd.Series, digits: int) -> str:
     low, high = interval(gaps.dropna().to_numpy())
     return f"{gaps.mean():+z.{digits}f} ({low:+z.{digits}f} to {high:+z.{digits}f})"
-
-
-def each(work: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], scratch: Path) -> list[Any]:
-    """Side by side. Each answer is kept in `scratch`, so that a run that was stopped goes on."""
-    scratch.mkdir(parents=True, exist_ok=True)
-    files = [scratch / f"{work.__name__}-{'-'.join(str(part) for part in job[:3])}.json" for job in jobs]
-    with ProcessPoolExecutor(available_cores(), get_context("spawn")) as pool:
-        pending = {file: pool.submit(work, *job) for file, job in zip(files, jobs, strict=True) if not file.exists()}
-        for file, future in pending.items():
-            file.write_text(json.dumps(future.result()))
-    return [json.loads(file.read_text()) for file in files]

@@ -1,7 +1,7 @@
 """The templates paper's cases, and the time limit.
 
 The first table gives the accuracy of `TemplateSearchClassifier` on the two tables of the templates paper, in an outer
-5-fold cross-validation with 30 seconds for each fold. We knew both tables when we developed the search.
+5-fold cross-validation with 30 seconds for each fold. Both are development data.
 
 The second table gives the wall time of a fit on synthetic tables, on one core. The time of the command runs from the
 start of Python to its exit, and includes reading a Parquet file and saving the model.
@@ -17,8 +17,7 @@ from sklearn.model_selection import StratifiedKFold
 from onmar.pipeline import TemplateSearchClassifier
 from onmar.pipeline.tabular.table import table_to_learn
 
-from .harness import onmar, shared_data, table
-from .tables import each
+from .harness import each, onmar, shared_data, table
 
 SECONDS = 30
 CASES = {  # The file, its target, and the column that repeats the target.
