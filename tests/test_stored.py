@@ -15,6 +15,7 @@ import pytest
 
 from onmar.pipeline import load_results
 from onmar.pipeline.common import provenance
+from onmar.pipeline.config.settings import Method
 from onmar.pipeline.experiment.cell import Cell
 from onmar.pipeline.storage.checkpoint import read_checkpoint
 from onmar.pipeline.templates.metadatabase import Metadatabase
@@ -87,7 +88,7 @@ def test_an_unfinished_experiment_opens_resumes_from_its_checkpoints_and_reports
     status, before = json.loads(onmar("status", out, "--json")[1]), finished(out)
     assert (status["done"], status["missing"]) == (4, 4)
     cells = {Cell.parse(str(path.relative_to(out / "checkpoints").with_suffix(""))): path for path in checkpoints(out)}
-    begun = {cell: read_checkpoint(path, cell).progress.trace for cell, path in cells.items()}
+    begun = {cell: read_checkpoint(path, cell, Method()).progress.trace for cell, path in cells.items()}
     assert {cell.application for cell in begun} == {"clustering", "cnn", "video", "templates"}
     assert "would submit 4 cells" in onmar("resume", out, "--dry-run")[2]
 

@@ -85,6 +85,8 @@ def _time_rule(phase: Phase, settings: ApplicationSettings, prices: Calibration)
         effective=design_text,
         lineages=[prices.lineage],
         step=lambda lineage, design: replace(lineage, key=design_text(design), schedule=(design,)),
+        evaluate=lambda steps: [replace(prices.lineage, key=design_text(design)) for _, design in steps],
+        evaluations=tuple,
         effect=lambda lineage, design: design_text(design),
         spent=lambda: 0,
     )

@@ -1,6 +1,7 @@
 """One cell in one process: from its checkpoint, if it has one, to its results or its next checkpoint."""
 
 import time
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -9,9 +10,10 @@ from ...pipeline.engine.application import Application
 from ...pipeline.engine.loop import run_cell
 from ...pipeline.engine.meta_features import feature_names
 from ...pipeline.engine.progress import Progress, Result
+from ...pipeline.engine.record import Record
 from ...pipeline.experiment.cell import Cell
 from ...pipeline.experiment.problem import Problem, open_problem
-from ...pipeline.storage.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
+from ...pipeline.storage.checkpoint import Checkpoint, read_checkpoint, remove_checkpoint, write_checkpoint
 from ...pipeline.storage.folder import Folder
 from ...pipeline.storage.manifest import Manifest
 from ...pipeline.storage.origin import DamagedFile
@@ -56,7 +58,7 @@ class CellRun:
         self._finish(problem, progress, application)
 
     def _clear_leftovers(self) -> None:
-        for kind in ("checkpoints", "models", "predictions", "knowledge", "traces", "results"):
+        for kind in ("checkpoints", "models", "predictions", "knowledge", "evaluations", "traces", "results"):
             atomic.remove_drafts(self._folder.path(kind, self._cell))
         if not self._folder.is_done(self._cell):
             # A file that was cut short would break the whole table.
@@ -64,12 +66,14 @@ class CellRun:
 
     def _furthest_checkpoint(self) -> Checkpoint | None:
         try:
-            own = read_checkpoint(self._path, self._cell)
+            own = read_checkpoint(self._path, self._cell, self._manifest.setup_of(self._cell).settings)
             changes = self._manifest.changes_since(self._cell, own.origin) if own else []
             if changes:
                 raise DamagedFile(f"{self._path} is from other settings ({changes[0]})")
         except DamagedFile as error:
             self._worker.warn(f"{error}, so the cell starts again")
+            with self._worker.writing():
+                remove_checkpoint(self._path)
             own = None
         return self._stem.furthest(own) if self._stem else own
 
@@ -99,7 +103,8 @@ class CellRun:
             progress, application = self._unsaved
             try:
                 with self._worker.writing():
-                    write_checkpoint(self._path, self._cell, self._checkpoint(progress), application)
+                    checkpoint = self._checkpoint(progress)
+                    write_checkpoint(self._path, self._cell, checkpoint, application, pages_beside=True)
                     self._unsaved = None
                     self._worker.saved()
                     self._tables.write_knowledge(progress.knowledge, feature_names(application))
@@ -115,14 +120,24 @@ class CellRun:
         with self._worker.writing():
             if not folder.is_done(cell):
                 if experiment.keep_models:
-                    write_checkpoint(folder.path("models", cell), cell, final, application)
+                    model = replace(final, progress=replace(progress, record=Record()))
+                    write_checkpoint(folder.path("models", cell), cell, model, application)
                     self._tables.write_predictions(application, progress.state)
                 self._tables.write_knowledge(progress.knowledge, feature_names(application))
+                self._write_evaluations(progress, problem)
                 self._tables.write_trace(progress.trace)
                 self._tables.write_result(result)
-            self._path.unlink(missing_ok=True)
+            remove_checkpoint(self._path)
             if self._stem:
                 self._stem.remove_if_spent(folder, self._manifest)
+
+    def _write_evaluations(self, progress: Progress, problem: Problem) -> None:
+        """A cell that an earlier version began has no record of its beginning, and gets no table."""
+        is_whole = len(progress.record) == progress.evaluations
+        if is_whole and self._manifest.experiment.keeps_evaluations_of(self._cell):
+            self._tables.write_evaluations(progress.record, problem.settings.select_on)
+        else:
+            self._folder.path("evaluations", self._cell).unlink(missing_ok=True)  # Of a result that was deleted.
 
 
 def _own_seconds(result: Result) -> float:

@@ -18,7 +18,6 @@ from ..datasets.splits import Fold
 from ..engine.application import measured
 from ..engine.progress import Progress
 from ..engine.space import Design
-from ..engine.trace import with_scores
 from ..experiment.cell import Cell
 from ..experiment.grid import Setup
 from ..experiment.problem import Problem, application_on
@@ -51,7 +50,7 @@ def export(folder: Folder, manifest: Manifest, cell: Cell, out: Path, refit: boo
     problem = open_kept(folder, manifest, cell).problem
     trained = _Trained(problem.setup, cell.run, problem.folds[2], progress.state)
     schedule = _schedule(progress)
-    (last,) = with_scores(progress.trace[-1:], problem.metric)
+    last = progress.trace[-1]
     if refit:
         trained = _refitted(problem, schedule, last.validation_score)
     trained = replace(trained, setup=_for_a_cpu(trained.setup))

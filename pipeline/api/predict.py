@@ -14,7 +14,6 @@ from ..common.errors import InputError
 from ..common.terminal import MESSAGES
 from ..datasets.splits import Fold
 from ..engine.application import measured
-from ..engine.trace import with_scores
 from ..experiment.cell import Cell
 from ..experiment.problem import Problem, extracted_here
 from ..storage.checkpoint import Checkpoint, read_checkpoint
@@ -61,7 +60,7 @@ def read_kept(folder: Folder, manifest: Manifest, cell: Cell) -> Checkpoint:
     path = folder.path("models", cell)
     again = f"runs again, with the same scores, once you delete {folder.path('results', cell)}"
     try:
-        model = read_checkpoint(path, cell)
+        model = read_checkpoint(path, cell, manifest.setup_of(cell).settings)
     except DamagedFile as error:
         raise InputError(f"{error}. The cell {again}") from None
     if model is None:
@@ -87,7 +86,7 @@ def open_kept(folder: Folder, manifest: Manifest, cell: Cell) -> Kept:
     kept = Kept(extracted_here(setup, prepared, cell.run), model.progress.state)
     application, metric = kept.problem.application(2), kept.problem.metric
     now = measured(application, application.load(kept.state), "validation", metric)
-    then = with_scores(model.progress.trace[-1:], metric)[0].validation_score
+    then = model.progress.trace[-1].validation_score
     # Probabilities differ in their last digits when examples are batched differently.
     if not math.isclose(now, then, rel_tol=1e-6, abs_tol=1e-9):
         MESSAGES.print(

@@ -7,11 +7,12 @@ from typing import Literal, get_args
 import pandas as pd
 
 from ..common.errors import InputError, unknown
+from ..experiment.cell import Cell
 from ..storage.folder import Folder
-from ..storage.manifest import read_manifest
+from ..storage.manifest import Manifest, read_manifest
 from ..storage.reading import read_cells, unusable_files
 
-Table = Literal["results", "traces", "knowledge", "predictions"]
+Table = Literal["results", "traces", "knowledge", "evaluations", "predictions"]
 _TABLES = get_args(Table)
 
 
@@ -26,11 +27,26 @@ def load_results(directory: str | Path, table: Table = "results") -> pd.DataFram
     cells = manifest.experiment.cells()
     stored = {cell for cell, _ in folder.listing("results")}
     done = sorted(stored.intersection(cells))
-    found, damaged = read_cells(folder, manifest, table, done)
+    wanted = _with_evaluations(folder, manifest, done) if table == "evaluations" and done else done
+    found, damaged = read_cells(folder, manifest, table, wanted)
     if damaged:
         raise InputError(unusable_files(folder, table, damaged))
     if found is None:
         raise InputError(f"no cell in {folder.root} has finished yet")
     if len(done) < len(cells):
         warnings.warn(f"{len(cells) - len(done):,} of the {len(cells):,} cells have not finished", stacklevel=2)
+    return found
+
+
+def _with_evaluations(folder: Folder, manifest: Manifest, done: list[Cell]) -> list[Cell]:
+    stored = {cell for cell, _ in folder.listing("evaluations")}
+    found = [cell for cell in done if cell in stored]
+    reason = "A cell has none if keep_evaluations left it out, or if onmar 0.3 or an earlier version began it."
+    if not found:
+        raise InputError(f"{folder.root} holds no evaluations. {reason}")
+    lacking = [cell for cell in done if cell not in stored and manifest.experiment.keeps_evaluations_of(cell)]
+    if lacking:
+        warnings.warn(
+            f"{len(lacking):,} of the {len(done):,} finished cells have no evaluations. {reason}", stacklevel=3
+        )
     return found

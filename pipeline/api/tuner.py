@@ -4,102 +4,29 @@ import copy
 import math
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from importlib.util import find_spec
-from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from ..approaches import APPROACHES
-from ..common.errors import Diverged, InputError, unknown
-from ..common.global_random import globally_seeded
+from ..common.errors import InputError, unknown
 from ..common.terminal import progress_bar
 from ..config import tomlfile
-from ..config.settings import ApplicationSettings, Part
-from ..datasets.cache import Dataset
-from ..datasets.splits import Fold
-from ..engine.application import Application
-from ..engine.lineage import Lineage, best_of
-from ..engine.loop import run_cell
-from ..engine.metrics import Metric
+from ..config.settings import ApplicationSettings
+from ..engine.lineage import best_of
+from ..engine.loop import Loop
 from ..engine.progress import Progress, Timestep
-from ..engine.randomness import seed_from, stream
-from ..engine.space import Chromosome, Design, DesignSpace, Interval, Options, design_text
+from ..engine.space import Chromosome, Interval, Options, design_text
+from . import tuner_pickles
+from .users_loop import Scored, TunerSettings, UsersLoop
+
+# Pickles without a format number name these.
+_Scored, _Settings, _UsersLoop = Scored, TunerSettings, UsersLoop
 
 _EVALUATIONS = 3  # The default budget for each timestep.
 _DEFAULTS = {"population": 6, "generations": 2}
 _SETTINGS = ("population", "generations", "theta_t", "theta_p", "theta_p_relative", "search_share")
-# The user's functions hold the data, so the engine sees a regression on none.
-_NO_DATA = Fold(Dataset(Path(), "", np.zeros((0, 0)), np.zeros(0), ()), {"train": np.zeros(0, int)})
-
-
-class _Settings(ApplicationSettings):
-    races_first: ClassVar[bool] = True
-
-
-class _Scored(NamedTuple):
-    state: Any
-    schedule: tuple[Design, ...]  # Without the steps that diverged.
-    score: float | None  # The first state is never scored, since an untrained model may not be able to predict.
-
-
-@dataclass
-class _UsersLoop(Application[Any]):
-    """It is both the engine's subject and that subject's application."""
-
-    space: DesignSpace
-    first: Any
-    user_step: Callable[[Any, dict[str, Any]], Any]
-    user_score: Callable[[Any], Any]
-    settings: ApplicationSettings
-    maximise: bool
-    seed: int
-
-    @property
-    def metric(self) -> Metric:
-        return Metric("score", "score", self.maximise, "numbers", lambda *_: math.nan)
-
-    @property
-    def folds(self) -> dict[int, Fold]:
-        return {1: _NO_DATA, 2: _NO_DATA}
-
-    def application(self, fold: int) -> Self:
-        return self
-
-    def rng(self, *purpose: str | int) -> np.random.Generator:
-        return stream(self.seed, "tuner", *purpose)
-
-    def start(self) -> _Scored:
-        return _Scored(self.first, (), None)
-
-    def step(self, state: _Scored, design: Design, rng: np.random.Generator) -> _Scored:
-        """Candidates for the same step get the same seed, so that they differ by their designs and not by luck."""
-        with globally_seeded(seed_from(self.rng("user", len(state.schedule)))):
-            after = self.user_step(copy.deepcopy(state.state), copy.deepcopy(dict(design)))
-            if after is None:
-                raise InputError("step should return the state, and it returned None")
-            score = self.user_score(after)
-        try:
-            score = float(score.item() if hasattr(score, "item") else score)
-        except (TypeError, ValueError, RuntimeError):
-            raise InputError(f"score should return one number, and it returned {score!r:.60}") from None
-        if not math.isfinite(score):
-            raise Diverged
-        return _Scored(after, (*state.schedule, design), score)
-
-    def measure(self, state: _Scored, part: Part, metric: Metric) -> float:
-        if part == "test":
-            return math.nan
-        return metric.signed(metric.worst) if state.score is None else state.score
-
-    def predict(self, state: _Scored, part: Part) -> np.ndarray:
-        raise NotImplementedError("a tuner has scores, and no predictions")
-
-    def load(self, arrays: Any) -> _Scored:
-        """Its states stay in memory between timesteps."""
-        return arrays
 
 
 class Tuner:
@@ -122,29 +49,31 @@ class Tuner:
         if not (callable(step) and callable(score)):
             raise InputError("step and score should be functions: Tuner(space, state, step, score)")
         validated = _settings(timesteps, budget, settings)
-        self._loop = _UsersLoop(_space(space), copy.deepcopy(state), step, score, validated, maximise, int(seed))
+        self._algorithm = UsersLoop(_space(space), copy.deepcopy(state), step, score, validated, maximise, int(seed))
         self._progress = Progress()
-        self._best: Lineage | None = None
+        self._best = self._algorithm.start()
+        self._loop: Loop | None = None
 
     @property
     def remaining(self) -> int:
         """How often `advance` can still be called."""
-        return len(APPROACHES[self._approach].phases) * self._loop.settings.timesteps - len(self._progress.trace)
+        phases = len(APPROACHES[self._approach].phases)
+        return phases * self._algorithm.settings.timesteps - len(self._progress.trace)
 
     @property
     def state(self) -> Any:
         """The best so far. Copy it before you change it, if the tuner is to go on."""
-        return self._best.state.state if self._best else self._loop.first
+        return self._best.state
 
     @property
     def score(self) -> float:
         """That of `state`. It is NaN until a step has succeeded."""
-        return self._best.state.score if self._best else math.nan
+        return math.nan if self._best.score is None else self._best.score
 
     @property
     def schedule(self) -> list[dict[str, Any]]:
         """The designs that led to `state`."""
-        return [dict(design) for design in self._best.state.schedule] if self._best else []
+        return [dict(design) for design in self._best.schedule]
 
     @property
     def trace(self) -> pd.DataFrame:
@@ -153,13 +82,16 @@ class Tuner:
     def advance(self) -> Self:
         """One timestep. If it is interrupted, the tuner stays as it was before."""
         if not self.remaining:
-            raise InputError(f"the tuner has taken all of its {self._loop.settings.timesteps} timesteps")
-        done = len(self._progress.trace)
-        start = self._progress if done else None
-        self._progress, _ = run_cell(self._loop, APPROACHES[self._approach], lambda *_: None, start, until=done + 1)
-        latest = best_of(self._progress.lineages)
-        if latest.state.score is not None:
-            self._best = best_of([latest, self._best or latest])
+            raise InputError(f"the tuner has taken all of its {self._algorithm.settings.timesteps} timesteps")
+        algorithm = self._algorithm
+        loop = self._loop or Loop(APPROACHES[self._approach], algorithm.settings, algorithm.for_a_phase, self._progress)
+        self._loop = None  # An interruption may leave its rule in the middle of the timestep.
+        loop.advance()
+        progress = loop.progress if loop.remaining else loop.result()
+        latest = best_of(progress.lineages).state
+        self._progress, self._loop = progress, loop
+        if latest.score is not None:
+            self._best = max(latest, self._best, key=algorithm.score)
         elif not self.remaining:
             warnings.warn("every step diverged or scored NaN, so the state is still the first one", stacklevel=2)
         return self
@@ -170,6 +102,13 @@ class Tuner:
                 self.advance()
                 advance(1)
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return tuner_pickles.as_stored(self._approach, self._algorithm, self._progress, self._best)
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        self._approach, self._algorithm, self._progress, self._best = tuner_pickles.from_stored(stored)
+        self._loop = None
 
 
 def _known(approach: str, budget: int | None) -> str:
@@ -188,7 +127,7 @@ def _settings(timesteps: int, budget: int | None, others: dict[str, Any]) -> App
         raise InputError(unknown("argument", key, [*_SETTINGS, "maximise", "timesteps", "budget", "approach", "seed"]))
     threshold = {} if "theta_p" in others else {"theta_p_relative": 0.95}
     keys = _DEFAULTS | threshold | others | {"datasets": ["own"], "timesteps": timesteps, "budget": budget}
-    settings = tomlfile.validate(_Settings, keys, "Tuner")
+    settings = tomlfile.validate(TunerSettings, keys, "Tuner")
     if budget is None:
         return settings.model_copy(update={"budget": _EVALUATIONS * timesteps})
     if budget < timesteps:

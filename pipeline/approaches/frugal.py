@@ -1,82 +1,96 @@
 """`frugal`: a few lineages search a little at every timestep, and the worse ones are dropped as time passes."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
+from ..config.settings import RuleOptions
 from ..engine.approach import Context, Keep, Moment
 from ..engine.ga import neighbour
 from ..engine.lineage import Lineage
-from ..engine.space import Design, new_design
-from .budget import best_so_far, budgeted, keep, spending
+from ..engine.space import Design
+from .budget import Spending, best_so_far, budgeted, first_steps, keep
 
 _NARROWING = 0.6  # After this share of the timesteps, one lineage gets the whole budget.
 _RANDOM_SHARE = 0.3  # Of the new designs, in a space whose random designs can go on from a state.
 _ENTERING, _RACING = 0.15, 0.65  # Where it starts with a race: the shares of the timesteps at which its two parts end.
 
 
-def _advance(context: Context, moment: Moment) -> Keep:
-    settings = context.settings
-    if settings.races_first and moment.timestep < _RACING * settings.timesteps:
-        return _race(context, moment)
-    return _adapt(context, moment)
+@dataclass(frozen=True)
+class Frugal:
+    context: Context
+    options: RuleOptions
 
+    def __call__(self, moment: Moment) -> Keep:
+        if self.options.race and moment.timestep < _RACING * self.context.settings.timesteps:
+            return self._race(moment)
+        return self._adapt(moment)
 
-def _race(context: Context, moment: Moment) -> Keep:
-    """Successive halving of designs that do not change, since one step's score would favour settling too early."""
-    t, timesteps = moment.timestep, context.settings.timesteps
-    rng = context.rng(t, "frugal")
-    best, fresh, *runners = moment.lineages if t else [*moment.lineages] * 2
-    for _ in spending(context, moment):
-        if t < _ENTERING * timesteps or not runners:
-            stepped = moment.step(fresh, new_design(context.space, rng, is_first=not moment.spent()))
+    def _race(self, moment: Moment) -> Keep:
+        """Successive halving of designs that do not change, since one step's score would favour settling too early."""
+        context = self.context
+        t, timesteps = moment.timestep, context.settings.timesteps
+        best, fresh, *runners = moment.lineages if t else [*moment.lineages] * 2
+        entrants = first_steps(context, moment, fresh, context.rng(t, "frugal"))
+        spending = Spending(context, moment)
+        while room := spending.room():
+            if t < _ENTERING * timesteps:
+                children = spending.all_of(entrants)
+            elif not runners:
+                children = [spending.step(*next(entrants))]
+            else:
+                if len({each.steps for each in runners}) == 1:
+                    runners = _ranked(runners)[: max(2, round(0.6 * len(runners)))]
+                    room = 1  # If this one diverges, the others are level again.
+                fewest = min(each.steps for each in runners)
+                if fewest > t:
+                    break
+                behind = [each for each in runners if each.steps == fewest][:room]
+                runners = [each for each in runners if each not in behind]
+                children = spending.evaluate((each, each.design) for each in behind)
+            runners = list(dict.fromkeys([*runners, *(each for each in children if not each.diverged)]))
+            best = best_so_far(best, *children)
+        if t + 1 >= _RACING * timesteps:
+            return keep(context, moment, [best, *_ranked(runners)[:1]])
+        return Keep([best, fresh, *runners])
+
+    def _adapt(self, moment: Moment) -> Keep:
+        """The lineages take turns at the timestep's evaluations. The best state so far is kept beside them."""
+        context = self.context
+        rng = context.rng(moment.timestep, "frugal")
+        best, *parents = moment.lineages
+        spending = Spending(context, moment)
+        if parents:
+            successors = self._successors(parents, spending, rng)
         else:
-            if len({each.steps for each in runners}) == 1:
-                runners = _ranked(runners)[: max(2, round(0.6 * len(runners)))]
-            behind = min(runners, key=lambda each: each.steps)
-            if behind.steps > t:
-                break
-            runners.remove(behind)
-            stepped = moment.step(behind, behind.design)
-        if not stepped.diverged and stepped not in runners:
-            runners.append(stepped)
-        best = best_so_far(best, stepped)
-    if t + 1 >= _RACING * timesteps:
-        return keep(context, moment, [best, *_ranked(runners)[:1]])
-    return Keep([best, fresh, *runners])
+            successors = spending.all_of(first_steps(context, moment, best, rng))
+        survivors = _ranked(successors)[: _lineages_to_keep(context, moment.timestep)]
+        return keep(context, moment, [best_so_far(best, *survivors), *survivors])
 
-
-def _adapt(context: Context, moment: Moment) -> Keep:
-    """The lineages take turns at the timestep's evaluations. The best state so far is kept beside them."""
-    rng = context.rng(moment.timestep, "frugal")
-    best, *parents = moment.lineages
-    if parents:
+    def _successors(self, parents: Sequence[Lineage], spending: Spending, rng: np.random.Generator) -> list[Lineage]:
+        """A proposal depends only on its own family, so a batch has one for each."""
         families: list[list[Lineage]] = [[] for _ in parents]
-        for turn in spending(context, moment):
-            parent, children = parents[turn % len(parents)], families[turn % len(parents)]
-            children.append(moment.step(parent, _propose(context, parent, children, rng)))
-        successors = [_successor(context, *family) for family in zip(parents, families, strict=True)]
-    else:
-        designs = (new_design(context.space, rng, is_first=not turn) for turn in spending(context, moment))
-        successors = [moment.step(best, design) for design in designs]
-    survivors = _ranked(successors)[: _lineages_to_keep(context, moment.timestep)]
-    return keep(context, moment, [best_so_far(best, *survivors), *survivors])
+        while room := min(spending.room(), len(parents)):
+            turns = [(spending.turns + offset) % len(parents) for offset in range(room)]
+            steps = [(parents[turn], self._propose(parents[turn], families[turn], rng)) for turn in turns]
+            for turn, child in zip(turns, spending.evaluate(steps), strict=True):
+                families[turn].append(child)
+        return [self._successor(*family) for family in zip(parents, families, strict=True)]
 
+    def _propose(self, parent: Lineage, children: Sequence[Lineage], rng: np.random.Generator) -> Design:
+        space = self.context.space
+        if not children and self.options.repeat_design and not parent.diverged:
+            return parent.design
+        if not space.mutant_share and rng.random() < _RANDOM_SHARE:
+            return space.sample(rng)
+        return neighbour(space, _ranked([parent, *children])[0].design, rng)
 
-def _propose(context: Context, parent: Lineage, children: Sequence[Lineage], rng: np.random.Generator) -> Design:
-    if not children and not context.settings.random_schedules and not parent.diverged:
-        return parent.design
-    if not context.space.mutant_share and rng.random() < _RANDOM_SHARE:
-        return context.space.sample(rng)
-    return neighbour(context.space, _ranked([parent, *children])[0].design, rng)
-
-
-def _successor(context: Context, parent: Lineage, children: Sequence[Lineage]) -> Lineage:
-    """Training must go on through a worse epoch. Where each step is a gamble instead, a lost one is taken back."""
-    if context.settings.random_schedules or not children:
-        return _ranked([parent, *children])[0]
-    return _ranked(children)[0]
+    def _successor(self, parent: Lineage, children: Sequence[Lineage]) -> Lineage:
+        """Training must go on through a worse epoch. Where each step is a gamble instead, a lost one is taken back."""
+        if self.options.undo_losses or not children:
+            return _ranked([parent, *children])[0]
+        return _ranked(children)[0]
 
 
 def _ranked(lineages: Iterable[Lineage]) -> list[Lineage]:
@@ -91,4 +105,4 @@ def _lineages_to_keep(context: Context, timestep: int) -> int:
     return round(at_first ** max(0, 1 - timestep / (_NARROWING * settings.timesteps)))
 
 
-FRUGAL = budgeted(lambda context: partial(_advance, context))
+FRUGAL = budgeted(lambda context: Frugal(context, context.settings.rule_options()))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..engine.approach import Approach, Choice, Context, Moment, Phase, Rule
 from ..engine.ga import MUTATION_RATE
-from ..engine.metrics import Metric
+from ..engine.metrics import Scale
 from ..engine.progress import Entry
 from ..engine.space import Design, DesignSpace
 from .controls import effort_of_a_share
@@ -56,7 +56,7 @@ def guard(context: Context, knowledge: Sequence[Entry]) -> Rule:
     return choose
 
 
-def _unit(metric: Metric, score: float) -> float:
+def _unit(metric: Scale, score: float) -> float:
     """What a gain or a loss is a part of: the whole range of a share, and otherwise the score itself."""
     return 1.0 if metric.is_share else abs(score) or 1.0
 
@@ -89,7 +89,7 @@ class _Screen:
     All that it holds follows from the knowledge repository, so a resumed cell's is the same.
     """
 
-    def __init__(self, space: DesignSpace, metric: Metric) -> None:
+    def __init__(self, space: DesignSpace, metric: Scale) -> None:
         self._metric = metric
         self._space, self._timesteps = space, 0
         self._inputs: list[np.ndarray] = []

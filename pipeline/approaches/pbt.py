@@ -1,15 +1,17 @@
 """`pbt`: population-based training (Jaderberg et al. 2017), with truncation selection."""
 
 import math
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from ..engine.approach import Context, Keep, Moment
 from ..engine.ga import neighbour
 from ..engine.lineage import Lineage
-from ..engine.space import Chromosome, Design, DesignSpace, Interval, new_design
-from .budget import allowance, best_so_far, budgeted, keep, spending
+from ..engine.space import Chromosome, Design, DesignSpace, Interval
+from .budget import Spending, allowance, best_so_far, budgeted, first_steps, keep
 
 _TRUNCATION = 0.5  # The share of the members that are replaced, and the share that they are copied from.
 _FACTORS = (0.8, 1.2)
@@ -24,15 +26,18 @@ def _train(context: Context, moment: Moment) -> Keep:
     cut = math.ceil(_TRUNCATION * size)
     # A member on its own has no better one to copy, and explores only after it has diverged.
     survivors = ranked[: size - cut if size > 1 else size]
-    stepped = [moment.step(member, member.design) for member in survivors if not member.diverged]
-    for turn in spending(context, moment):
-        if ranked:
-            model = ranked[rng.integers(min(cut, len(ranked)))]
-            stepped.append(moment.step(model, _explored(context.space, model.design, rng)))
-        else:
-            stepped.append(moment.step(best, new_design(context.space, rng, is_first=not turn)))
-    population: list[Lineage] = list(dict.fromkeys(stepped))
+    going_on = [(member, member.design) for member in survivors if not member.diverged]
+    others = _replacements(context.space, ranked[:cut], rng) if ranked else first_steps(context, moment, best, rng)
+    population = list(dict.fromkeys(Spending(context, moment).all_of(chain(going_on, others))))
     return keep(context, moment, [best_so_far(best, *population), *population])
+
+
+def _replacements(
+    space: DesignSpace, models: Sequence[Lineage], rng: np.random.Generator
+) -> Iterator[tuple[Lineage, Design]]:
+    while True:
+        model = models[int(rng.integers(len(models)))]
+        yield model, _explored(space, model.design, rng)
 
 
 def _explored(space: DesignSpace, design: Design, rng: np.random.Generator) -> Design:

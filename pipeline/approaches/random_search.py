@@ -19,7 +19,7 @@ class _RandomTrials:
     spent: Callable[[], int]
 
     def design_for(self, trial: Lineage) -> Design:
-        if trial.steps and not self.context.settings.random_schedules:
+        if trial.steps and self.context.settings.rule_options().repeat_design:
             return trial.design
         return new_design(self.context.space, self.rng, is_first=not self.spent())
 

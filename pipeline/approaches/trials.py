@@ -5,7 +5,7 @@ from typing import Any, Protocol
 from ..engine.approach import Context, Keep, Moment
 from ..engine.lineage import Lineage
 from ..engine.space import Design
-from .budget import best_so_far, keep, spending
+from .budget import Spending, best_so_far, keep
 
 
 class Trials(Protocol):
@@ -25,8 +25,9 @@ def can_go_on(context: Context, trial: Lineage) -> bool:
 def run_trials(context: Context, moment: Moment, trials: Trials) -> Keep:
     """Spends this timestep's share of the budget. The result is the best state that any trial has passed through."""
     best, fresh, trial = moment.lineages if moment.timestep else [*moment.lineages] * 3
-    for _ in spending(context, moment):
-        trial = moment.step(trial, trials.design_for(trial))
+    spending = Spending(context, moment)
+    while spending.room():
+        trial = spending.step(trial, trials.design_for(trial))
         best = best_so_far(best, trial)
         if not trials.goes_on(trial):
             trial = fresh

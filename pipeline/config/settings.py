@@ -3,7 +3,7 @@
 import codecs
 import re
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
@@ -38,16 +38,24 @@ class Method(Table):
         return self
 
 
+class RuleOptions(NamedTuple):
+    """How the rules with a budget treat an algorithm's steps. The defaults suit training by epochs."""
+
+    repeat_design: bool = True  # A lineage tries its last design again before any other.
+    undo_losses: bool = False  # A lineage stays where it is if all of its next steps score lower.
+    race: bool = False  # `frugal` races designs that stay fixed, before it changes any.
+
+
+# For an algorithm whose every step is a gamble, so that a new design at each does better than one that is kept.
+GAMBLING = RuleOptions(repeat_design=False, undo_losses=True)
+
+
 class ApplicationSettings(Method):
     datasets: Annotated[list[Name], Field(min_length=1, max_length=1000), AfterValidator(distinct)]
     timesteps: int = Field(60, ge=1, le=10_000)
     population: int = Field(70, ge=2, le=10_000)
     generations: int = Field(50, ge=1, le=10_000)
     theta_t: int | None = Field(None, ge=0)
-    # Whether a new design at every timestep does better than one that is kept. Random search and frugal go by it.
-    random_schedules: ClassVar[bool] = False
-    # Whether frugal races fixed designs before it changes any. That suits a training loop that onmar knows nothing of.
-    races_first: ClassVar[bool] = False
     # Whether each timestep brings new rows, in place of a split into train, validation and test.
     in_time_order: ClassVar[bool] = False
 
@@ -64,6 +72,9 @@ class ApplicationSettings(Method):
     def usual_evaluations(self) -> int:
         """The default budget for each timestep. This is about a quarter of what a GA of 10 by 3 tries."""
         return 6
+
+    def rule_options(self) -> RuleOptions:
+        return RuleOptions()
 
     def device_name(self) -> str:
         """Where the application computes."""

@@ -87,17 +87,16 @@ class Application(ABC, Generic[State]):
         """Training accuracy around this state's parameters; None while it has none."""
         return None
 
+    def with_new_rows(self, timestep: int, state: State, reported: State) -> State:
+        """Where each timestep brings new rows: the state once they have come.
 
-class InTimeOrder(Application[State]):
-    """Each timestep brings new rows. Its test score covers all that the reported states have predicted so far."""
+        `reported` is the state that the timestep before recorded.
+        """
+        return state
 
-    @abstractmethod
-    def at(self, timestep: int, state: State, reported: State) -> State:
-        """The state once that timestep's rows have come. `reported` is the one that the timestep before recorded."""
-
-    @abstractmethod
-    def window_scores(self, state: State, metric: Metric) -> tuple[float, float | None]:
-        """On this timestep's test rows alone: the state's score, and that of repeating the previous label."""
+    def window_scores(self, state: State, metric: Metric) -> tuple[float | None, float | None]:
+        """On this timestep's new test rows alone: the state's score, and that of repeating the previous label."""
+        return None, None
 
 
 def gives_probabilities(kind: object) -> bool:

@@ -1,12 +1,12 @@
 """What an approach is made of.
 
-A rule keeps nothing between timesteps that it could not work out again from the knowledge repository, its lineages and
-its notes. That is why a checkpoint needs to know nothing about approaches. Every score that a rule sees or gives is
-signed, so a higher one is better whatever the metric.
+A rule keeps nothing between timesteps that it could not work out again from the knowledge repository, the record of
+evaluations, its lineages and its notes. That is why a checkpoint needs to know nothing about approaches. Every score
+that a rule sees or gives is signed, so a higher one is better whatever the metric.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -15,8 +15,9 @@ import numpy as np
 from ..config.plugins import Plugin
 from ..config.settings import APPROACH_KEYS, ApplicationSettings
 from .lineage import Lineage
-from .metrics import Metric
+from .metrics import Scale
 from .progress import Entry
+from .record import Evaluation
 from .space import Design, DesignSpace
 
 
@@ -25,7 +26,10 @@ class Context:
     settings: ApplicationSettings
     space: DesignSpace
     rng: Callable[..., np.random.Generator]  # This fold's stream for a timestep and a purpose.
-    metric: Metric
+    metric: Scale
+    application: str = ""
+    dataset: str = ""
+    run: int = 0
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,12 @@ class Moment:
     try_out: Callable[[Sequence[Design]], list[float]]  # Each distinct one counts as an evaluation.
     effective: Callable[[Design], str]  # Designs that agree on this are the same from this state.
     lineages: Sequence[Lineage]  # Those kept at the previous timestep. At the first, there is one without any step.
-    step: Callable[[Lineage, Design], Lineage]  # It counts as an evaluation, unless it repeats one of this timestep.
+    # Takes these steps, side by side if cores are idle. Each is an evaluation, unless it repeats one of this timestep.
+    evaluate: Callable[[Iterable[tuple[Lineage, Design]]], list[Lineage]]
+    step: Callable[[Lineage, Design], Lineage]  # Evaluates one.
     effect: Callable[[Lineage, Design], str]  # As `effective`, from that lineage's state.
-    spent: Callable[[], int]  # The cell's evaluations so far.
+    spent: Callable[[], int]  # How many evaluations the cell has made so far.
+    evaluations: Callable[[], Sequence[Evaluation]]  # Those evaluations, with this timestep's.
     notes: Any = None  # Those kept at the previous timestep.
 
 

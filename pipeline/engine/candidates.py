@@ -1,114 +1,192 @@
-"""The evaluations of one timestep. Each is made once, however often it is asked for."""
+"""The evaluations of one timestep. Each is made and recorded once, however often it is asked for."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from ..common.errors import Diverged
+from .approach import Context
 from .clock import Clock
-from .evaluation import Evaluator
+from .evaluation import Evaluator, Request
 from .ga import evolve
-from .lineage import Held, Lineage
-from .progress import Progress
-from .space import Design
+from .lineage import Held, Lineage, best_of
+from .progress import Progress, Tried
+from .record import Evaluation, Record
+from .space import Design, design_text
+
+
+class _Asked(NamedTuple):
+    lineage: Lineage
+    effective: str
+    request: Request
 
 
 class Candidates:
     """A resumed timestep starts with the scores in its checkpoint, so its search replays for free up to there."""
 
     def __init__(
-        self, evaluator: Evaluator, progress: Progress, t: int, clock: Clock, observe: Callable[[Progress], None]
+        self,
+        evaluator: Evaluator,
+        context: Context,
+        progress: Progress,
+        phase: int,
+        t: int,
+        clock: Clock,
+        observe: Callable[[Progress], None],
     ) -> None:
         self._evaluator = evaluator
+        self._context = context
         self._progress = progress
+        self._phase = phase
         self._t = t
         self._clock = clock
         self._observe = observe
-        self._designs: dict[str, Design] = {}
-        self._scores = dict(progress.tried)
-        self._asked: set[str] = set()
+        self._best = best_of(progress.lineages)
+        self._tried = dict(progress.tried)
+        # In the order in which they were first asked for, so that a replayed rule sees what it saw before.
+        self._evaluations: dict[str, Evaluation] = {}
+        self._trials: dict[str, None] = {}
+        self._record = progress.record
+        self._unrecorded: list[Evaluation] = []
         self._alive: WeakValueDictionary[str, Held] = WeakValueDictionary()
         self._ran_the_ga = False
         clock.add("search", progress.searching)
 
     @property
-    def evaluations(self) -> int:
-        """Those asked for so far, so that a rule sees the same count when its timestep is replayed."""
-        return len(self._asked)
+    def count(self) -> int:
+        return len(self._evaluations)
 
     @property
     def diverged(self) -> int:
-        return sum(self._scores[key] == self._evaluator.metric.worst for key in self._asked)
+        return sum(each.diverged for each in self._evaluations.values())
 
     @property
     def searched(self) -> bool:
-        return self._ran_the_ga or self.evaluations > 1
+        return self._ran_the_ga or self.count > 1
 
-    def scored(self) -> tuple[tuple[Design, float], ...]:
-        """In the order in which they were first asked for."""
-        return tuple((design, self._scores[key]) for key, design in self._designs.items())
+    def record(self) -> Record:
+        """Of the whole cell so far."""
+        if self._unrecorded:
+            with self._clock.charge(None):
+                self._record = self._record.plus(self._unrecorded)
+            self._unrecorded = []
+        return self._record
 
-    def key(self, design: Design) -> str:
-        return self._evaluator.key(self._progress.state, design)
+    def trials(self) -> tuple[tuple[Design, float], ...]:
+        """The designs that were tried out, with their scores."""
+        return tuple((self._evaluations[key].design, self._evaluations[key].score) for key in self._trials)
+
+    def effect(self, lineage: Lineage, design: Design) -> str:
+        """Designs that agree on this do the same from that lineage's state."""
+        if not lineage.held.is_at_hand:
+            with self._clock.charge(None):  # A state that is computed again has been paid for.
+                lineage.held.get()
+        return design_text(self._evaluator.algorithm.effective(lineage.state, design))
+
+    def effective(self, design: Design) -> str:
+        return self.effect(self._best, design)
+
+    def evaluate(self, steps: Iterable[tuple[Lineage, Design]]) -> list[Lineage]:
+        """Whole steps, and not trials, since a lineage may go on from each."""
+        asked = [self._whole_step(lineage, design) for lineage, design in steps]
+        states = self._run(asked)
+        return [self._child(each, states.get(each.request.key)) for each in asked]
+
+    def step(self, lineage: Lineage, design: Design) -> Lineage:
+        return self.evaluate([(lineage, design)])[0]
 
     def try_out(self, designs: Sequence[Design]) -> list[float]:
-        keys = [self.key(design) for design in designs]
-        self._asked.update(keys)
-        for key, design in zip(keys, designs, strict=True):
-            self._designs.setdefault(key, design)
-        untried = {key: self._designs[key] for key in keys if key not in self._scores}
-        seconds = self._known_search_seconds()
-        with self._clock.charge(None):  # Each evaluation brings its own cost, wherever it ran.
-            for key, score, cost in self._evaluator.run(self._t, self._progress.state, untried, seconds):
-                self._clock.add("search", cost)
-                self._note(key, score)
-        return [self._scores[key] for key in keys]
+        asked = [self._from_the_best(design, is_trial=True) for design in designs]
+        self._run(asked)
+        keys = [each.request.key for each in asked]
+        self._trials |= dict.fromkeys(keys)
+        return [self._tried[key].score for key in keys]
 
     def search(self, current: Design | None) -> Design:
         self._ran_the_ga = True
-        settings = self._evaluator.settings
-        space = self._evaluator.application.space
+        context, settings = self._context, self._context.settings
         with self._clock.charge("search"):
-            rng = self._evaluator.rng(self._t, "search")
-            return evolve(space, self.try_out, current, settings.population, settings.generations, rng)
+            rng = context.rng(self._t, "search")
+            return evolve(context.space, self.try_out, current, settings.population, settings.generations, rng)
 
-    def effect(self, lineage: Lineage, design: Design) -> str:
-        with self._clock.charge(None):  # A state that is computed again has been paid for.
-            state = lineage.state
-        return self._evaluator.key(state, design)
+    def take(self, design: Design) -> Lineage:
+        """The step of a `Choice`, which is no evaluation. If it diverges, the state stays as it was."""
+        best = self._best
+        (outcome,) = self._evaluator.run([self._from_the_best(design, is_trial=False).request])
+        schedule = (*best.schedule, design)
+        if outcome.score is not None and outcome.held:
+            return Lineage(str(self._t), schedule, outcome.score, False, outcome.held)
+        score = best.score
+        with suppress(Diverged):  # A state that has not been trained may have no score.
+            score = self._evaluator.algorithm.score(best.state)
+        return Lineage(str(self._t), schedule, score, True, best.held)
 
-    def step(self, lineage: Lineage, design: Design) -> Lineage:
-        """A whole step, and not a trial, since the lineage may go on from it."""
-        evaluator = self._evaluator
-        if lineage.steps >= evaluator.settings.timesteps:
-            raise ValueError(f"a lineage may take {evaluator.settings.timesteps} steps, and this one has taken them")
-        effect = self.effect(lineage, design)
-        key = hashlib.sha256(f"{lineage.key} {self._t} {effect}".encode()).hexdigest()[:20]
-        self._asked.add(key)
+    def _from_the_best(self, design: Design, is_trial: bool) -> _Asked:
+        """A design's trial and its step share their random numbers."""
+        effective = self.effective(design)
+        request = Request(effective, self._best.held, design, (self._t, "step", effective), is_trial)
+        return _Asked(self._best, effective, request)
 
-        def take(state: Any) -> Any:
-            return evaluator.application.step(state, design, evaluator.rng(self._t, "step", effect, lineage.steps))
+    def _whole_step(self, lineage: Lineage, design: Design) -> _Asked:
+        timesteps = self._context.settings.timesteps
+        if lineage.steps >= timesteps:
+            raise ValueError(f"a lineage may take {timesteps} steps, and this one has taken them")
+        effective = self.effect(lineage, design)
+        key = hashlib.sha256(f"{lineage.key} {self._t} {effective}".encode()).hexdigest()[:20]
+        request = Request(key, lineage.held, design, (self._t, "step", effective, lineage.steps), False)
+        return _Asked(lineage, effective, request)
 
-        held = self._alive.get(key) or Held(after=(lineage.held, take))
-        if key not in self._scores:
-            with self._clock.charge("search"):
-                try:
-                    score = evaluator.performance(held.get())
-                except Diverged:
-                    score = evaluator.metric.worst
-            with self._clock.charge(None):
-                self._note(key, score)
-        schedule = (*lineage.schedule, design)
-        if self._scores[key] == evaluator.metric.worst:
-            return Lineage(key, schedule, lineage.score, True, lineage.held)
-        self._alive[key] = held
-        return Lineage(key, schedule, self._scores[key], False, held)
+    def _run(self, asked: Sequence[_Asked]) -> dict[str, Held | None]:
+        """Scores and records those that are new, and gives the states that it has computed."""
+        new: dict[str, _Asked] = {}
+        for each in asked:
+            if each.request.key not in self._evaluations:
+                new.setdefault(each.request.key, each)
+        untried = [each.request for key, each in new.items() if key not in self._tried]
+        states = {}
+        seconds = self._known_search_seconds()
+        with self._clock.charge(None):  # Each evaluation brings its own cost, wherever it ran.
+            for key, score, cost, held in self._evaluator.run(untried, seconds):
+                self._clock.add("search", cost)
+                self._tried[key] = Tried(self._context.metric.worst if score is None else score, cost.cpu_seconds)
+                states[key] = held
+                self._observe(replace(self._progress, tried=dict(self._tried), searching=self._clock.spent["search"]))
+            for each in new.values():
+                self._note(each)
+        return states
 
-    def _note(self, key: str, score: float) -> None:
-        self._scores[key] = score
-        self._observe(replace(self._progress, tried=dict(self._scores), searching=self._clock.spent["search"]))
+    def _note(self, asked: _Asked) -> None:
+        score, cpu_seconds = self._tried[asked.request.key]
+        evaluation = Evaluation(
+            phase=self._phase,
+            timestep=self._t,
+            number=self._progress.evaluations + self.count,
+            design=dict(asked.request.design),  # The rule may go on to change its own.
+            effective=asked.effective,
+            parent_design=asked.lineage.design,
+            parent_score=asked.lineage.score,
+            steps=asked.lineage.steps,
+            score=score,
+            diverged=score == self._context.metric.worst,
+            cpu_seconds=cpu_seconds,
+        )
+        self._evaluations[asked.request.key] = evaluation
+        self._unrecorded.append(evaluation)
+
+    def _child(self, asked: _Asked, computed: Held | None) -> Lineage:
+        parent, request = asked.lineage, asked.request
+        evaluation = self._evaluations[request.key]
+        schedule = (*parent.schedule, request.design)
+        if evaluation.diverged:
+            return Lineage(request.key, schedule, parent.score, True, parent.held)
+        held = computed or self._alive.get(request.key)
+        held = held or Held(after=(parent.held, partial(self._evaluator.stepped, request)))
+        self._alive[request.key] = held
+        return Lineage(request.key, schedule, evaluation.score, False, held)
 
     def _known_search_seconds(self) -> float:
         previous = self._progress.trace[-1].search_seconds if self._t else 0.0

@@ -1,85 +1,100 @@
-"""Evaluating candidates: one after another, or on the cores that no other cell is using."""
+"""Where designs are evaluated: on this core, or on the cores that no other cell is using."""
 
-import math
-from collections.abc import Callable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..common.errors import Diverged
 from ..common.helpers import dismiss, helper_pool, signals_blocked
-from ..config.settings import ApplicationSettings
-from .application import Application, measured
+from .algorithm import Algorithm
 from .clock import Clock, Spent
-from .metrics import Metric
-from .space import Design, design_text
+from .lineage import Held
+from .space import Design
 
-WORTH_HELP = 1.0  # Seconds. A shorter search would gain less from helpers than they cost.
+# Helpers take time to start and to be handed a state. They pay in a search, or for one evaluation, of so many seconds.
+WORTH_HELP = 1.0
+_SLOW_EVALUATION = 0.03
 _inherited: list["Evaluator"] = []  # What a helper was forked from.
+
+
+class Request(NamedTuple):
+    key: str
+    parent: Held
+    design: Design
+    purpose: tuple[str | int, ...]  # Names its random stream.
+    is_trial: bool  # A trial gives only a score. A whole step gives a state too.
+
+
+class Outcome(NamedTuple):
+    key: str
+    score: float | None  # None if the design diverged.
+    cost: Spent  # What it took where it ran, so that a cell's time does not depend on the help that it had.
+    held: Held | None  # The state after a whole step that did not diverge.
 
 
 @dataclass
 class Evaluator:
-    application: Application[Any]
-    settings: ApplicationSettings
-    metric: Metric
+    algorithm: Algorithm
     rng: Callable[..., np.random.Generator]
     cores: Callable[[], int]  # That this cell may use just now.
+    _last_seconds: float = field(default=0.0, init=False)
     _helpers: tuple[int, ProcessPoolExecutor] | None = field(default=None, init=False)
 
-    def key(self, state: Any, design: Design) -> str:
-        """Designs with the same key do the same from this state."""
-        return design_text(self.application.effective(state, design))
+    def run(self, requests: Iterable[Request], search_seconds: float = 0.0) -> Iterator[Outcome]:
+        """The outcomes, in any order. `search_seconds` is how long a timestep's search is known to take."""
+        waiting = deque(requests)
+        while waiting:
+            is_worth_it = search_seconds >= WORTH_HELP or self._last_seconds >= _SLOW_EVALUATION
+            if len(waiting) > 1 and is_worth_it and (cores := self.cores()) > 1:
+                yield from self._with_helpers(waiting, cores)
+                return
+            outcome = self._here(waiting.popleft())
+            self._last_seconds = outcome.cost.cpu_seconds
+            yield outcome
 
-    def performance(self, state: Any) -> float:
-        """The signed score that designs are chosen by. Raises Diverged if it is infinitely bad."""
-        metric = self.metric
-        value = measured(self.application, state, self.settings.select_on, metric)
-        if metric.is_share and not metric.worst < value <= 1:
-            raise ValueError(f"a score lies between 0 and 1, and the application gave {value}")
-        if metric.signed(value) == -math.inf:
-            raise Diverged(f"{metric.name} is {value}")
-        if not math.isfinite(value):  # A NaN would win every search.
-            raise ValueError(f"the metric {metric.name} gave {value}")
-        return metric.signed(value)
-
-    def run(
-        self, t: int, state: Any, designs: Mapping[str, Design], seconds: float
-    ) -> Iterator[tuple[str, float, Spent]]:
-        """Each design's key, score and cost. `seconds` is how long a search is known to take.
-
-        The cost is what the trial took where it ran, so that a cell's time does not depend on the help it had.
-        """
-        cores = self.cores() if seconds >= WORTH_HELP and self.settings.device_name() == "cpu" else 1
-        if cores == 1 or len(designs) < 2:
-            yield from (self._one(t, state, key, design) for key, design in designs.items())
-            return
-        if not self._helpers or self._helpers[0] != cores:
-            self.close()
-            _inherited[:] = [self]
-            self._helpers = cores, helper_pool(cores)
-        saved = self.application.save(state)
-        with signals_blocked():
-            pending = [self._helpers[1].submit(_help, t, saved, key, design) for key, design in designs.items()]
-        yield from (each.result() for each in as_completed(pending))
+    def stepped(self, request: Request, state: Any) -> Any:
+        take = self.algorithm.trial if request.is_trial else self.algorithm.step
+        return take(state, request.design, self.rng(*request.purpose))
 
     def close(self) -> None:
         if self._helpers:
             dismiss(self._helpers[1])
             self._helpers = None
 
-    def _one(self, t: int, state: Any, key: str, design: Design) -> tuple[str, float, Spent]:
+    def _here(self, request: Request) -> Outcome:
+        parent = request.parent.get()
         clock = Clock()
         with clock.charge("search"):
             try:
-                score = self.performance(self.application.trial(state, design, self.rng(t, "step", key)))
+                state = self.stepped(request, parent)
+                score = self.algorithm.score(state)
             except Diverged:
-                score = self.metric.worst
-        return key, score, clock.spent["search"]
+                score = None
+        held = None if score is None or request.is_trial else Held(state)
+        return Outcome(request.key, score, clock.spent["search"], held)
+
+    def _with_helpers(self, requests: Iterable[Request], cores: int) -> Iterator[Outcome]:
+        if not self._helpers or self._helpers[0] != cores:
+            self.close()
+            _inherited[:] = [self]
+            self._helpers = cores, helper_pool(cores)
+        parents = dict.fromkeys(request.parent for request in requests)
+        saved = {parent: Held(self.algorithm.save(parent.get())) for parent in parents}
+        with signals_blocked():
+            pending = [self._helpers[1].submit(_help, each._replace(parent=saved[each.parent])) for each in requests]
+        for done in as_completed(pending):
+            outcome = done.result()
+            # Most of the new states are dropped, and need never be loaded.
+            yield outcome._replace(held=outcome.held and Held(after=(outcome.held, self.algorithm.load)))
 
 
-def _help(t: int, saved: Mapping[str, np.ndarray], key: str, design: Design) -> tuple[str, float, Spent]:
+def _help(request: Request) -> Outcome:
+    """The states come and go as `Algorithm.save` gives them."""
     evaluator = _inherited[0]
-    return evaluator._one(t, evaluator.application.load(saved), key, design)
+    algorithm = evaluator.algorithm
+    outcome = evaluator._here(request._replace(parent=Held(algorithm.load(request.parent.get()))))
+    return outcome._replace(held=outcome.held and Held(algorithm.save(outcome.held.get())))

@@ -14,6 +14,10 @@ class Held:
         self._state = state
         self._after = after
 
+    @property
+    def is_at_hand(self) -> bool:
+        return self._after is None
+
     def get(self) -> Any:
         missing = []
         held = self

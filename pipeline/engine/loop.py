@@ -1,31 +1,91 @@
-"""The timestep loop that serves every approach and every application."""
+"""The loop that takes an approach through its phases, one timestep at a time, and a whole cell that runs on it."""
 
-import json
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
-from ..common.errors import Diverged
 from ..config.settings import ApplicationSettings
 from ..datasets.splits import Fold
-from .application import Application, InTimeOrder
-from .approach import Approach, Choice, Context, Keep, Moment, Phase, Rule
-from .candidates import Candidates
+from .algorithm import Algorithm
+from .application import Application
+from .approach import Approach, Context, Phase
 from .clock import Clock, imports_off_the_clock
 from .evaluation import Evaluator
 from .lineage import Held, Lineage, best_of
-from .meta_features import meta_features
 from .metrics import Metric
-from .progress import DivergedEntry, Entry, Progress
-from .space import Design
-from .trace import scores_of, trace_row, with_schedule, with_scores
+from .on_fold import OnFold
+from .progress import Progress
+from .timestep import Stepper
+from .trace import with_schedule
 
-# Told of every evaluation and timestep, off the clock. The application is the one that can save the state.
-Observer = Callable[[Progress, Application[Any]], None]
+
+class Loop:
+    """`build` gives the algorithm and the rule's context for a phase's fold.
+
+    It goes on from `start`, whose states are as `Algorithm.save` gave them. After an error, make a new loop from
+    `progress`: the rule may have been left in the middle of a timestep.
+    """
+
+    def __init__(
+        self,
+        approach: Approach,
+        settings: ApplicationSettings,
+        build: Callable[[int], tuple[Algorithm, Context]],
+        start: Progress | None = None,
+        observe: Callable[[Progress], None] = lambda _: None,
+        cores: Callable[[], int] = lambda: 1,
+    ) -> None:
+        self.progress = start or Progress()
+        self._phases = approach.phases
+        self._timesteps = settings.timesteps
+        self._build = build
+        self._observe = observe
+        self._cores = cores if settings.device_name() == "cpu" else lambda: 1
+        self._stepper: Stepper | None = None
+
+    @property
+    def remaining(self) -> int:
+        return len(self._phases) * self._timesteps - len(self.progress.trace)
+
+    @imports_off_the_clock()
+    def advance(self) -> None:
+        index, t = divmod(len(self.progress.trace), self._timesteps)
+        clock, progress = Clock(), self.progress
+        if self._stepper is None or t == 0:
+            self.close()
+            self._stepper, progress = self._enter(self._phases[index], t, clock)
+        self.progress = self._stepper.advance(progress, t, clock)
+        self._observe(self.progress)
+
+    def result(self) -> Progress:
+        """After the last timestep: the progress with only the lineage that is reported."""
+        if self._stepper is None:  # It was resumed from its very end, and its states are still to be loaded.
+            self._stepper, self.progress = self._enter(self._phases[-1], self._timesteps, Clock())
+        reported = best_of(self.progress.lineages)
+        trace = with_schedule(self.progress.trace, reported)
+        return replace(self.progress, trace=trace, lineages=(reported,), notes=None)
+
+    def close(self) -> None:
+        if self._stepper:
+            self._stepper.evaluator.close()
+
+    def _enter(self, phase: Phase, t: int, clock: Clock) -> tuple[Stepper, Progress]:
+        """A phase that is resumed has paid for its set-up in its first timestep."""
+        with clock.charge(None if t else "setup"):
+            algorithm, context = self._build(phase.fold)
+            if t:
+                lineages = [replace(each, held=Held(algorithm.load(each.state))) for each in self.progress.lineages]
+            else:
+                lineages = [Lineage("", (), context.metric.worst, False, Held(algorithm.start()))]
+        with clock.charge(None if t else "learner"):
+            rule = phase.make_rule(context, self.progress.knowledge)
+        evaluator = Evaluator(algorithm, context.rng, self._cores)
+        progress = replace(self.progress, state=best_of(lineages).state, lineages=tuple(lineages))
+        return Stepper(phase, algorithm, context, rule, evaluator, self._observe), progress
 
 
 class Subject(Protocol):
@@ -40,6 +100,10 @@ class Subject(Protocol):
     @property
     def folds(self) -> Mapping[int, Fold]: ...
 
+    @property
+    def names(self) -> tuple[str, str, int]:
+        """Of the application, the dataset and the run."""
+
     def application(self, fold: int) -> Application[Any]: ...
 
     def rng(self, *purpose: str | int) -> np.random.Generator: ...
@@ -49,181 +113,25 @@ class Subject(Protocol):
 def run_cell(
     subject: Subject,
     approach: Approach,
-    observe: Observer,
+    observe: Callable[[Progress, Application[Any]], None],
     start: Progress | None = None,
     cores: Callable[[], int] = lambda: 1,
-    until: int | None = None,
 ) -> tuple[Progress, Application[Any]]:
-    """Run to the end, from the beginning or from `start`, whose states are as `Application.save` gave them.
+    """Runs to the end, from the beginning or from `start`, whose states are as `Application.save` gave them.
 
-    With `until`, it pauses once the trace has so many rows, unless those are all.
+    `observe` is told of every evaluation and timestep, off the clock, with the application that can save the states.
     """
     settings, metric = subject.settings, subject.metric
-    progress = replace(start, trace=with_scores(start.trace, metric)) if start else Progress()
-    for index, phase in enumerate(approach.phases):
-        done = len(progress.trace) - index * settings.timesteps
-        if done >= settings.timesteps and phase is not approach.phases[-1]:
-            continue
-        clock = Clock()
-        # A resumed phase has paid for its set-up in its first timestep.
-        with clock.charge(None if done else "setup"):
-            application = subject.application(phase.fold)
-            if done:
-                lineages = _loaded(progress, application, done, settings, metric)
-            else:
-                lineages = (Lineage("", (), metric.worst, False, Held(application.start())),)
-        context = Context(settings, application.space, partial(subject.rng, phase.fold), metric)
-        with clock.charge(None if done else "learner"):
-            rule = phase.make_rule(context, progress.knowledge)
-        progress = replace(progress, state=best_of(lineages).state, lineages=lineages)
-        with closing(Evaluator(application, settings, metric, context.rng, cores)) as evaluator:
-            loop = _Loop(phase, subject.folds[phase.fold], application, context, rule, evaluator, observe)
-            for timestep in range(done, settings.timesteps):
-                progress = loop.advance(progress, timestep, clock)
-                observe(progress, application)
-                clock = Clock()
-                if len(progress.trace) == until and until < len(approach.phases) * settings.timesteps:
-                    return progress, application
-    reported = best_of(progress.lineages)
-    trace = with_schedule(progress.trace, reported)
-    return replace(progress, trace=trace, lineages=(reported,), notes=None), application
+    application: Any = None
 
+    def build(fold: int) -> tuple[Algorithm, Context]:
+        nonlocal application
+        application = subject.application(fold)
+        rng = partial(subject.rng, fold)
+        context = Context(settings, application.space, rng, metric, *subject.names)
+        return OnFold(application, subject.folds[fold], settings, metric, rng), context
 
-def _loaded(
-    progress: Progress, application: Application[Any], done: int, settings: ApplicationSettings, metric: Metric
-) -> tuple[Lineage, ...]:
-    if progress.lineages:
-        return tuple(replace(each, held=Held(application.load(each.state))) for each in progress.lineages)
-    # A checkpoint of format 1 or 2 has one state, and its trace is the schedule.
-    schedule = tuple(json.loads(row.design) for row in progress.trace[-done:])
-    score = metric.signed(getattr(progress.trace[-1], f"{settings.select_on}_score"))
-    return (Lineage(str(done - 1), schedule, score, False, Held(application.load(progress.state))),)
-
-
-@dataclass(frozen=True)
-class _Loop:
-    phase: Phase
-    fold: Fold
-    application: Application[Any]
-    context: Context
-    rule: Rule
-    evaluator: Evaluator
-    observe: Observer
-
-    def advance(self, progress: Progress, t: int, clock: Clock) -> Progress:
-        """One timestep of the paper's Algorithm 1. Its lines 4 to 11, which decide whether to search, are the rule."""
-        with clock.charge("step"):
-            progress = self._with_new_rows(progress, t)
-        candidates = Candidates(self.evaluator, progress, t, clock, self._save)
-        with clock.charge("meta_features" if self.phase.meta_features else None):
-            features = self._meta_features(progress.state, t)
-        with clock.charge("learner"):
-            decision = self._decide(progress, t, features, candidates)
-        with clock.charge("step"):
-            if isinstance(decision, Choice):
-                kept = Keep([self._step(best_of(progress.lineages), t, decision.design)], progress.notes)
-            else:
-                kept = decision
-        return self._record(progress, t, features, decision, kept, candidates, clock)
-
-    def _with_new_rows(self, progress: Progress, t: int) -> Progress:
-        """On a stream, every lineage is scored on the newest rows, so that none lives on an old score."""
-        application = self.application
-        if not isinstance(application, InTimeOrder):
-            return progress
-        lineages = []
-        for each in progress.lineages:
-            state = application.at(t, each.state, progress.state)
-            score = self.evaluator.performance(state) if each.steps else each.score
-            lineages.append(replace(each, score=score, held=Held(state)))
-        return replace(progress, lineages=tuple(lineages), state=best_of(lineages).state)
-
-    def _meta_features(self, state: Any, t: int) -> tuple[float, ...]:
-        if not self.phase.meta_features:
-            return ()
-        return meta_features(self.application, state, self.fold, self.context.settings, t, self.context.rng)
-
-    def _decide(self, progress: Progress, t: int, features: tuple[float, ...], candidates: Candidates) -> Choice | Keep:
-        current = json.loads(progress.trace[-1].design) if t else None
-        moment = Moment(
-            timestep=t,
-            meta_features=features,
-            design=current,
-            knowledge=progress.knowledge,
-            search=partial(candidates.search, current),
-            try_out=candidates.try_out,
-            effective=candidates.key,
-            lineages=progress.lineages,
-            step=candidates.step,
-            effect=candidates.effect,
-            spent=lambda: progress.evaluations + candidates.evaluations,
-            notes=progress.notes,
-        )
-        return self.rule(moment)
-
-    def _step(self, lineage: Lineage, t: int, design: Design) -> Lineage:
-        """A design that diverges loses the timestep, and the state stays as it was."""
-        schedule = (*lineage.schedule, design)
-        rng = self.context.rng(t, "step", self.evaluator.key(lineage.state, design))
-        try:
-            state = self.application.step(lineage.state, design, rng)
-            return Lineage(str(t), schedule, self.evaluator.performance(state), False, Held(state))
-        except Diverged:
-            score = lineage.score
-            with suppress(Diverged):  # A state that has not been trained may have no score.
-                score = self.evaluator.performance(lineage.state)
-            return Lineage(str(t), schedule, score, True, lineage.held)
-
-    def _record(
-        self,
-        progress: Progress,
-        t: int,
-        features: tuple[float, ...],
-        decision: Choice | Keep,
-        kept: Keep,
-        candidates: Candidates,
-        clock: Clock,
-    ) -> Progress:
-        best = best_of(kept.lineages)
-        choice = decision if isinstance(decision, Choice) else Choice(best.design)
-        step_diverged = isinstance(decision, Choice) and best.diverged
-        scores = {}
-        if isinstance(self.application, InTimeOrder):
-            with clock.charge("step"):  # Predicting is a stream's real work.
-                own, previous = self.application.window_scores(best.state, self.context.metric)
-            scores = {"window_score": own, "previous_label_score": previous}
-        row = trace_row(
-            earlier=progress.trace,
-            phase=self.phase.fold,
-            timestep=t,
-            choice=choice,
-            candidates=candidates,
-            step_diverged=step_diverged,
-            lineages=len(set(kept.lineages)),
-            scores=scores | scores_of(self.application, best.state, self.fold, self.context.metric),
-            metric=self.context.metric,
-            clock=clock,
-        )
-        knowledge = progress.knowledge
-        if self.phase.adds_knowledge:
-            tried = candidates.scored() if choice.remember else ()
-            entry = Entry(t, features, choice.design, best.score, tried)
-            knowledge += (self._without_credit(entry, knowledge) if step_diverged else entry,)
-        return Progress(
-            trace=(*progress.trace, row),
-            knowledge=knowledge,
-            state=best.state,
-            lineages=tuple(kept.lineages),
-            notes=kept.notes,
-            stopped=kept.stopped,
-            evaluations=progress.evaluations + row.evaluations,
-        )
-
-    def _without_credit(self, entry: Entry, knowledge: tuple[Entry, ...]) -> DivergedEntry:
-        """The score is the earlier state's. A meta-learner needs a finite one that speaks against this design."""
-        worst_seen = min(each.performance for each in (*knowledge, entry))
-        performance = 0.0 if self.context.metric.is_share else worst_seen
-        return DivergedEntry.of(entry._replace(performance=performance), entry.performance)
-
-    def _save(self, progress: Progress) -> None:
-        self.observe(progress, self.application)
+    with closing(Loop(approach, settings, build, start, lambda now: observe(now, application), cores)) as loop:
+        while loop.remaining:
+            loop.advance()
+        return loop.result(), application

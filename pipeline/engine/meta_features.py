@@ -11,9 +11,11 @@ from ..datasets.splits import Fold
 from ..features import landscape
 from .application import Application
 
+COMMON_NAMES = ("imbalance", "classes", "instances", "timestep", *landscape.NAMES)
+
 
 def feature_names(application: Application[Any]) -> tuple[str, ...]:
-    return ("imbalance", "classes", "instances", "timestep", *landscape.NAMES, *application.feature_names)
+    return (*COMMON_NAMES, *application.feature_names)
 
 
 def meta_features(

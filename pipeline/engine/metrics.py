@@ -18,13 +18,11 @@ _SHARE = (0.0, 1.0)
 _LOSS = (0.0, math.inf)
 
 
-@dataclass(frozen=True)
-class Metric:
+class Scale:
+    """What the loop and the rules know of a score: its direction and its range."""
+
     name: str
-    title: str  # As it stands in the middle of a sentence.
     higher_is_better: bool
-    needs: Needs
-    function: Callable[[np.ndarray, np.ndarray], float]  # Of the truth and the predictions.
     bounds: tuple[float, float] = (-math.inf, math.inf)
 
     def signed(self, score: _Scores) -> _Scores:
@@ -43,6 +41,16 @@ class Metric:
     def clipped(self, signed_score: float) -> float:
         low, high = sorted(map(self.signed, self.bounds))
         return min(max(signed_score, low), high)
+
+
+@dataclass(frozen=True)
+class Metric(Scale):
+    name: str
+    title: str  # As it stands in the middle of a sentence.
+    higher_is_better: bool
+    needs: Needs
+    function: Callable[[np.ndarray, np.ndarray], float]  # Of the truth and the predictions.
+    bounds: tuple[float, float] = (-math.inf, math.inf)
 
 
 def _scikit_learn(name: str, **options: Any) -> Callable[[np.ndarray, np.ndarray], float]:

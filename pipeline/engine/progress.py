@@ -1,12 +1,12 @@
 """What a cell has done so far. Every record is immutable, so any of them can be saved at any moment."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .clock import Spent
 from .lineage import Lineage
+from .record import Record
 from .space import Design
 
 
@@ -75,13 +75,12 @@ class Timestep(NamedTuple):
     learner_seconds: float
     meta_features_cpu_seconds: float
     design: str
-    # Checkpoints before format 3 lack those below, and `trace.with_scores` derives them.
-    validation_score: float = math.nan
-    test_score: float = math.nan
-    predicted_score: float | None = None
-    lineages: int = 1
+    validation_score: float
+    test_score: float
+    predicted_score: float | None
+    lineages: int
     schedule: str | None = None  # The design of this step in the lineage that is reported. It is known at the end.
-    # For a stream: on this timestep's rows alone, the test score and that of repeating the previous label.
+    # Where each timestep brings new rows: on those alone, the test score and that of repeating the previous label.
     window_score: float | None = None
     previous_label_score: float | None = None
 
@@ -120,14 +119,24 @@ class Result(NamedTuple):
     stopped: str | None
 
 
+class Tried(NamedTuple):
+    """An evaluation of the timestep under way."""
+
+    score: float
+    cpu_seconds: float | None
+
+
 @dataclass(frozen=True)
 class Progress:
     trace: tuple[Timestep, ...] = ()
     knowledge: tuple[Entry, ...] = ()
     state: Any = None  # The application's, of the best lineage.
-    tried: Mapping[str, float] = field(default_factory=dict)  # Scores of the search under way, by effective design.
+    tried: Mapping[str, Tried] = field(default_factory=dict)  # By their keys.
     searching: Spent = field(default_factory=Spent)  # What those scores cost.
     lineages: tuple[Lineage, ...] = ()  # In the order in which the rule kept them.
     notes: Any = None  # The rule's own, as JSON holds them.
     stopped: str | None = None  # Why the rule left some of its budget unspent.
     evaluations: int = 0  # In the timesteps of the trace.
+    record: Record = field(
+        default_factory=Record
+    )  # Of those. A cell that began without a record has only the later ones.

@@ -1,32 +1,21 @@
 """The trace: a row for each timestep, with scores in the metric's own units."""
 
 from collections.abc import Sequence
-from math import isnan
 from typing import Any
 
-from ..config.settings import Part
-from ..datasets.splits import Fold
-from .application import ACCURACIES, Application
+from .application import ACCURACIES
 from .approach import Choice
 from .candidates import Candidates
 from .clock import Clock, Spent
 from .lineage import Lineage
-from .metrics import Metric
+from .metrics import Scale
 from .progress import Timestep
 from .space import design_text
 
-
-def scores_of(application: Application[Any], state: Any, fold: Fold, metric: Metric) -> dict[str, Any]:
-    """The columns that say how good a state is."""
-    columns: dict[str, Any] = {}
-    parts: tuple[Part, ...] = ("validation", "test")
-    for part in parts:
-        score = None if fold.is_regression else application.score(state, part)
-        columns |= {f"{part}_{name}": score and getattr(score, name) for name in ACCURACIES}
-        is_known = metric.name in ACCURACIES
-        own = columns[f"{part}_{metric.name}"] if is_known else application.measure(state, part, metric)
-        columns[f"{part}_score"] = float(own)
-    return columns | {"test_average_precision": score and score.average_precision}
+# The columns that only some algorithms have.
+_UNSCORED: dict[str, Any] = dict.fromkeys(
+    [*(f"{part}_{name}" for part in ("validation", "test") for name in ACCURACIES), "test_average_precision"]
+)
 
 
 def trace_row(
@@ -39,7 +28,7 @@ def trace_row(
     step_diverged: bool,
     lineages: int,
     scores: dict[str, Any],
-    metric: Metric,
+    metric: Scale,
     clock: Clock,
 ) -> Timestep:
     elapsed = Spent(earlier[-1].elapsed_seconds, earlier[-1].elapsed_cpu_seconds) if earlier else Spent()
@@ -50,7 +39,7 @@ def trace_row(
         phase=phase,
         timestep=timestep,
         searched=candidates.searched,
-        evaluations=candidates.evaluations,
+        evaluations=candidates.count,
         diverged=candidates.diverged + int(step_diverged),
         predicted_accuracy=predicted if metric.name in ACCURACIES else None,
         predicted_score=predicted,
@@ -66,21 +55,8 @@ def trace_row(
         meta_features_cpu_seconds=clock.spent["meta_features"].cpu_seconds,
         design=design_text(choice.design),
         lineages=lineages,
-        **scores,
+        **_UNSCORED | scores,
     )
-
-
-def with_scores(trace: Sequence[Timestep], metric: Metric) -> tuple[Timestep, ...]:
-    """Completes the rows from a checkpoint of format 1 or 2, whose metric was always one of the accuracies."""
-
-    def completed(row: Timestep) -> Timestep:
-        return row._replace(
-            validation_score=getattr(row, f"validation_{metric.name}"),
-            test_score=getattr(row, f"test_{metric.name}"),
-            predicted_score=row.predicted_accuracy,
-        )
-
-    return tuple(completed(row) if isnan(row.validation_score) else row for row in trace)
 
 
 def with_schedule(trace: Sequence[Timestep], reported: Lineage) -> tuple[Timestep, ...]:

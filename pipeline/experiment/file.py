@@ -37,6 +37,7 @@ class _File(Method):
     checkpoint_minutes: float = Field(10, gt=0, le=1440)
     share_work: bool = True
     keep_models: bool = False
+    keep_evaluations: bool | int = True
     plugins: Plugins = Field(default_factory=Plugins)
     datasets: dict[Annotated[Name, AfterValidator(folder_name)], DatasetSettings] = Field(default_factory=dict)
     applications: dict[Name, dict[str, Any]] = Field(min_length=1)
@@ -47,6 +48,13 @@ class _File(Method):
         if isinstance(tables, dict):
             distinct([tomlfile.fold_case(name) for name in tables])
         return tables
+
+    @field_validator("keep_evaluations", mode="before")
+    @classmethod
+    def _yes_no_or_runs(cls, value: Any) -> Any:
+        if not isinstance(value, int) or value < 0:
+            raise ValueError(f"should be true, false, or the number of first runs to keep them for, not {value!r:.60}")
+        return value
 
     @model_validator(mode="after")
     def _datasets_can_be_found(self) -> Self:
@@ -118,6 +126,7 @@ def experiment_of(keys: dict[str, Any], source: Path | str, folder: Path) -> Exp
         checkpoint_minutes=file.checkpoint_minutes,
         share_work=file.share_work,
         keep_models=file.keep_models,
+        keep_evaluations=file.keep_evaluations,
         plugins=file.plugins,
         reference=reference,
         variants={name: definition.variant for name, definition in listed.items()},

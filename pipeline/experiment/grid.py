@@ -120,6 +120,7 @@ class Experiment:
     checkpoint_minutes: float
     share_work: bool
     keep_models: bool = False
+    keep_evaluations: bool | int = True  # A number keeps those of so many first runs.
     plugins: Plugins = field(default_factory=Plugins)
     reference: str = "baseline"
     variants: dict[str, Variant] = field(default_factory=dict)  # Those among the approaches.
@@ -143,6 +144,10 @@ class Experiment:
     def runs_of(self, cell: Cell) -> int:
         """Of its approach on its pair."""
         return self.own_runs.get(self.setup_name(cell), self.runs)
+
+    def keeps_evaluations_of(self, cell: Cell) -> bool:
+        kept = self.keep_evaluations
+        return kept if isinstance(kept, bool) else cell.run < kept
 
     def all_setups(self) -> dict[str, Setup]:
         return self.setups | self.varied

@@ -40,6 +40,10 @@ class Problem:
     def metric(self) -> Metric:
         return self.setup.metric
 
+    @property
+    def names(self) -> tuple[str, str, int]:
+        return self.setup.application, self.setup.dataset, self.run
+
     def rng(self, *purpose: str | int) -> np.random.Generator:
         return stream(self.setup.seed, self.setup.application, self.setup.dataset, self.run, *purpose)
 

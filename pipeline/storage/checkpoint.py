@@ -1,7 +1,12 @@
-"""A cell's progress as one NumPy archive: JSON and plain arrays, each with a checksum, and no pickle."""
+"""A cell's progress as one NumPy archive: JSON and plain arrays, each with a checksum, and no pickle.
+
+The record of evaluations only grows, so a running cell does not write it again and again. Each full page of it goes
+once into a folder beside the archive, under the digest of its content.
+"""
 
 import io
 import json
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -14,16 +19,20 @@ import numpy as np
 
 from ..common import atomic, provenance
 from ..common.errors import InputError
+from ..config.settings import Method
 from ..engine.application import Application
-from ..engine.clock import Spent
-from ..engine.lineage import Held, Lineage, best_of
-from ..engine.progress import DivergedEntry, Entry, Progress, Timestep
-from ..engine.space import Design
+from ..engine.lineage import Lineage, best_of
+from ..engine.progress import Progress
+from ..engine.record import Page, Record
 from ..experiment.cell import Cell
+from .checkpoint_upgrades import upgraded
 from .origin import DamagedFile, parse_origin
+from .plain_progress import as_plain, from_plain
 
-FORMAT = 3
+FORMAT = 4
 _STATE = "state/"
+_PAGE = "page/"
+_LATEST = "page/latest"
 
 
 @dataclass(frozen=True)
@@ -57,7 +66,10 @@ def plain_arrays(application: Application[Any], state: Any) -> dict[str, np.ndar
     return arrays
 
 
-def write_checkpoint(path: Path, cell: Cell, checkpoint: Checkpoint, application: Application[Any]) -> None:
+def write_checkpoint(
+    path: Path, cell: Cell, checkpoint: Checkpoint, application: Application[Any], *, pages_beside: bool = False
+) -> None:
+    """A file that is written only once holds the record's pages itself."""
     progress = checkpoint.progress
     states = {_STATE: progress.state} | {_prefix(each, progress.lineages): each.state for each in progress.lineages}
     arrays: dict[str, Any] = {
@@ -65,57 +77,69 @@ def write_checkpoint(path: Path, cell: Cell, checkpoint: Checkpoint, application
         for prefix, state in states.items()
         for name, array in plain_arrays(application, state).items()
     }
-    record = {
+    arrays[_LATEST] = np.frombuffer(Page.of(progress.record.latest).packed, np.uint8)
+    for page in progress.record.pages:
+        if not pages_beside:
+            arrays[_PAGE + page.digest] = np.frombuffer(page.packed, np.uint8)
+        elif not (_pages(path) / page.digest).exists():
+            with atomic.writing(_pages(path) / page.digest) as file:
+                file.write(page.packed)
+    record = as_plain(progress) | {
         "format": FORMAT,
         "cell": str(cell),
         "origin": checkpoint.origin,
         "code": checkpoint.code,
         "cpu_model": checkpoint.cpu_model,
         "shared_cpu_seconds": checkpoint.shared_cpu_seconds,
-        "trace": [row._asdict() for row in progress.trace],
-        "knowledge": [[*entry, entry.state_score] if entry.diverged else entry for entry in progress.knowledge],
-        "tried": progress.tried,
-        "searching": progress.searching,
-        "lineages": [[each.key, each.schedule, each.score, each.diverged] for each in progress.lineages],
-        "notes": progress.notes,
-        "stopped": progress.stopped,
+        "pages": [page.digest for page in progress.record.pages],
         "arrays": sorted(name.removeprefix(_STATE) for name in arrays),
     }
     with atomic.writing(path) as file:
         np.savez(file, record=np.frombuffer(json.dumps(record).encode(), np.uint8), **arrays)
 
 
-def read_checkpoint(path: Path, cell: Cell) -> Checkpoint | None:
+def read_checkpoint(path: Path, cell: Cell, method: Method) -> Checkpoint | None:
     """Any other OSError is left to fail the cell: a file system's hiccup is no reason to throw hours away."""
     try:
         content = path.read_bytes()
     except FileNotFoundError:
         return None
-    with _opened(content, path, cell) as (record, archive):
+    with _opened(content, path, cell) as (stored, archive):
         names = sorted(name.removeprefix(_STATE) for name in archive if name != "record")
-        if record.get("arrays", names) != names:
+        if stored.get("arrays", names) != names:
             raise ValueError("some of its arrays are missing")
-        lineages = [
-            Lineage(key, tuple(schedule), score, diverged, Held())
-            for key, schedule, score, diverged in record.get("lineages", ())
-        ]
-        prefixes = [_prefix(each, lineages) for each in lineages]
+        record = upgraded(stored, method)
+        stateless = from_plain(record, None, [None] * len(record["lineages"]), Record()).lineages
+        prefixes = [_prefix(each, stateless) for each in stateless]
         states = {prefix: _arrays(archive, prefix) for prefix in {_STATE, *prefixes}}
-        trace = tuple(Timestep(**row) for row in record["trace"])
-        progress = Progress(
-            trace=trace,
-            knowledge=tuple(_entry(*row) for row in record["knowledge"]),
-            state=states[_STATE],
-            tried=record["tried"],
-            searching=Spent(*record["searching"]),
-            lineages=tuple(replace(each, held=Held(states[at])) for each, at in zip(lineages, prefixes, strict=True)),
-            notes=record.get("notes"),
-            stopped=record.get("stopped"),
-            evaluations=sum(row.evaluations for row in trace),
-        )
-        return Checkpoint(
-            progress, record["code"], record["cpu_model"], record["shared_cpu_seconds"], record.get("origin", "")
-        )
+        evaluations = _evaluations(path, archive, record["pages"])
+        progress = from_plain(record, states[_STATE], [states[prefix] for prefix in prefixes], evaluations)
+        return Checkpoint(progress, record["code"], record["cpu_model"], record["shared_cpu_seconds"], record["origin"])
+
+
+def remove_checkpoint(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    shutil.rmtree(_pages(path), ignore_errors=True)
+
+
+def _pages(path: Path) -> Path:
+    return path.with_suffix(".pages")
+
+
+def _evaluations(path: Path, archive: Any, digests: Sequence[str]) -> Record:
+    pages = []
+    for digest in digests:
+        if _PAGE + digest in archive:
+            pages.append(Page(archive[_PAGE + digest].tobytes()))
+            continue
+        try:
+            pages.append(Page((_pages(path) / digest).read_bytes()))
+        except FileNotFoundError:
+            raise ValueError(f"{_pages(path) / digest} is missing") from None
+        if pages[-1].digest != digest:
+            raise ValueError(f"{_pages(path) / digest} has changed")
+    latest = Page(archive[_LATEST].tobytes()).unpacked() if _LATEST in archive else ()
+    return Record(tuple(pages), latest)
 
 
 def _prefix(lineage: Lineage, lineages: Sequence[Lineage]) -> str:
@@ -147,10 +171,3 @@ def _opened(content: bytes, path: Path, cell: Cell) -> Iterator[tuple[dict[str, 
             yield record, archive
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError) as error:
         raise DamagedFile(f"{path} is damaged ({error})") from error
-
-
-def _entry(
-    timestep: int, features: list[float], design: Design, score: float, tried: list[Any], kept: float | None = None
-) -> Entry:
-    entry = Entry(timestep, tuple(features), design, score, tuple(map(tuple, tried)))
-    return entry if kept is None else DivergedEntry.of(entry, kept)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from ..experiment.cell import Cell
 
-Kind = Literal["results", "traces", "knowledge", "predictions", "checkpoints", "models", "failures"]
+Kind = Literal["results", "traces", "knowledge", "evaluations", "predictions", "checkpoints", "models", "failures"]
 _SUFFIXES = {"checkpoints": ".npz", "models": ".npz", "failures": ".log"}
 
 

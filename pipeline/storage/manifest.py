@@ -16,7 +16,7 @@ from ..experiment.problem import Prepared
 from .folder import Folder
 from .origin import Origin, parse_origin
 
-FORMAT = 3
+FORMAT = 4
 
 
 class LostManifest(InputError):
@@ -105,6 +105,7 @@ def write_manifest(folder: Folder, manifest: Manifest, *, exclusive: bool = Fals
             "checkpoint_minutes": experiment.checkpoint_minutes,
             "share_work": experiment.share_work,
             "keep_models": experiment.keep_models,
+            "keep_evaluations": experiment.keep_evaluations,
             "plugins": experiment.plugins.model_dump(),
             "reference": experiment.reference,
             "variants": {name: asdict(variant) for name, variant in experiment.variants.items()},
@@ -153,6 +154,7 @@ def _experiment(grid: dict[str, Any], setups: dict[str, Setup]) -> Experiment:
         checkpoint_minutes=grid["checkpoint_minutes"],
         share_work=grid["share_work"],
         keep_models=grid.get("keep_models", False),
+        keep_evaluations=grid.get("keep_evaluations", True),
         plugins=Plugins.model_validate(grid.get("plugins", {})),
         reference=grid.get("reference") or default_reference(grid["approaches"]),
         variants=variants,

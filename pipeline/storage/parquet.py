@@ -1,5 +1,6 @@
 """One cell's Parquet file, with checksums on its pages and its origin in its footer."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,9 +14,14 @@ _CELL, _ORIGIN = b"onmar.cell", b"onmar.origin"
 
 
 def write_parquet(path: Path, table: pa.Table, cell: Cell, origin: str) -> None:
+    write_in_parts(path, table.schema, [table], cell, origin)
+
+
+def write_in_parts(path: Path, schema: pa.Schema, tables: Iterable[pa.Table], cell: Cell, origin: str) -> None:
     options = {"compression": "zstd", "write_statistics": False, "write_page_checksum": True}
-    with atomic.writing(path) as file, pq.ParquetWriter(file, table.schema, **options) as writer:
-        writer.write_table(table)
+    with atomic.writing(path) as file, pq.ParquetWriter(file, schema, **options) as writer:
+        for table in tables:
+            writer.write_table(table)
         writer.add_key_value_metadata({_CELL: str(cell), _ORIGIN: origin})
 
 

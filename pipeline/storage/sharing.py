@@ -80,13 +80,14 @@ class Stem:
     path: Path
     length: int
     can_lead: bool
+    settings: ApplicationSettings
 
     def furthest(self, own: Checkpoint | None) -> Checkpoint | None:
         """The cell's own checkpoint, or else the stem as if this cell had computed it."""
         if own and len(own.progress.trace) >= self.length:
             return own
         try:
-            stem = read_checkpoint(self.path, self.name)
+            stem = read_checkpoint(self.path, self.name, self.settings)
         except DamagedFile:
             self.path.unlink(missing_ok=True)
             return own
@@ -115,8 +116,9 @@ def find_stem(folder: Folder, cell: Cell, manifest: Manifest) -> Stem | None:
         return None
     kind, digest = key.split("/")
     name, approach = cell._replace(approach=kind), manifest.approach_of(cell)
-    length = stem_length(approach, manifest.setup_of(cell).settings)
-    return Stem(cell, name, folder.root / "shared" / f"{name}-{digest}.npz", length, can_lead(approach))
+    settings = manifest.setup_of(cell).settings
+    path = folder.root / "shared" / f"{name}-{digest}.npz"
+    return Stem(cell, name, path, stem_length(approach, settings), can_lead(approach), settings)
 
 
 def _without_meta_features(progress: Progress) -> Progress:

@@ -16,12 +16,14 @@ from ..engine.application import ACCURACIES, Application, checked_predictions, g
 from ..engine.approach import Approach
 from ..engine.metrics import Metric
 from ..engine.progress import Entry, Result, Timestep
+from ..engine.record import Record
 from ..engine.space import design_text
 from ..experiment.cell import Cell
 from ..experiment.problem import Problem
 from .checkpoint import Checkpoint
+from .evaluations import SCHEMA, evaluation_tables
 from .folder import Folder, Kind
-from .parquet import write_parquet
+from .parquet import write_in_parts, write_parquet
 
 _TYPES = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), str: pa.string()}
 
@@ -99,6 +101,11 @@ class TableWriter:
         for name, *values in zip_longest(feature_names, *(entry.meta_features for entry in knowledge)):
             columns.setdefault(str(name), pa.array(values, pa.float64(), from_pandas=True))  # NaN becomes null.
         self._write("knowledge", columns)
+
+    def write_evaluations(self, record: Record, select_on: Part) -> None:
+        """Nothing from the test part enters this table, which others learn from."""
+        tables = evaluation_tables(record, self.cell, self.metric, with_scores=select_on != "test")
+        write_in_parts(self.folder.path("evaluations", self.cell), SCHEMA, tables, self.cell, self.origin)
 
     def write_predictions(self, application: Application[Any], state: Any) -> None:
         """A row for each example of the validation and the test part."""

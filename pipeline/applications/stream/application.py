@@ -13,7 +13,7 @@ import numpy as np
 from ...config.settings import Part
 from ...datasets.splits import Fold, windows
 from ...datasets.tables import as_table
-from ...engine.application import InTimeOrder, Score
+from ...engine.application import Application, Score
 from ...engine.metrics import Metric
 from ...engine.randomness import seed_from
 from ...engine.space import Design, design_text
@@ -40,7 +40,7 @@ class State:
         return (*self.path, *((window, design) for window in range(self.timestep, last + 1)))
 
 
-class Stream(InTimeOrder[State]):
+class Stream(Application[State]):
     space = SPACE
     feature_names = ("held_out_error", "label_change", "input_shift")
 
@@ -68,7 +68,7 @@ class Stream(InTimeOrder[State]):
     def effective(self, state: State, design: Design) -> Design:
         return effective(design)
 
-    def at(self, timestep: int, state: State, reported: State) -> State:
+    def with_new_rows(self, timestep: int, state: State, reported: State) -> State:
         if state.timestep == timestep:
             return state
         path = state.until("validation") if state.design else ()

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from ...config.settings import ApplicationSettings
+from ...config.settings import GAMBLING, ApplicationSettings, RuleOptions
 
 
 class StreamSettings(ApplicationSettings):
@@ -12,8 +12,10 @@ class StreamSettings(ApplicationSettings):
     population: int = Field(6, ge=2, le=10_000)
     generations: int = Field(2, ge=1, le=10_000)
 
-    random_schedules: ClassVar[bool] = True
     in_time_order: ClassVar[bool] = True
+
+    def rule_options(self) -> RuleOptions:
+        return GAMBLING
 
     def usual_evaluations(self) -> int:
         return 3

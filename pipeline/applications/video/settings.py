@@ -1,11 +1,9 @@
 """`[applications.video]`."""
 
-from typing import ClassVar
-
 from pydantic import Field
 
 from ...backbones import OF_THE_PAPER, Backbones, BackboneSettings
-from ...config.settings import DeviceSettings
+from ...config.settings import GAMBLING, DeviceSettings, RuleOptions
 
 
 class VideoSettings(BackboneSettings, DeviceSettings):
@@ -15,7 +13,9 @@ class VideoSettings(BackboneSettings, DeviceSettings):
     batch_size: int = Field(16, ge=1, le=4096)
     trial_epochs: int = Field(1, ge=1, le=1000)
     finetune: bool = False
-    random_schedules: ClassVar[bool] = True
+
+    def rule_options(self) -> RuleOptions:
+        return GAMBLING
 
     def frames_per_clip(self) -> int | None:
         return self.frames

@@ -1,6 +1,7 @@
 import io
 import math
 import pickle
+import pickletools
 import random
 
 import numpy as np
@@ -67,6 +68,15 @@ def test_a_saved_tuner_goes_on_as_if_it_had_never_stopped(approach):
         torch.save(pickle.loads(pickle.dumps(paused.advance())), file)
         paused = torch.load(io.BytesIO(file.getvalue()), weights_only=False)
     assert outcome(paused) == outcome(tuner(approach=approach).run())
+
+
+@pytest.mark.parametrize("approach", ["frugal", "optuna", "guarded", "onmar-knn"])
+def test_a_pickle_names_only_public_classes_and_a_newer_format_is_refused(approach):
+    paused = tuner(approach=approach).advance().advance()
+    texts = {text for _, text, _ in pickletools.genops(pickle.dumps(paused, 2)) if isinstance(text, str)}
+    assert {text.split()[1] for text in texts if text.startswith("onmar.")} == {"Tuner", "Chromosome", "Interval"}
+    with pytest.raises(InputError, match="newer onmar"):
+        paused.__setstate__(paused.__getstate__() | {"format": 99})
 
 
 @pytest.mark.parametrize("approach", ["frugal", "baseline", "onmar-knn", "optuna", "pbt"])

@@ -48,8 +48,9 @@ def test_a_cell_that_takes_a_stem_up_scores_and_counts_as_it_would_alone(tmp_pat
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("approach", ["baseline", "frugal", "pbt"])
 @pytest.mark.parametrize("application", ["clustering", "cnn"])
-def test_candidates_tried_side_by_side_score_the_same(tmp_path, monkeypatch, application):
+def test_candidates_tried_side_by_side_score_the_same(tmp_path, monkeypatch, application, approach):
     monkeypatch.setattr(evaluation, "WORTH_HELP", 0)
     problem, before, helpers = (
         problem_of(experiment(tmp_path, application, timesteps=2)),
@@ -57,7 +58,7 @@ def test_candidates_tried_side_by_side_score_the_same(tmp_path, monkeypatch, app
         set(),
     )
     helped = run_cell(
-        problem, APPROACHES["baseline"], lambda *_: helpers.update(psutil.Process().children()), cores=lambda: 2
+        problem, APPROACHES[approach], lambda *_: helpers.update(psutil.Process().children()), cores=lambda: 2
     )
     assert len(helpers - before) == 2 and not any(helper.is_running() for helper in helpers - before)
-    assert untimed(helped[0].trace) == untimed(trace_of(problem))
+    assert untimed(helped[0].trace) == untimed(trace_of(problem, approach))
