@@ -64,7 +64,7 @@ lint: install
 
 # It installs nothing. The lines for pip have the bounds of pyproject.toml, which a test checks.
 check-conda:
-	$(CONDA) env create --dry-run --quiet --yes --prefix "$(CURDIR)/build/conda" --file environment.yml >/dev/null
+	$(CONDA) env create --dry-run --yes --prefix "$(CURDIR)/build/conda" --file environment.yml >/dev/null
 
 install: $(installed)
 
