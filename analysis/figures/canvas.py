@@ -14,6 +14,7 @@ from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
+from matplotlib.scale import SymmetricalLogTransform
 from matplotlib.ticker import FixedFormatter, FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from .looks import Look
@@ -59,7 +60,7 @@ class Canvas:
         for axes in self._panels:
             _fix_ticks(axes.xaxis, most=max(3, round(1.3 * self.width / self._columns)))
             _fix_ticks(axes.yaxis, most=max(3, round(3 * self._height)))
-            axes.set_ylabel(_wrapped_to(axes.get_ylabel(), self._height + 0.3))
+            axes.set_ylabel(_wrapped_to(_with_its_scale(axes.yaxis), self._height + 0.3))
         tick_labels = max(self._widest(_tick_labels(axes.yaxis), _TICK_POINTS) for axes in self._panels)
         lefts = [
             _EDGE
@@ -77,13 +78,14 @@ class Canvas:
             row = self._panels[start : start + self._columns]
             for axes in row:
                 axes.set_title(_wrapped_to(axes.get_title(), width + 0.1))
-                axes.set_xlabel(_wrapped_to(axes.get_xlabel(), width + 0.2))
+                axes.set_xlabel(_wrapped_to(_with_its_scale(axes.xaxis), width + 0.2))
             depth += _EDGE + _height_of(axes.get_title() for axes in row)
             corners += [(sum(lefts[: column + 1]) + column * width, depth) for column in range(len(row))]
             below = _TICKS + max(_height_of(_tick_labels(axes.xaxis)) for axes in row) - _EDGE
             for axes in row:
                 axes.xaxis.set_label_coords(0.5, -(below + 0.02) / self._height)
-                axes.yaxis.set_label_coords(-(_TICKS + tick_labels + 0.03) / width, 0.5)
+                own_labels = self._widest(_tick_labels(axes.yaxis), _TICK_POINTS)
+                axes.yaxis.set_label_coords(-(_TICKS + own_labels + 0.03) / width, 0.5)
             depth += self._height + below + _height_of(axes.get_xlabel() for axes in row)
 
         total = depth + self._draw_legend() + _EDGE
@@ -99,7 +101,7 @@ class Canvas:
         """At the foot of the figure. Gives its height."""
         if not self._keys:
             return 0
-        labels = [wrapped(label, 36) for label in self._keys]
+        labels = [wrapped(label, 40) for label in self._keys]
         entry = _KEY + self._widest(labels, _TICK_POINTS) + 0.18
         rows = math.ceil(len(labels) / max(1, int(self.width / entry)))
         columns = math.ceil(len(labels) / rows)
@@ -150,7 +152,15 @@ def _wrapped_to(text: str, width: float) -> str:
 
 
 def wrapped(name: str, letters: int = 22, *, at_hyphens: bool = False) -> str:
-    return "\n".join(textwrap.wrap(name, letters, break_on_hyphens=at_hyphens))
+    """A word that is too long for a line is broken after its last hyphen or underscore that fits."""
+    lines = []
+    for line in textwrap.wrap(name, letters, break_on_hyphens=at_hyphens, break_long_words=False):
+        while len(line) > letters:
+            end = max(line.rfind(mark, 0, letters) for mark in "-_") + 1 or letters
+            lines.append(line[:end])
+            line = line[end:]
+        lines.append(line)
+    return "\n".join(lines)
 
 
 def row_height(names: Iterable[str]) -> float:
@@ -174,11 +184,33 @@ def time_unit(seconds: float) -> tuple[str, int]:
 
 
 def log_if_spread(axis: Axis, lowest: float, highest: float, ratio: float = 30) -> None:
-    """A logarithmic axis where a linear one would squeeze most values into a corner."""
+    """A logarithmic axis where a linear one would squeeze most values into a corner. Call it after drawing.
+
+    An interval may reach down to zero, which such an axis lacks. The axis is then linear below the lowest value.
+    """
     if not (lowest > 0 and highest >= ratio * lowest):
         return
     assert axis.axes
-    axis.axes.set(**{"xscale" if axis is axis.axes.xaxis else "yscale": "log"})
-    axis.set_major_locator(LogLocator(subs=(1, 3) if highest < 100 * lowest else (1,), numticks=6))
+    set_scale = axis.axes.set_xscale if axis is axis.axes.xaxis else axis.axes.set_yscale
+    locator = LogLocator(subs=(1, 3) if highest < 100 * lowest else (1,), numticks=6)
+    start, end = axis.get_data_interval()
+    if start > 0:
+        set_scale("log")
+        axis.set_major_locator(locator)
+    else:
+        linear = 10.0 ** math.floor(math.log10(lowest))
+        set_scale("symlog", linthresh=linear, linscale=0.4)
+        axis.set_major_locator(
+            FixedLocator([0, *(tick for tick in locator.tick_values(linear, end) if tick >= linear)])
+        )
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}" if 1 <= value < 1e9 else f"{value:g}"))
     axis.set_minor_locator(NullLocator())
+    axis.axes.autoscale_view()  # The margins are those of the linear axis until then.
+
+
+def _with_its_scale(axis: Axis) -> str:
+    """The axis's label."""
+    label, transform = axis.get_label_text(), axis.get_transform()
+    if label and isinstance(transform, SymmetricalLogTransform):
+        return f"{label}, log scale above {transform.linthresh:g}"
+    return f"{label}, log scale" if label and axis.get_scale() == "log" else label

@@ -33,12 +33,17 @@ def curves(canvas: Canvas, panels: Sequence[Panel], progress: Progress) -> None:
     label, length = _x_axis(panels, progress)
     one_metric = len({panel.metric.name for panel in panels}) == 1
     height = min(2.0, 0.7 * canvas.width / columns + 0.15)
-    for index, (axes, panel) in enumerate(zip(canvas.panels(len(panels), columns, height), panels, strict=True)):
+    every_axes = canvas.panels(len(panels), columns, height)
+    for axes, panel in zip(every_axes, panels, strict=True):
         _draw(canvas, axes, panel, progress, length)
         axes.set_title(panel.dataset if len(panels) > 1 else "")
-        if index + columns >= len(panels):
+    # A label names the scale, so panels share one only if their scales agree.
+    share_x = {axes.get_xscale() for axes in every_axes} in ({"linear"}, {"log"})
+    share_y = {axes.get_yscale() for axes in every_axes} in ({"linear"}, {"log"}) and one_metric
+    for index, (axes, panel) in enumerate(zip(every_axes, panels, strict=True)):
+        if index + columns >= len(panels) or not share_x:
             axes.set_xlabel(label)
-        if index % columns == 0 or not one_metric:
+        if index % columns == 0 or not share_y:
             axes.set_ylabel(score_label(panel.metric))
 
 
@@ -65,9 +70,7 @@ def _draw(canvas: Canvas, axes: Axes, panel: Panel, progress: Progress, length: 
         low, high = (np.clip(curve.mean + side * reach, *panel.metric.bounds)[known] for side in (-1, 1))
         bands.append(np.column_stack([np.r_[x[known], x[known][::-1]], np.r_[low, high[::-1]]]))
     colours = [canvas.looks[name].colour for name in panel.curves]
-    # The means set the limits. The band of a few runs can be so wide that it would flatten them.
-    axes.add_collection(PolyCollection(bands, facecolors=colours, alpha=0.13, linewidths=0), autolim=False)
-    axes.margins(y=0.12)
+    axes.add_collection(PolyCollection(bands, facecolors=colours, alpha=0.13, linewidths=0))
     axes.grid()
 
     ends = [(curve.x[0], curve.x[-1]) for curve in panel.curves.values()]

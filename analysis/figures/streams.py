@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from ...pipeline.engine.metrics import Metric
-from .canvas import Canvas
+from .canvas import Canvas, label_rows, row_height
 from .labels import score_label
 from .looks import Style
 
@@ -13,8 +13,8 @@ _PREVIOUS: Style = {"color": "grey", "linestyle": ":", "linewidth": 1.4}
 
 def over_time(canvas: Canvas, windows: pd.DataFrame, metric: Metric) -> None:
     """`windows` is by approach and timestep. A mark is darker where more of the runs searched."""
-    scores, searches = canvas.panels(2, 1, 1.3)
     names = list(windows.index.unique("approach"))
+    scores, searches = canvas.panels(2, 1, max(1.3, 0.8 * row_height(names) * len(names)))
     for place, name in enumerate(names):
         own = windows.loc[name].astype(float)
         line: Style = canvas.looks[name].as_line | {"markersize": 4}
@@ -27,7 +27,7 @@ def over_time(canvas: Canvas, windows: pd.DataFrame, metric: Metric) -> None:
         canvas.key("the previous label", _PREVIOUS)
     scores.set(ylabel=score_label(metric), title="score in each window")
     scores.grid(axis="y")
-    searches.set(xlabel="window", title="searches", xlim=scores.get_xlim(), ylim=(len(names) - 0.5, -0.5))
-    searches.set_yticks(range(len(names)), names)
+    searches.set(xlabel="window", title="searches", xlim=scores.get_xlim())
+    label_rows(searches, names)
     for axes in (scores, searches):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))

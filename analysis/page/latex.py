@@ -1,24 +1,23 @@
-"""A table as LaTeX that fits the text width of the article class.
-
-A table that is too wide first wraps its cells. If that is not enough, it continues below with its other columns.
-"""
+"""Tables and text as LaTeX. A table is a float with a caption and a label, and a long one is several floats."""
 
 import math
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from collections.abc import Iterator
 
+from .latex_layout import GAP, MINUS, Column, Grid, Parts, laid_out, pieces, width_of
 from .tables import Table
 
-# Lengths are in points, for the size \footnotesize.
-_TEXT_WIDTH = 343.0
-_GAP = 6.0  # Between two columns.
-_WIDEST_KEY = 52.0  # A longer word in a name is broken, and a longer one in any other text.
-_WIDEST_WORD = 90.0
-_ROOM_FOR_PROSE = 120.0
-_MOST_LINES = 45  # A longer table has to break across pages.
+# Lengths are in points.
+_TEXT_WIDTH = 343.0  # That of the article class.
+_COLUMN_WIDTH = 218.0  # Most two-column styles give between 219 and 252.
+_PAGE_HEIGHT = 510.0
+_LINE = 9.5
+_RULES = 22.0  # Of one part, with the space around them.
+_LONGEST_IN_PROSE = 90.0  # A longer word may be broken.
+_MOST_PARTS_IN_A_COLUMN = 2
+_MOST_WAITING_FLOATS = 5  # LaTeX stops if too many wait for a page.
 _LAST_LATIN_LETTER = "\u017f"  # pdfLaTeX cannot typeset the letters after it.
+_DAGGERS = {"tied": r"$^\dagger$", "untested": r"$^\ddagger$"}
 _ESCAPES = str.maketrans(
     {
         **{mark: f"\\{mark}" for mark in "&%$#_{}"},
@@ -30,149 +29,112 @@ _ESCAPES = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
+        '"': r"\texttt{\symbol{34}}",  # The roman font has only a closing quote there.
+        MINUS: "$-$",
         "±": r"$\pm$",
         "²": r"\textsuperscript{2}",
     }
 )
-# No letter of a group is wider than this in Computer Modern.
-_WIDTHS = {
-    **dict.fromkeys("ilj.,:;!'[]|f-()rst ", 3.4),
-    **dict.fromkeys("0123456789aceogz/_", 4.26),
-    **dict.fromkeys("bdhknpquvxy", 4.73),
-    **dict.fromkeys("w+=±<>", 6.7),
-    **dict.fromkeys("ABCDEFGHIJKLNOPQRSTUVXYZm%&#@", 7.1),
-}
-_BOLD = 1.17
-_DAGGER = 3.8
 
 
-@dataclass(frozen=True)
-class _Column:
-    index: int
-    natural: float  # Its width if nothing wraps.
-    width: float
-
-
-def latex_text(text: str) -> str:
-    return re.sub(r"-(?=-)", "-{}", text.translate(_ESCAPES))
+def paragraph_as_latex(text: str) -> str:
+    return f"{{\\sloppy {_breakable(text, _LONGEST_IN_PROSE)}\\par}}\n"
 
 
 def as_latex(table: Table) -> str:
-    parts = [_part(table, columns) for columns in _layout(table)]
-    text = "\\par\\medskip\n".join(parts)
-    needs = "% Needs \\usepackage{booktabs,longtable}" if "{longtable}" in text else "% Needs \\usepackage{booktabs}"
+    """In a paper with two columns, it spans both."""
+    return _floats(table, *laid_out(table, _TEXT_WIDTH), _TEXT_WIDTH, "table*", f"tab:{table.name}")
+
+
+def as_latex_column(table: Table) -> str | None:
+    """For one of two columns. None if the table would fall into so many parts that nobody could read it."""
+    grid, parts = laid_out(table, _COLUMN_WIDTH)
+    if len(parts) > _MOST_PARTS_IN_A_COLUMN and not table.by_approach:
+        return None
+    return _floats(table, grid, parts, _COLUMN_WIDTH, "table", f"tab:{table.name}-column")
+
+
+def _floats(table: Table, grid: Grid, parts: Parts, width: float, kind: str, label: str) -> str:
+    title = table.title or table.name.capitalize()
+    caption = f"{title}. {table.note}".strip()
+    caption_height = 14 * (1 + math.ceil(1.5 * width_of(caption) / width))
+    first = f"\\caption{{{_breakable(caption, _LONGEST_IN_PROSE)}}}\\label{{{label}}}"
+    later = f"\\addtocounter{{table}}{{-1}}\\caption[]{{{_breakable(title, _LONGEST_IN_PROSE)} (continued).}}"
+    style = (
+        f"\\centering\\fontsize{{8}}{{{_LINE}}}\\selectfont\\frenchspacing\\setlength{{\\tabcolsep}}{{{GAP / 2:g}pt}}"
+    )
+    text = ""
+    for number, tabulars in enumerate(_pages(grid, parts, _PAGE_HEIGHT - caption_height), 1):
+        body = "".join(f"\\par\\medskip\n{tabular}" for tabular in tabulars)
+        text += f"\\begin{{{kind}}}[tp]\n{first if number == 1 else later}\n{style}{body}\\end{{{kind}}}\n"
+        if number % _MOST_WAITING_FLOATS == 0:
+            text += "\\clearpage\n"
+    needs = "% Needs \\usepackage{booktabs}"
     if max(text) > _LAST_LATIN_LETTER:
         needs += ", and XeLaTeX or LuaLaTeX with a font that has these letters"
-    caption = f"% {' '.join(table.note.split())}\n" if table.note else ""
-    return f"{needs}\n{caption}{{\\footnotesize\\setlength{{\\tabcolsep}}{{{_GAP / 2:g}pt}}\n{text}\\par}}\n"
+    return f"{needs}\n{text}"
 
 
-@lru_cache(maxsize=4096)
-def _width(text: str) -> float:
-    return sum(_WIDTHS.get(letter, 9.0) for letter in text)
+def _pages(grid: Grid, parts: Parts, height: float) -> Iterator[list[str]]:
+    """The tabulars of each float. A part starts a new float unless all of it fits into the current one."""
+    tabulars: list[str] = []
+    filled = 0.0
+    for columns in parts:
+        head = _RULES + _LINE * grid.lines(-1, columns)
+        heights = [_LINE * grid.lines(row, columns) for row in range(len(grid.cells))]
+        if tabulars and filled + head + sum(heights) > height:
+            yield tabulars
+            tabulars, filled = [], 0.0
+        filled += head
+        start = 0
+        for row, own in enumerate(heights):
+            if row > start and filled + own > height:
+                yield [_tabular(grid, columns, range(start, row))]
+                start, filled = row, head
+            filled += own
+        tabulars.append(_tabular(grid, columns, range(start, len(heights))))
+    yield tabulars
 
 
-def _words(text: str) -> list[str]:
-    """The pieces between which TeX may end a line. A minus sign is no such place."""
-    return re.findall(r"\S*?[a-zA-Z]{2}-(?=\w)|\S+", text)
-
-
-def _narrowest(table: Table, index: int) -> _Column:
-    title = table.headings[index]
-    texts = {row[index] for row in table.cells}
-    natural = max(map(_width, [title, *texts]))
-    longest = max((_width(word) for text in texts for word in _words(text)), default=0.0)
-    if any(column == index for _, column in table.marks):
-        return _Column(index, max(_width(title), natural * _BOLD), _marked_width(title, longest))
-    longest = max([longest, *map(_width, _words(title))])
-    if not table.numeric[index]:
-        longest = min(longest, _WIDEST_KEY if index < table.keys else _WIDEST_WORD)
-    is_prose = index >= table.keys and natural > 1.5 * _ROOM_FOR_PROSE
-    return _Column(index, natural, _ROOM_FOR_PROSE if is_prose else min(longest, _WIDEST_WORD))
-
-
-def _marked_width(title: str, longest: float) -> float:
-    words = [min(_width(word), _WIDEST_KEY) for word in _words(title)]
-    return max([longest + _DAGGER / 2, *words])
-
-
-def _layout(table: Table) -> Iterator[list[_Column]]:
-    """The columns of each part. Every part repeats those that say what a row is about."""
-    columns = [_narrowest(table, index) for index in range(len(table.headings))]
-    keys = columns[: min(table.keys, 4)]
-    part = list(keys)
-    for column in columns[len(keys) :]:
-        if len(part) > len(keys) and _spare([*part, column]) < 0:
-            yield _widened(table, part)
-            part = list(keys)
-        part.append(column)
-    yield _widened(table, part)
-
-
-def _spare(columns: Sequence[_Column]) -> float:
-    return _TEXT_WIDTH - sum(column.width + _GAP for column in columns) + _GAP
-
-
-def _widened(table: Table, columns: list[_Column]) -> list[_Column]:
-    """The spare room goes to the columns of text, first to those that need least of it to be unwrapped."""
-    unwrapped = [replace(column, width=column.natural) for column in columns]
-    if _spare(unwrapped) >= 0:
-        return unwrapped
-    widened = {column.index: column for column in columns}
-    for column in sorted(columns, key=lambda each: each.natural - each.width):
-        if not table.numeric[column.index]:
-            width = min(column.natural, column.width + _spare(list(widened.values())))
-            widened[column.index] = replace(column, width=width)
-    return list(widened.values())
-
-
-def _part(table: Table, columns: list[_Column]) -> str:
-    def line(values: list[str], row: int) -> str:
-        cells = (_cell(table, column, values[column.index], row) for column in columns)
-        return " & ".join(cells) + " \\tabularnewline\n"
-
-    def height(values: list[str]) -> int:
-        return max(math.ceil(1.3 * _width(values[each.index]) / each.width) if _wraps(each) else 1 for each in columns)
+def _tabular(grid: Grid, columns: list[Column], rows: range) -> str:
+    def line(row: int) -> str:
+        return " & ".join(_cell(grid, column, row) for column in columns) + " \\tabularnewline\n"
 
     layout = "".join(
-        f"p{{{column.width:.1f}pt}}" if _wraps(column) else "r" if table.numeric[column.index] else "l"
+        f"p{{{column.width:.1f}pt}}" if column.wraps else "r" if grid.numeric[column.index] else "l"
         for column in columns
     )
-    head = "\\toprule\n" + line(table.headings, -1) + "\\midrule\n"
-    body = "".join(line(values, row) for row, values in enumerate(table.cells))
-    if sum(map(height, table.cells)) > _MOST_LINES:
-        return f"\\begin{{longtable}}{{@{{}}{layout}@{{}}}}\n{head}\\endhead\n{body}\\bottomrule\n\\end{{longtable}}\n"
-    return f"\\noindent\\begin{{tabular}}{{@{{}}{layout}@{{}}}}\n{head}{body}\\bottomrule\n\\end{{tabular}}\n"
+    body = f"\\toprule\n{line(-1)}\\midrule\n{''.join(map(line, rows))}\\bottomrule\n"
+    return f"\\begin{{tabular}}{{@{{}}{layout}@{{}}}}\n{body}\\end{{tabular}}\n"
 
 
-def _wraps(column: _Column) -> bool:
-    return column.width < column.natural
-
-
-def _cell(table: Table, column: _Column, text: str, row: int) -> str:
-    if " ± " in text and table.numeric[column.index] and row >= 0:
+def _cell(grid: Grid, column: Column, row: int) -> str:
+    text = grid.text(row, column.index)
+    if grid.is_number(row, column.index):
         mean, _, reach = text.partition(" ± ")
-        between = r"\\ $\pm$" if _wraps(column) else r" $\pm$ "
-        written = _marked(table, mean, row, column) + between + reach
+        written = _escaped(mean)
+        if mark := grid.marks.get((row, column.index)):
+            written = f"\\textbf{{{written}}}" if mark == "best" else written + _DAGGERS[mark]
+        if reach:
+            written += (r"\\ $\pm$" if column.is_stacked else r" $\pm$ ") + _escaped(reach)
     else:
-        breakable = _breakable(text, column.width) if _wraps(column) else latex_text(text)
-        written = _marked(table, breakable, row, column)
-    if _wraps(column):
-        return ("\\raggedleft " if table.numeric[column.index] else "\\raggedright ") + written
+        written = _breakable(text, column.width) if column.wraps else _escaped(text)
+    if column.wraps:
+        return ("\\raggedleft " if grid.numeric[column.index] else "\\raggedright ") + written
     return written
 
 
-def _marked(table: Table, text: str, row: int, column: _Column) -> str:
-    mark = table.marks.get((row, column.index))
-    return f"\\textbf{{{text}}}" if mark == "best" else text + r"$^\dagger$" * (mark == "tied")
+def _escaped(text: str) -> str:
+    return re.sub(r"-(?=-)", "-{}", text.translate(_ESCAPES))
 
 
 def _breakable(text: str, width: float) -> str:
-    """A word that is wider than its column may be broken anywhere."""
+    """A word that is wider than this may be broken between its pieces, and a piece that is, anywhere."""
 
     def written(word: str) -> str:
-        if all(_width(piece) <= width + 0.05 for piece in _words(word)):
-            return latex_text(word)
-        return "\\allowbreak{}".join(map(latex_text, word))
+        if width_of(word) <= width:
+            return _escaped(word)
+        units = [unit for piece in pieces(word) for unit in (piece if width_of(piece) > width else [piece])]
+        return "\\allowbreak{}".join(map(_escaped, units))
 
     return " ".join(map(written, text.split()))

@@ -19,7 +19,7 @@ from ..statistics.scales import Scale
 from .answers import Answer, answers
 from .cautions import cautions
 from .contents import sections
-from .latex import as_latex, latex_text
+from .latex import as_latex, as_latex_column, paragraph_as_latex
 from .methods import methods
 from .pictures import picture_files
 from .tables import Table, as_csv, as_markdown, markdown_text
@@ -43,7 +43,7 @@ def write_report(study: Study, folder: Path) -> Path:
         tables["claims"] = Table("claims", "", "", pd.DataFrame(map(asdict, claims)))
     files = _table_files(tables.values())
     files["methods.md"] = f"{markdown_text(paragraph)}\n".encode()
-    files["methods.tex"] = f"{{\\sloppy {latex_text(paragraph)}\\par}}\n".encode()
+    files["methods.tex"] = paragraph_as_latex(paragraph).encode()
 
     families, lacking = fonts_for(study.results[[*PAIR, "approach"]].drop_duplicates().to_numpy().ravel())
     if lacking:
@@ -65,6 +65,7 @@ def write_report(study: Study, folder: Path) -> Path:
         methods=paragraph,
         sections=[section for section in contents if section.pictures or section.tables],
         is_readable=_is_readable,
+        written=files.keys(),
         png=lambda picture: base64.b64encode(files[f"figures/{picture.name}.png"]).decode(),
     )
     _publish(files | {"index.html": page.encode()}, folder)
@@ -90,6 +91,8 @@ def _table_files(tables: Iterable[Table]) -> dict[str, bytes]:
         if _is_readable(table):
             files[f"tables/{table.name}.md"] = as_markdown(table).encode()
             files[f"tables/{table.name}.tex"] = as_latex(table).encode()
+            if narrow := as_latex_column(table):
+                files[f"tables/{table.name}.column.tex"] = narrow.encode()
     return files
 
 

@@ -3,7 +3,6 @@ import shutil
 
 import numpy as np
 import pandas as pd
-import pytest
 from sklearn.datasets import load_iris
 
 from onmar.analysis.figures.canvas import Canvas
@@ -12,7 +11,8 @@ from onmar.analysis.figures.overview import gain_heatmap
 from onmar.analysis.figures.style import styled
 from onmar.pipeline.experiment.file import load_experiment
 
-from support import call, experiment, run_in_process
+from latex_document import assert_latex_fits
+from support import experiment, run_in_process
 
 ODD = ["<script>alert(1)</script>", "_a_50% $x^$ & #{b}", "=SUM(A1)", "[~\\input|`*--]"]
 
@@ -58,7 +58,7 @@ def test_an_unfinished_experiment_gets_every_kind_of_figure_and_its_gaps_named(o
     ]  # fmt: skip
     assert list(pd.read_csv(out / "report/tables/ranks.csv")) == ["application", "dataset", "approach", "wins", "rank"]
 
-    assert "for 6 timesteps" in (out / "report/methods.md").read_text()
+    assert "had 6 timesteps" in (out / "report/methods.md").read_text()
     assert onmar("report", out / "report/tables/results.csv", "--out", tmp_path / "again")[0] == 0
     assert (tmp_path / "again/report/tables/pairwise.csv").read_text() == (
         out / "report/tables/pairwise.csv"
@@ -75,18 +75,6 @@ def test_odd_names_stay_text_and_the_latex_compiles(onmar, tmp_path):
     assert r"\<script\>" in (report / "tables" / "ranks.md").read_text()
     assert len(list(report.glob("figures/accuracy*.png"))) == 4 and list(report.glob("figures/critical*.pdf"))
     assert_latex_fits(report)
-
-
-def assert_latex_fits(report):
-    if not shutil.which("pdflatex"):
-        pytest.skip("pdflatex is not installed, so the LaTeX tables were not compiled")
-    inputs = "".join(f"\\input{{{path}}}\\par\n" for path in [report / "methods.tex", *report.glob("tables/*.tex")])
-    (report / "all.tex").write_text(
-        f"\\documentclass{{article}}\\usepackage{{booktabs,longtable}}\\begin{{document}}{inputs}\\end{{document}}"
-    )
-    for _ in range(2):  # A long table learns its widths in the first pass.
-        log = call("pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all.tex", cwd=report, errors="replace")
-    assert "Overfull" not in log.stdout
 
 
 def test_the_latex_of_the_papers_grid_fits_the_text_width(onmar, tmp_path, monkeypatch):
