@@ -26,7 +26,8 @@ def settings_given(setup: Setup) -> Settings:
     """Whether they are read or not, with the defaults that follow from other keys filled in."""
     settings = setup.settings
     # Not model_dump, which leaves some keys out at their defaults.
-    values = {key: getattr(settings, key) for key, field in type(settings).model_fields.items() if not field.exclude}
+    keys = ["timesteps", *(key for key, field in type(settings).model_fields.items() if not field.exclude)]
+    values = {key: getattr(settings, key) for key in keys}
     values |= {"theta_t": settings.warm_up, "budget": settings.most_evaluations}
     del values["datasets"], values["theta_p_relative" if settings.theta_p_relative is None else "theta_p"]
     if isinstance(settings, BackboneSettings) and "inception_v3" in settings.backbones:

@@ -133,7 +133,7 @@ def _how_data_was_used(setup: Setup, shared: Settings) -> str:
 def _who_had_what(shared: Settings, theirs: Sequence[_Runs]) -> Iterator[str]:
     """A sentence for each set of approaches that had some settings in common."""
     has_variants = any(runs.name != runs.base for runs in theirs)
-    everyone = "Unless a variant changed it, each run had" if has_variants else "Each run had"
+    everyone = "Apart from what a variant changed, each run had" if has_variants else "Each run had"
     phrases: dict[str, list[str]] = defaultdict(list, {everyone: []})
     for key, value in shared.items():
         if key in _IN_OTHER_SENTENCES or (key, value) == ("backbones", []):

@@ -27,6 +27,7 @@ OTHER_VALUES = {
     "budget": 777,
     "select_on": "test",
     "landscape_engine": "pflacco",
+    "optuna_pruner": "hyperband",
     "device": "cuda",
     "backbones": ["resnet18"],
     "weights": {"resnet18": "random"},
@@ -181,7 +182,7 @@ def test_a_value_that_every_variant_overrides_is_not_named(methods_of):
     variants = {"short": {"approach": "frugal", "timesteps": [2, 3], "select_on": "test"}}
     text = methods_of(approaches=["short"], variants=variants, applications=one(timesteps=57))
     assert "57" not in text and "validation part" not in text
-    assert 'short-3 is frugal with budget = 18, select_on = "test" and timesteps = 3.' in text
+    assert 'short-3 is frugal with timesteps = 3, budget = 18 and select_on = "test".' in text
 
 
 def test_a_variant_that_goes_back_to_a_default_says_so(methods_of):
