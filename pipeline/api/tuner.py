@@ -13,7 +13,7 @@ from ..approaches import APPROACHES
 from ..common.errors import InputError, unknown
 from ..common.terminal import progress_bar
 from ..config import tomlfile
-from ..config.settings import ApplicationSettings
+from ..config.settings import RIVALS_KEYS, ApplicationSettings
 from ..engine.lineage import best_of
 from ..engine.loop import Loop
 from ..engine.progress import Progress, Timestep
@@ -26,7 +26,7 @@ _Scored, _Settings, _UsersLoop = Scored, TunerSettings, UsersLoop
 
 _EVALUATIONS = 3  # The default budget for each timestep.
 _DEFAULTS = {"population": 6, "generations": 2}
-_SETTINGS = ("population", "generations", "theta_t", "theta_p", "theta_p_relative", "search_share")
+_SETTINGS = ("population", "generations", "theta_t", "theta_p", "theta_p_relative", "search_share", *RIVALS_KEYS)
 
 
 class Tuner:

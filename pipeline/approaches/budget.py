@@ -75,9 +75,9 @@ def keep(context: Context, moment: Moment, lineages: Sequence[Lineage], notes: A
     return Keep(lineages, notes)
 
 
-def budgeted(make_rule: Callable[[Context], Rule], extra: str | None = None) -> Approach:
+def budgeted(make_rule: Callable[[Context], Rule], extra: str | None = None, reads: Sequence[str] = ()) -> Approach:
     phase = Phase(2, lambda context, _: make_rule(context), _effort, meta_features=False)
-    return Approach((phase,), frozenset({"budget"}), extra=extra)
+    return Approach((phase,), frozenset({"budget", *reads}), extra=extra)
 
 
 def _effort(settings: ApplicationSettings) -> Effort:

@@ -18,4 +18,4 @@ def _make_rule(context: Context) -> Rule:
     return choose
 
 
-OPTUNA = budgeted(_make_rule, extra="optuna")
+OPTUNA = budgeted(_make_rule, extra="optuna", reads=["optuna_pruner"])

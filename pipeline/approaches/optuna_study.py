@@ -7,6 +7,7 @@ from typing import Any
 import optuna
 from optuna.trial import TrialState
 
+from ..config.settings import ApplicationSettings
 from ..engine.approach import Context
 from ..engine.lineage import Lineage
 from ..engine.randomness import seed_from
@@ -46,6 +47,12 @@ def _tpe(seed: int) -> optuna.samplers.TPESampler:
         )
 
 
+def _pruner(settings: ApplicationSettings) -> optuna.pruners.BasePruner:
+    if settings.optuna_pruner == "hyperband":
+        return optuna.pruners.HyperbandPruner(min_resource=1, max_resource=settings.timesteps, reduction_factor=3)
+    return optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=3)
+
+
 class Study:
     """Its notes hold each trial's parameters and scores. A resumed cell replays them into a new study."""
 
@@ -53,8 +60,8 @@ class Study:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._context = context
         self._space = context.space if isinstance(context.space, Parametric) else _Pool(context)
-        pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=3)
-        self._study = optuna.create_study(study_name="onmar", direction="maximize", pruner=pruner)
+        name = str(seed_from(context.rng("optuna", "name")))  # Hyperband draws each trial's bracket from it.
+        self._study = optuna.create_study(study_name=name, direction="maximize", pruner=_pruner(context.settings))
         self._records: list[dict[str, Any]] = []
         for record in notes or []:
             self._begin(record["parameters"])

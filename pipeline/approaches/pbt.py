@@ -25,7 +25,8 @@ def _train(context: Context, moment: Moment) -> Keep:
     ranked = sorted(members, key=lambda member: (member.diverged, -member.score))
     cut = math.ceil(_TRUNCATION * size)
     # A member on its own has no better one to copy, and explores only after it has diverged.
-    survivors = ranked[: size - cut if size > 1 else size]
+    replaces = size > 1 and moment.timestep % context.settings.pbt_interval == 0
+    survivors = ranked[: size - cut if replaces else size]
     going_on = [(member, member.design) for member in survivors if not member.diverged]
     others = _replacements(context.space, ranked[:cut], rng) if ranked else first_steps(context, moment, best, rng)
     population = list(dict.fromkeys(Spending(context, moment).all_of(chain(going_on, others))))
@@ -50,4 +51,4 @@ def _explored(space: DesignSpace, design: Design, rng: np.random.Generator) -> D
     return mutant
 
 
-PBT = budgeted(lambda context: partial(_train, context))
+PBT = budgeted(lambda context: partial(_train, context), reads=["pbt_interval"])

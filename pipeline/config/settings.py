@@ -17,6 +17,11 @@ DEFAULT_ENCODING = "utf-8"
 LARGEST_SIZE = 64  # Pixels.
 
 
+def left_out_at(default: object, **limits: Any) -> Any:
+    """The stored keys name cached and shared files, which a newer key must not rename unless it is used."""
+    return Field(default, exclude_if=lambda value: value == default, **limits)
+
+
 class Method(Table):
     """How designs are judged. These keys may stand at the top of a file, in an application or in a dataset."""
 
@@ -25,6 +30,8 @@ class Method(Table):
     theta_p_relative: float | None = Field(None, ge=0, le=2)
     search_share: float = Field(0.3, gt=0, le=1)
     budget: int | None = Field(None, ge=1, le=10_000_000)
+    pbt_interval: int = left_out_at(1, ge=1, le=10_000)
+    optuna_pruner: Annotated[str, one_of("pruner", ("halving", "hyperband"))] = left_out_at("halving")
     select_on: Annotated[Literal["validation", "test"], one_of("split", ("validation", "test"))] = "validation"
     metric: Name = "accuracy"
     landscape_engine: Annotated[str, one_of("engine", ("numpy", "pflacco"))] = "numpy"
@@ -147,11 +154,6 @@ def _split(value: Any) -> Any:
     return list(value)
 
 
-def left_out_at(default: object, **limits: Any) -> Any:
-    """The stored keys name cached and shared files, which a newer key must not rename unless it is used."""
-    return Field(default, exclude_if=lambda value: value == default, **limits)
-
-
 class DatasetSettings(Method):
     path: str | None = Field(None, min_length=1)
     limit: int | None = Field(None, ge=20)
@@ -184,5 +186,7 @@ SOURCE_KEYS = frozenset({*DatasetSettings.model_fields, "weights"} - {"limit", "
 META_LEARNING_KEYS = frozenset(
     {"theta_t", "theta_p", "theta_p_relative", "landscape_engine", "landscape_points", "landscape_dimensions"}
 )
+# The settings that only one of the rivals reads.
+RIVALS_KEYS = frozenset({"pbt_interval", "optuna_pruner"})
 # The settings that only some approaches read.
-APPROACH_KEYS = META_LEARNING_KEYS | {"search_share", "budget"}
+APPROACH_KEYS = META_LEARNING_KEYS | RIVALS_KEYS | {"search_share", "budget"}

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..common import atomic
-from ..config.settings import ApplicationSettings
+from ..config.settings import RIVALS_KEYS, ApplicationSettings
 from ..engine.application import Application
 from ..engine.approach import Approach
 from ..engine.progress import Progress
@@ -24,7 +24,7 @@ from .manifest import Manifest
 from .origin import DamagedFile
 
 # The settings that a stem does not depend on.
-_OF_LATER_TIMESTEPS = frozenset({"theta_p", "theta_p_relative", "search_share", "budget"})
+_OF_LATER_TIMESTEPS = frozenset({"theta_p", "theta_p_relative", "search_share", "budget", *RIVALS_KEYS})
 _UNREAD = {"warm-up": _OF_LATER_TIMESTEPS, "first-phase": _OF_LATER_TIMESTEPS | {"theta_t"}}
 
 
