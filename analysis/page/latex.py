@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
-from .latex_layout import GAP, MINUS, Column, Grid, Parts, laid_out, pieces, width_of
+from .latex_layout import GAP, MINUS, Column, Grid, Parts, laid_out, unbroken, width_of
 from .tables import Table
 
 # Lengths are in points.
@@ -129,12 +129,4 @@ def _escaped(text: str) -> str:
 
 
 def _breakable(text: str, width: float) -> str:
-    """A word that is wider than this may be broken between its pieces, and a piece that is, anywhere."""
-
-    def written(word: str) -> str:
-        if width_of(word) <= width:
-            return _escaped(word)
-        units = [unit for piece in pieces(word) for unit in (piece if width_of(piece) > width else [piece])]
-        return "\\allowbreak{}".join(map(_escaped, units))
-
-    return " ".join(map(written, text.split()))
+    return " ".join("\\allowbreak{}".join(map(_escaped, unbroken(word, width))) for word in text.split())

@@ -105,25 +105,31 @@ def width_of(text: str) -> float:
     return sum(_WIDTHS.get(letter, 9.0) for letter in text)
 
 
-def pieces(text: str) -> list[str]:
+def unbroken(word: str, width: float) -> list[str]:
+    """What stays on one line: the word if it fits, or else each piece that does, and the letters of the others."""
+    if width_of(word) <= width:
+        return [word]
+    return [unit for piece in _pieces(word) for unit in (piece if width_of(piece) > width else [piece])]
+
+
+def _pieces(text: str) -> list[str]:
     """Those between which a line may end. A minus sign is no such place."""
     return re.findall(r"\S*?(?:[a-zA-Z]{2}-|\w[_/{])(?=\w)|\S+", text)
 
 
 def _flaws(grid: Grid, parts: Parts) -> tuple[int, bool, bool]:
     headings = [(grid.headings[column.index], column.width) for part in parts for column in part]
-    is_broken = any(width_of(piece) > width for text, width in headings for piece in pieces(text))
+    is_broken = any(width_of(piece) > width for text, width in headings for piece in _pieces(text))
     return len(parts), is_broken, any(grid.lines(-1, part) > _TALLEST_HEADING for part in parts)
 
 
 def _lines(text: str, width: float) -> int:
     lines, filled = 1, 0.0
     for word in text.split():
-        for piece in pieces(word):
-            for length in map(width_of, piece if width_of(piece) > width else [piece]):
-                if filled + length > width:
-                    lines, filled = lines + 1, 0.0
-                filled += length
+        for length in map(width_of, unbroken(word, width)):
+            if filled + length > width:
+                lines, filled = lines + 1, 0.0
+            filled += length
         filled += width_of(" ")
     return lines
 
@@ -133,13 +139,12 @@ def _narrowest(grid: Grid, index: int) -> Column:
         {grid.headings[index]} if grid.numeric[index] else {grid.headings[index], *(row[index] for row in grid.cells)}
     )
     natural = max(map(width_of, texts))
-    longest = max((width_of(piece) for text in texts for piece in pieces(text)), default=0.0)
+    longest = max((width_of(piece) for text in texts for piece in _pieces(text)), default=0.0)
     if grid.numeric[index]:
         numbers = [_number_widths(grid, row, index) for row in range(len(grid.cells))]
         whole, wrapped = map(max, zip(*numbers, strict=True))
-        return Column(
-            index, max(natural, whole), max(min(longest, _WIDEST_KEY), wrapped), whole if whole > wrapped else 0.0
-        )
+        narrowest = max(min(longest, _WIDEST_KEY), wrapped)
+        return Column(index, max(natural, whole), narrowest, numbers=whole if whole > wrapped else 0.0)
     if index < grid.keys:
         return Column(index, natural, min(max(longest, natural / 2), _WIDEST_KEY))
     return Column(index, natural, _ROOM_FOR_PROSE if natural > 1.5 * _ROOM_FOR_PROSE else min(longest, _WIDEST_WORD))
@@ -175,16 +180,14 @@ def _spare(columns: Sequence[Column], width: float) -> float:
 
 def _widened(grid: Grid, columns: list[Column], width: float) -> list[Column]:
     """The spare room goes to long names, to the intervals if all then fit beside their means, and to what is left."""
-    texts = [column.index for column in columns if not grid.numeric[column.index]]
-    columns = _grown(
-        columns, width, {each.index: min(each.natural, _WIDEST_WORD) for each in columns if each.index in texts}
-    )
+    texts = [column for column in columns if not grid.numeric[column.index]]
+    columns = _grown(columns, width, {each.index: min(each.natural, _WIDEST_WORD) for each in texts})
     unstacked = [replace(column, width=max(column.width, column.numbers)) for column in columns]
     if _spare(unstacked, width) >= 0:
         columns = unstacked
     else:
         columns = [replace(column, is_stacked=column.numbers > 0) for column in columns]
-    columns = _grown(columns, width, {each.index: each.natural for each in columns if each.index in texts})
+    columns = _grown(columns, width, {each.index: each.natural for each in texts})
     return _grown(columns, width, {each.index: each.natural for each in columns})
 
 

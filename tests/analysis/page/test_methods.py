@@ -25,7 +25,6 @@ OTHER_VALUES = {
     "theta_p_relative": 0.9125,
     "theta_t": 3,
     "budget": 777,
-    "optuna_pruner": "hyperband",
     "select_on": "test",
     "landscape_engine": "pflacco",
     "optuna_pruner": "hyperband",
