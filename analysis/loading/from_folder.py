@@ -14,7 +14,7 @@ from ...pipeline.experiment.cell import Cell
 from ...pipeline.storage.folder import Folder
 from ...pipeline.storage.manifest import Manifest, read_manifest
 from ...pipeline.storage.reading import read_cells, unusable_files
-from .study import Study, approaches_in, tidy
+from .study import AT_BEST, Study, approaches_in, tidy
 from .trace_summaries import TRACE_COLUMNS, TraceSummary, summarise_traces
 
 _CELLS_PER_HELPER = 200  # Fewer would not repay its start.
@@ -85,4 +85,6 @@ def _read_pair(folder: Folder, manifest: Manifest, cells: list[Cell]) -> _Pair:
         return _Pair(names, results, None, damaged, untraced)
     select_on = results.groupby("approach").select_on.first()
     budgeted = set(results.approach[results.budget.notna()])
-    return _Pair(names, results, summarise_traces(traces, setup.metric, select_on, budgeted), damaged, untraced)
+    summary = summarise_traces(traces, setup.metric, select_on, budgeted)
+    results = results.join(summary.at_best.rename(AT_BEST), on=["approach", "run"])
+    return _Pair(names, results, summary, damaged, untraced)

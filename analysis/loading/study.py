@@ -22,8 +22,7 @@ PAIR = ["application", "dataset"]
 CELL = [*PAIR, "approach", "run"]
 Pair = tuple[str, str]
 DEFAULT_MARGIN = 1.0
-# They repeat a design blindly, which can wreck a state. Beating them says little, so no verdict rests on it.
-_CONTROLS = ("periodic", "random-gate")
+AT_BEST = "test_score_at_best_validation"  # A column that the traces give. A stream has none.
 
 
 def metric_named(name: str, higher_is_better: bool) -> Metric:
@@ -76,11 +75,14 @@ class Study:
         variant = self.manifest.experiment.variants.get(approach) if self.manifest else None
         return variant.approach if variant else approach
 
-    def contenders(self, rows: pd.DataFrame) -> list[str]:
-        """The approaches that a verdict is about: all but the controls, unless those are the point of comparison."""
-        present = approaches_in(rows)
-        found = [name for name in present if self.base_of(name) not in _CONTROLS or name == self.chosen_reference]
-        return found if len(found) > 1 else present
+    def reporting_their_best(self, rows: pd.DataFrame) -> list[str]:
+        """The approaches whose score is that of their best state. The others report their last.
+
+        A stream's score is that of all its timesteps, so there no approach does.
+        """
+        if not self.has("budget"):
+            return []
+        return approaches_in(rows[rows.budget.notna() & (rows.application != "stream")])
 
     @property
     def cost(self) -> str | None:

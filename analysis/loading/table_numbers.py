@@ -10,12 +10,13 @@ import pandas as pd
 
 from ...pipeline.common.errors import InputError
 from ...pipeline.tabular.cells import StoredNumber
+from .study import AT_BEST
 
 SHARES = (
     *("test_accuracy", "validation_accuracy", "test_balanced_accuracy", "validation_balanced_accuracy"),
     "majority_accuracy",
 )
-SCORES = ("test_score", "validation_score", "chance_score")  # In their metric's units, so of any size and sign.
+SCORES = ("test_score", "validation_score", "chance_score", AT_BEST)  # In their metric's units: any size and sign.
 TIMES = ("seconds", "cpu_seconds")
 AMOUNTS = (*TIMES, "searches", "evaluations", "budget", "gate_asked", "gate_reused", "classes")
 NUMERIC = ("run", *SHARES, *SCORES, *AMOUNTS)

@@ -26,6 +26,7 @@ TRACE_COLUMNS = [
 @dataclass(frozen=True)
 class TraceSummary:
     curves: dict[Progress, Curves]
+    at_best: pd.Series  # The test score at the best timestep on validation, by approach and run.
     first_phase: pd.Series  # The test score at the end of OffMAR's first phase, by run.
     searched: pd.DataFrame  # The share of runs that searched: approach by timestep, for approaches with a gate.
     stages: pd.DataFrame  # A cell's mean seconds: approach by stage.
@@ -51,6 +52,7 @@ def summarise_traces(traces: pd.DataFrame, metric: Metric, select_on: pd.Series,
     stages = stages_by_cell.groupby("approach", sort=False).mean()
     return TraceSummary(
         curves=curves_of(traces),
+        at_best=_at_best_on_validation(second, metric),
         first_phase=ends.set_index("run").test_score,
         searched=shares[sometimes_searching | shares.index.isin(asked.approach.unique())],
         stages=stages.set_axis(STAGES, axis="columns"),
@@ -61,6 +63,13 @@ def summarise_traces(traces: pd.DataFrame, metric: Metric, select_on: pd.Series,
         genes=gene_counts(second.design[second.searched]),
         windows=second[second.window_score.notna()].groupby(["approach", "timestep"], sort=False)[_OF_WINDOWS].mean(),
     )
+
+
+def _at_best_on_validation(traces: pd.DataFrame, metric: Metric) -> pd.Series:
+    """A tie goes to the later timestep, as with a budget. A stream's timesteps score different rows, so it has none."""
+    comparable = traces[traces.window_score.isna() & traces.validation_score.notna()]
+    ordered = comparable.assign(signed=metric.signed(comparable.validation_score)).sort_values(["signed", "timestep"])
+    return ordered.drop_duplicates(["approach", "run"], keep="last").set_index(["approach", "run"]).test_score
 
 
 def _predictions(traces: pd.DataFrame, metric: Metric, select_on: pd.Series) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """The first screen: for each application, which approach is best, by how much, at what cost, and how sure that is."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,18 +7,20 @@ import numpy as np
 import pandas as pd
 
 from ...pipeline.common.formatting import count, duration, some
-from ..loading.study import Study, cost_name, metric_name
-from ..statistics import power
+from ..loading.study import AT_BEST, Study, cost_name, metric_name
 from ..statistics.contrasts import Basis, Contrast, Scores, scores_of
-from ..statistics.inference import fewest_pairs
+from ..statistics.inference import without_noise
 from ..statistics.scales import Scale
-from ..statistics.standings import Outcome, Standing, in_order, standing
-from .wording import amount, margin_in_words, score_text
+from ..statistics.standings import Outcome, Standing, standing
+from .advice import what_would_settle_it
+from .leads import disagreements, lead_in_words, runs_compared
+from .wording import amount, margin_in_words, ratio_text, reported_states, score_text, with_verb
 
 _NAMED = 6  # Approaches in a list.
 _DATASETS_NAMED = 3
 _CHEAPER = 0.8  # Of the leader's cost.
 _CLOSE = 3  # Margins. An approach that is further behind is no alternative, however cheap it is.
+_SURPRISES = (Outcome.WORSE, Outcome.USUALLY_WORSE, Outcome.USUALLY_BETTER)
 
 
 @dataclass(frozen=True)
@@ -35,124 +36,143 @@ def answers(study: Study) -> list[Answer]:
 
 
 def _answer(study: Study, application: str, rows: pd.DataFrame) -> Answer:
-    scores = scores_of(study, rows, study.contenders(rows))
+    scores = scores_of(study, rows)
     if not scores.datasets:
         return Answer(application, "No dataset has results of every approach yet.", [])
     if len(scores.approaches) == 1:
-        return Answer(application, f"Only {scores.approaches[0]} has results.", list(_levels(scores)))
-    found = standing(scores, study.margin)
-    if not any(differences.any() for each in found.judgements for differences in each.contrast.differences):
+        return Answer(application, f"Only {scores.approaches[0]} has results.", list(_only_approach(scores)))
+    is_whole = scores.is_complete and len(scores.datasets) == rows.dataset.nunique()
+    if is_whole and not any(np.ptp(dataset.values, axis=1).any() for dataset in scores.datasets):
         return Answer(application, "All approaches have the same scores.", [])
-    details = [
-        " ".join([*_levels(scores), *_leads(study, found)]),
-        " ".join(_outcomes(study, found)),
-        " ".join(_cost(study, rows, found)),
-        " ".join([*_what_would_settle_it(study, found), *_scope(found, rows.dataset.nunique())]),
+    found = standing(scores, study.margin)
+    paragraphs = [
+        _leads(study, found),
+        _outcomes(study, found),
+        _cost(study, rows, found),
+        _on_equal_terms(study, rows, found),
+        [*what_would_settle_it(study, rows, found), *_scope(found, rows.dataset.nunique())],
     ]
+    details = [" ".join(sentences) for sentences in paragraphs]
     return Answer(application, _verdict(study, found), [each for each in details if each], found)
 
 
 def _verdict(study: Study, found: Standing) -> str:
     leader = found.leader
-    beaten, equivalent, split = map(found.rivals, (Outcome.BETTER, Outcome.EQUIVALENT, Outcome.SPLIT))
+    beaten, equivalent, undecided = map(found.rivals, (Outcome.BETTER, Outcome.EQUIVALENT, Outcome.UNDECIDED))
     if found.has_winner:
         return f"{leader} is better than {beaten[0]}." if len(beaten) == 1 else f"{leader} is the best."
-    if split or found.rivals(Outcome.WORSE):
+    if found.rivals(Outcome.SPLIT):
         return "Which approach is best depends on the dataset."
-    undecided = found.rivals(Outcome.UNDECIDED)
+    if found.rivals(Outcome.WORSE):
+        return "No approach is the best in every comparison."
+    if steadier := found.rivals(Outcome.USUALLY_WORSE):
+        return f"{with_verb(steadier, 'is', 'are')} usually better than {leader}, but not on average."
+    if luckier := found.rivals(Outcome.USUALLY_BETTER):
+        return f"{leader} is usually better than {some(luckier)}, but not on average."
     if undecided:
         rivals = some(undecided, 3) if beaten or equivalent or len(undecided) == 1 else "the others"
-        if math.isclose(found.judgements[0].contrast.lead, 0, abs_tol=1e-12):
-            return f"No approach leads, and there are too few {found.basis.value}s to tell {leader} from {rivals}."
-        return f"{leader} leads, but there are too few {found.basis.value}s to tell it from {rivals}."
+        too_few = f"there are too few {found.basis.value}s to tell"
+        if all(each.contrast.mean_direction > 0 for each in found.judgements):
+            return f"{leader} leads, but {too_few} it from {rivals}."
+        return f"No approach clearly leads, and {too_few} {leader} from {rivals}."
     within = margin_in_words(found.scores.scale, study.margin)
     rest = ", and better than the rest" if beaten else ""
     return f"{leader} is equivalent to {some(equivalent, _NAMED)} within {within}{rest}."
 
 
-def _levels(scores: Scores) -> Iterator[str]:
-    """Scores in different units have no mean, so each dataset then gets a sentence of its own."""
-    leader = in_order(scores)[0]
-    datasets = scores.datasets
-    if len(datasets) > 1:
-        metrics = [dataset.metric for dataset in datasets]
-        opening = f"Over {len(datasets)} datasets, {leader} has"
-        mean = score_text(scores.means[:, scores.approaches.index(leader)].mean(), metrics[0])
+def _only_approach(scores: Scores) -> Iterator[str]:
+    (name,) = scores.approaches
+    if len(scores.datasets) > 1 and scores.scale is Scale.POINTS:
+        yield f"Over {len(scores.datasets)} datasets, {name} has {_mean_over_datasets(scores, name)}."
+    elif len(scores.datasets) <= _DATASETS_NAMED:
+        for (dataset, metric, _), (mean,) in zip(scores.datasets, scores.means, strict=True):
+            yield f"On {dataset}, {name} has a mean {metric_name([metric])} of {score_text(mean, metric)}."
+
+
+def _mean_over_datasets(scores: Scores, name: str) -> str:
+    metrics = [dataset.metric for dataset in scores.datasets]
+    mean = score_text(scores.means[:, scores.approaches.index(name)].mean(), metrics[0])
+    return f"a mean {metric_name(metrics)} of {mean}"
+
+
+def _levels(scores: Scores, leader: str) -> Iterator[tuple[list[str], str]]:
+    """Each sentence with its subjects. Scores in different units have no mean, so each dataset then has its own."""
+    datasets = len(scores.datasets)
+    if datasets > 1:
+        firsts = _chosen(scores, scores.mean_ranks == scores.mean_ranks.min())
+        opening = f"Over {datasets} datasets, {with_verb(firsts, 'has', 'share')} the best mean rank"
+        opening += "" if scores.is_complete else " in the runs compared"
         if scores.scale is Scale.POINTS:
-            rank = " the best mean rank and" if len(scores.approaches) > 1 else ""
-            yield f"{opening}{rank} a mean {metric_name(metrics)} of {mean}."
+            joint = " and" if firsts == [leader] and scores.is_complete else f". In all its runs, {leader} has"
+            yield [leader], f"{opening}{joint} {_mean_over_datasets(scores, leader)}."
             return
-        if len(scores.approaches) > 1:
-            yield f"{opening} the best mean rank."
-        if len(datasets) > _DATASETS_NAMED:
+        yield firsts, f"{opening}."
+        if datasets > _DATASETS_NAMED:
             return
-    for dataset, means, signed in zip(datasets, scores.means, scores.signed_means, strict=True):
-        best = scores.approaches.index(leader) if len(datasets) == 1 else signed.argmax()
-        extreme = "highest" if dataset.metric.higher_is_better else "lowest"
-        measure, mean = metric_name([dataset.metric]), score_text(means[best], dataset.metric)
-        level = f"the {extreme} mean {measure}, {mean}" if len(means) > 1 else f"a mean {measure} of {mean}"
-        yield f"On {dataset.name}, {scores.approaches[best]} has {level}."
+    for (dataset, metric, values), signed in zip(scores.datasets, scores.signed_means, strict=True):
+        firsts = _chosen(scores, without_noise(signed.max() - signed, np.abs(signed.max())) == 0)
+        extreme = "highest" if metric.higher_is_better else "lowest"
+        level = f"the {extreme} mean {metric_name([metric])}, {score_text(metric.signed(signed.max()), metric)}"
+        caveat = "" if np.isfinite(values).all() else ", but the means are over different runs"
+        yield firsts, f"On {dataset}, {with_verb(firsts, 'has', 'share')} {level}{caveat}."
+
+
+def _chosen(scores: Scores, mask: np.ndarray) -> list[str]:
+    return [scores.approaches[index] for index in np.flatnonzero(mask)]
 
 
 def _leads(study: Study, found: Standing) -> Iterator[str]:
-    """Over the runner-up, and over the reference."""
-    for place, contrast in enumerate(each.contrast for each in found.judgements):
-        if place and contrast.versus != study.reference:
+    """Over the runner-up, the reference, and any approach that the tests do not place behind the leader."""
+    levels = list(_levels(found.scores, found.leader))
+    yield from (sentence for _, sentence in levels)
+    subjects = levels[-1][0]
+    surprises = [each for each in found.judgements if each.outcome in _SURPRISES][:2]
+    for place, judgement in enumerate(found.judgements):
+        contrast = judgement.contrast
+        if place and contrast.versus != study.reference and not any(judgement is each for each in surprises):
             continue
-        facts = []
-        if not math.isnan(contrast.lead):
-            facts.append(_lead(contrast))
-        datasets = len(found.scores.datasets)
-        if datasets > 1:
-            ahead = "is ahead" if facts else f"is ahead of {contrast.versus}"
-            facts.append(f"{ahead} on {contrast.wins} of the {datasets} datasets")
-        if facts:
-            follows_the_leader = found.scores.scale is Scale.POINTS or datasets == 1
-            yield f"{'It' if follows_the_leader else found.leader} {', and '.join(facts)}."
-
-
-def _lead(contrast: Contrast) -> str:
-    scale = contrast.scale
-    lead, low, high = map(scale.ahead, (contrast.lead, *contrast.interval))
-    spread = "" if math.isnan(low) else f" (95% interval {amount(low, scale, unit=False)} to {amount(high, scale)})"
-    if math.isclose(lead, 0, abs_tol=1e-12):
-        return f"is level with {contrast.versus}{spread}"
-    if lead < 0:
-        return f"has a lead of {amount(lead, scale)} over {contrast.versus}{spread}"
-    return f"is {amount(lead, scale)} ahead of {contrast.versus}{spread}"
+        opening = runs_compared(found.scores, contrast)
+        name = "It" if subjects == [found.leader] and not opening else found.leader
+        yield f"{opening}{name} {lead_in_words(contrast)}."
+        remarks = list(disagreements(found.scores, judgement))
+        yield from remarks
+        subjects = [] if remarks else [found.leader]
 
 
 def _outcomes(study: Study, found: Standing) -> Iterator[str]:
     """Those that the verdict leaves unsaid."""
-    beaten, equivalent, split, worse, undecided = map(
-        found.rivals, (Outcome.BETTER, Outcome.EQUIVALENT, Outcome.SPLIT, Outcome.WORSE, Outcome.UNDECIDED)
-    )
-    if not (split or worse or undecided):
+    outcomes = {each.outcome for each in found.judgements}
+    if len(found.judgements) == 1 and not outcomes & {Outcome.SPLIT, Outcome.WORSE}:
         return
+    if outcomes <= {Outcome.BETTER, Outcome.EQUIVALENT}:
+        return
+    within = margin_in_words(found.scores.scale, study.margin)
     facts = {
-        "significantly better than": beaten,
-        "significantly worse than": worse,
-        f"equivalent within {margin_in_words(found.scores.scale, study.margin)} to": equivalent,
-        "significantly better on one dataset, and worse on another, than": split,
+        Outcome.BETTER: "significantly better than {}",
+        Outcome.WORSE: "significantly worse than {}",
+        Outcome.USUALLY_BETTER: "usually better than {}, but not on average",
+        Outcome.USUALLY_WORSE: "usually worse than {}, but not on average",
+        Outcome.EQUIVALENT: f"equivalent within {within} to {{}}",
+        Outcome.SPLIT: "significantly better on one dataset, and worse on another, than {}",
     }
-    for words, names in facts.items():
-        if names:
-            yield f"{found.leader} is {words} {some(names, _NAMED)}."
+    for outcome, words in facts.items():
+        if names := found.rivals(outcome):
+            yield f"{found.leader} is {words.format(some(names, _NAMED))}."
 
 
 def _cost(study: Study, rows: pd.DataFrame, found: Standing) -> Iterator[str]:
     if not study.cost:
         return
     scores, leader = found.scores, found.leader
-    rows = rows[rows.dataset.isin([dataset.name for dataset in scores.datasets])]
-    timed = scores_of(study, rows, scores.approaches, study.cost)
-    if len(timed.datasets) < len(scores.datasets) or not timed.means.all():
+    timed = _scores_like(study, rows, scores, study.cost)
+    if not timed or not timed.means.all():
         return
     # A geometric mean, so that no one dataset decides a ratio.
     typical = dict(zip(timed.approaches, np.exp(np.log(timed.means).mean(axis=0)), strict=True))
     rival = study.reference if study.reference in typical.keys() - {leader} else None
-    share = f", which is {typical[leader] / typical[rival]:.2g} times that of {rival}" if rival else ""
-    yield f"A run of {leader} takes {duration(typical[leader])} of {cost_name(study.cost)}{share}."
+    share = f", which is {ratio_text(typical[leader] / typical[rival])} times that of {rival}" if rival else ""
+    run = "A run" if len(scores.datasets) == 1 else "As a geometric mean over the datasets, a run"
+    yield f"{run} of {leader} takes {duration(typical[leader])} of {cost_name(study.cost)}{share}."
 
     def is_an_alternative(contrast: Contrast) -> bool:
         is_close = contrast.scale.has_margin and contrast.lead <= _CLOSE * found.margin
@@ -164,46 +184,53 @@ def _cost(study: Study, rows: pd.DataFrame, found: Standing) -> Iterator[str]:
         behind, most = (
             amount(scores.scale.behind(lead), scores.scale) for lead in (cheapest.lead, cheapest.interval[1])
         )
+        place = f"is {behind} behind, and" if cheapest.lead > 0 else "is not behind on average, but"
         yield (
-            f"{cheapest.versus} takes {typical[cheapest.versus] / typical[leader]:.2g} times as long. "
-            f"It is {behind} behind, and may be up to {most} behind."
+            f"{cheapest.versus} takes {ratio_text(typical[cheapest.versus] / typical[leader])} times as long. "
+            f"It {place} may be up to {most} behind."
         )
 
 
-def _what_would_settle_it(study: Study, found: Standing) -> Iterator[str]:
-    if not found.rivals(Outcome.UNDECIDED):
+def _scores_like(study: Study, rows: pd.DataFrame, scores: Scores, column: str) -> Scores | None:
+    """Another column, on the same datasets. None if some approach lacks it on one of them."""
+    rows = rows[rows.dataset.isin([dataset.name for dataset in scores.datasets])]
+    found = scores_of(study, rows, scores.approaches, column)
+    return found if len(found.datasets) == len(scores.datasets) else None
+
+
+def _on_equal_terms(study: Study, rows: pd.DataFrame, found: Standing) -> Iterator[str]:
+    """The leader against the closest approach that reports the other kind of state."""
+    best = study.reporting_their_best(rows)
+    states = reported_states(found.scores.approaches, best)
+    if not states:
         return
-    noun = found.basis.value
-    have, needed = power.size_of(found), power.needed(found)
-    strata = len(found.scores.datasets) if found.basis is Basis.RUNS else 1
-    fewest = math.ceil(fewest_pairs(len(found.judgements)) / strata)
-    if have < fewest:
-        yield f"With {count(have, noun)}, no lead can pass the corrected test. That takes at least {fewest}."
-    elif have * strata < fewest_pairs(found.pairs):
-        enough = math.ceil(fewest_pairs(found.pairs) / strata)
-        yield f"With fewer than {enough} {noun}s, correcting for {found.pairs} pairs hides even the largest leads."
-    if math.isinf(needed):
-        yield f"The closest are so close that even {power.MOST:,} {noun}s may not separate them."
-        return
-    if math.isnan(needed):
-        wanted = max(fewest, have + 1)
-    else:
-        wanted = int(needed)
-        yield (
-            f"If the differences are as they now seem, about {count(wanted - have, f'more {noun}')} would settle it "
-            f"with a chance of {power.POWER:.0%}."
-        )
-    if study.manifest and found.basis is Basis.RUNS:
-        yield f"To add them, set runs = {wanted} for this application, and run or submit the experiment again."
-    elif study.manifest:
-        yield "To add datasets, list them in the experiment file, and run or submit it again."
-    else:
-        yield "Add their rows to the table, and make the report again."
+    yield states
+    at_best = _scores_like(study, rows, found.scores, AT_BEST) if study.has(AT_BEST) else None
+    if at_best:
+        rivals = (each.contrast.versus for each in found.judgements)
+        rival = next(name for name in rivals if (name in best) != (found.leader in best))
+        lead = lead_in_words(at_best.contrast(found.leader, rival, found.basis))
+        yield f"With each at its best on validation, {found.leader} {lead}."
 
 
 def _scope(found: Standing, datasets: int) -> Iterator[str]:
-    used = len(found.scores.datasets)
+    scores = found.scores
+    used = len(scores.datasets)
+    rivals = {
+        name: [scores.compared(dataset, found.leader, name) for dataset in scores.datasets]
+        for name in (each.contrast.versus for each in found.judgements)
+    }
+    unpaired = [name for name, runs in rivals.items() if not all(each.is_paired for each in runs)]
+    if unpaired and found.basis is Basis.RUNS:
+        where = "" if used == 1 else " on some datasets"
+        yield (
+            f"{found.leader} has few or no run numbers in common with {some(unpaired)}{where}, so those runs are "
+            "compared by an unpaired test, Mann-Whitney's."
+        )
+    if any(each.left_out for runs in rivals.values() for each in runs):
+        yield "A paired comparison leaves out the runs that only one of its two approaches has."
     if used < datasets:
         yield f"This leaves out {count(datasets - used, 'dataset')} on which some approach has no result."
-    if used > 1 and found.basis is Basis.RUNS and (found.rivals(Outcome.BETTER) or found.rivals(Outcome.EQUIVALENT)):
+    is_decided = any(each.outcome not in (Outcome.UNDECIDED, Outcome.SPLIT) for each in found.judgements)
+    if used > 1 and found.basis is Basis.RUNS and is_decided:
         yield f"This holds for these {used} datasets, which are too few to show what holds for others."

@@ -6,17 +6,18 @@ from functools import partial
 
 import pandas as pd
 
+from ...pipeline.common.formatting import some
 from ..figures import overview, scores
 from ..loading.study import PAIR, Study, metric_name
 from ..statistics import summaries
 from ..statistics.comparisons import across_datasets, by_dataset, overall, overall_ranks, ranks
 from ..statistics.published import APPROACHES as PUBLISHED_APPROACHES
 from ..statistics.published import published_ranks
-from ..statistics.results_tables import against_the_reference, main_results
+from ..statistics.results_tables import against_the_reference, at_best_on_validation, main_results
 from .answers import Answer
 from .parts import Section, file_name, picture
 from .tables import Mark, Table
-from .wording import score_text
+from .wording import reported_states, score_text
 
 _MOST_SINGLE_SCORES = 3  # Datasets with one run each, whose box plots would only repeat the main table.
 
@@ -30,18 +31,14 @@ def results_section(study: Study, answers: Sequence[Answer]) -> Section:
             draw = partial(scores.gaps_to_the_leader, standing=found, measure=measure)
             what = f"the distance to {found.leader}, with 95% intervals"
             pictures.append(picture("lead", (answer.application,), what, draw, is_main=True))
-    tables = [_main_table(study)]
-    note = (
-        f"A positive lead means that the approach is better than {study.reference}. It has a paired 95% interval, and "
-        f"the p-values are corrected within each dataset. A ratio is a cost divided by that of {study.reference}."
-    )
-    tables.append(Table("reference", f"Each approach against {study.reference}", note, against_the_reference(study), 2))
+    tables = [_main_table(study), _reference_table(study), _best_states_table(study)]
     return Section("results", "Results", "", pictures, tables)
 
 
 def _main_table(study: Study) -> Table:
     found = main_results(study)
     several_metrics = found.metric.nunique() > 1
+    is_repeated = found.runs.max() > 1
     keys = [key for key in PAIR if key == "dataset" or found[key].nunique() > 1]
     rows: list[list[str]] = []
     marks: dict[tuple[int, int], Mark] = {}
@@ -56,17 +53,56 @@ def _main_table(study: Study) -> Table:
             texts[cell.approach] = score_text(cell.mean, metric, size)
             if cell.runs > 1:
                 texts[cell.approach] += f" ± {score_text(cell.high - cell.mean, metric, size)}"
-            if cell.mark == "best" or (cell.mark and cell.runs > 1):
-                marks[len(rows), len(keys) + study.approaches.index(cell.approach)] = cell.mark
+            if cell.mark == "best" or (cell.mark and is_repeated):
+                place = len(rows), len(keys) + study.approaches.index(cell.approach)
+                marks[place] = "untested" if cell.too_few_runs else cell.mark
         rows.append([*names, *texts.values()])
-    metrics = list(dict.fromkeys(study.metrics.values()))
-    spread = " with its 95% interval" if found.runs.max() > 1 else ""
-    note = f"Mean {metric_name(metrics)}{spread}. The best is in bold."
-    if "tied" in marks.values():
-        note += " A dagger marks a score that is not significantly worse."
-    note += "".join(f" A lower {metric.title} is better." for metric in metrics if not metric.higher_is_better)
+    note = " ".join(filter(None, _main_notes(study, set(marks.values()), is_repeated)))
     frame = pd.DataFrame(rows, columns=[*keys, *study.approaches])
     return Table("main", "Main results", note, frame, by_approach=True, marks=marks, stored=found)
+
+
+def _main_notes(study: Study, marks: set[Mark], is_repeated: bool) -> Iterator[str]:
+    metrics = list(dict.fromkeys(study.metrics.values()))
+    yield f"Mean {metric_name(metrics)}{' with its 95% interval' if is_repeated else ''}. The best mean is in bold."
+    if "tied" in marks:
+        yield "A dagger marks a score that is not significantly worse, which does not show that it is as good."
+    if "untested" in marks:
+        yield "A double dagger marks one with too few runs to tell: even a loss in every run would not be significant."
+    yield from (f"A lower {metric.title} is better." for metric in metrics if not metric.higher_is_better)
+    if uneven := _with_uneven_runs(study):
+        yield f"On {some(uneven)}, the means are over different runs, so a test may favour a worse mean."
+    yield reported_states(study.approaches, study.reporting_their_best(study.results))
+
+
+def _with_uneven_runs(study: Study) -> list[str]:
+    """The datasets on which the approaches do not all have the same runs."""
+    uneven = (pair for pair, rows in study.pairs() if len(rows) < rows.run.nunique() * rows.approach.nunique())
+    return list(dict.fromkeys(dataset for _, dataset in uneven))
+
+
+def _reference_table(study: Study) -> Table:
+    found = against_the_reference(study)
+    note = (
+        f"A positive lead means that the approach is better than {study.reference}. The lead and its 95% interval are "
+        "the mean's, and the outcome is a rank test's. Its p-value is corrected for this table's rows on that dataset, "
+        f"so it can differ from the tests of the best approach. A ratio is a cost divided by that of {study.reference}."
+    )
+    shown = found
+    if not _with_uneven_runs(study):
+        shown = found.drop(columns="paired_runs", errors="ignore")
+    else:
+        note += " A comparison uses the runs that both have. With 0 paired runs, it uses all runs and an unpaired test."
+    note = f"{note} {reported_states(study.approaches, study.reporting_their_best(study.results))}".strip()
+    return Table("reference", f"Each approach against {study.reference}", note, shown, 2, stored=found)
+
+
+def _best_states_table(study: Study) -> Table:
+    note = (
+        "The mean test score of the state that an approach reports, and that of its best timestep on validation, with "
+        "the 95% interval of the latter."
+    )
+    return Table("best-on-validation", "Each approach at its best on validation", note, at_best_on_validation(study))
 
 
 def runs_section(study: Study) -> Section:
@@ -106,12 +142,13 @@ def tests_section(study: Study, tests: pd.DataFrame) -> Section:
         for each in across
     ]
     over_datasets = (
-        "Wilcoxon's signed-rank test over the datasets' mean scores, corrected within each application. "
+        "Wilcoxon's signed-rank test over the datasets' means of all runs, corrected within each application. "
         "It needs at least six datasets to reach 0.05."
     )
     on_each = (
         "U and the p-values after it are the Mann-Whitney test's, corrected within the dataset. The paired p-value is "
-        "Wilcoxon's, and is not corrected. The difference and its 95% interval are in the metric's own units."
+        "Wilcoxon's, and is not corrected. The difference and its 95% interval are those of the paired runs, in the "
+        "metric's own units and direction."
     )
     tables = [
         Table("overall", "Tests across the datasets", over_datasets, overall(study)),

@@ -1,14 +1,18 @@
 """A paragraph for a paper's methods section: what was run, and how it was tested."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 import pandas as pd
 
 from ...pipeline.common import provenance
 from ...pipeline.common.formatting import count, some
 from ..loading.study import PAIR, Study
-from ..statistics.contrasts import Basis
+from ..statistics.contrasts import Basis, scores_of
 from ..statistics.inference import ALPHA
+from ..statistics.scales import Scale
+from ..statistics.standings import Standing
 from .answers import Answer
 from .what_ran import listed, what_ran
 from .wording import margin_in_words
@@ -49,19 +53,42 @@ def _tests(study: Study, answers: Sequence[Answer]) -> Iterator[str]:
     if not standings:
         return
     yield (
-        f"Approaches were compared by two-sided Wilcoxon signed-rank tests at the level {ALPHA}, with Holm's "
-        "correction. An approach was called the best if all its comparisons passed without correction (an "
-        "intersection-union test). On one dataset, the runs were paired by their number."
+        f"Approaches were compared by two-sided rank tests at the level {ALPHA}, with Holm's correction, and a "
+        "difference only counted if the means agreed with it. An approach was called the best if all its comparisons "
+        "passed without correction (an intersection-union test)."
     )
-    several = {name: each.basis for name, each in standings.items() if len(each.scores.datasets) > 1}
-    for basis, how in (
-        (Basis.DATASETS, "each dataset's mean score was one observation"),
-        (Basis.RUNS, "the paired differences of all runs were pooled, after scaling those of each dataset"),
-    ):
-        names = [name for name, own in several.items() if own is basis]
-        if names:
-            yield f"Across the datasets of {some(names, _ALL)}, {how}."
+    yield from _pairing(study)
+    across = defaultdict(list)
+    for name, each in standings.items():
+        if len(each.scores.datasets) > 1:
+            across[_across_datasets(each)].append(name)
+    for how, names in across.items():
+        yield f"Across the datasets of {some(names, _ALL)}, {how}."
     scales = dict.fromkeys(each.scores.scale for each in standings.values() if each.scores.scale.has_margin)
     if scales:
         margins = " or ".join(margin_in_words(scale, study.margin) for scale in scales)
         yield f"Two approaches count as equivalent if two one-sided tests put their difference within {margins}."
+
+
+def _pairing(study: Study) -> Iterator[str]:
+    compared = []
+    for _, rows in study.pairs():
+        scores = scores_of(study, rows)
+        compared += [scores.compared(scores.datasets[0], *pair) for pair in combinations(scores.approaches, 2)]
+    if any(each.is_paired for each in compared):
+        ragged = ", without those that only one of the two had" * any(each.left_out for each in compared)
+        yield f"On one dataset, Wilcoxon's signed-rank test paired the runs by their number{ragged}."
+    if not all(each.is_paired for each in compared):
+        yield "Where two approaches had few or no run numbers in common, the Mann-Whitney test compared all their runs."
+
+
+def _across_datasets(standing: Standing) -> str:
+    if standing.basis is Basis.DATASETS:
+        test = "the sign test" if standing.scores.scale is Scale.WINS else "Wilcoxon's signed-rank test"
+        return f"each dataset's mean score was one observation of {test}"
+    paired = [each.contrast.is_paired for each in standing.judgements]
+    pooled = "the paired differences of all runs were pooled, after scaling those of each dataset"
+    combined = "the datasets' tests were combined by Stouffer's method"
+    if all(paired):
+        return pooled
+    return f"{pooled}, and where runs did not pair, {combined}" if any(paired) else combined

@@ -2,11 +2,9 @@
 
 import base64
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import jinja2
-import pandas as pd
 
 from ...pipeline.common import atomic
 from ...pipeline.common.formatting import count
@@ -18,6 +16,7 @@ from ..statistics.paper_claims import findings
 from ..statistics.scales import Scale
 from .answers import Answer, answers
 from .cautions import cautions
+from .claims import claim_details, claims_table
 from .contents import sections
 from .latex import as_latex, as_latex_column, paragraph_as_latex
 from .methods import methods
@@ -40,7 +39,7 @@ def write_report(study: Study, folder: Path) -> Path:
     if not len(tests):  # Scripts may rely on these two files.
         tables |= {"pairwise": Table("pairwise", "", "", tests), "overall": Table("overall", "", "", overall(study))}
     if claims:
-        tables["claims"] = Table("claims", "", "", pd.DataFrame(map(asdict, claims)))
+        tables["claims"] = claims_table(claims)
     files = _table_files(tables.values())
     files["methods.md"] = f"{markdown_text(paragraph)}\n".encode()
     files["methods.tex"] = paragraph_as_latex(paragraph).encode()
@@ -62,6 +61,7 @@ def write_report(study: Study, folder: Path) -> Path:
         answers=verdicts,
         warnings=warnings,
         claims=[finding for finding in claims if finding.claim in tested],
+        claim_details=claim_details,
         methods=paragraph,
         sections=[section for section in contents if section.pictures or section.tables],
         is_readable=_is_readable,

@@ -12,8 +12,10 @@ import pandas as pd
 from ...pipeline.common.formatting import inert
 from .wording import heading
 
-Mark = Literal["best", "tied"]
-_SCORES = ("mean", "sd", "low", "high", "min", "median", "max", "difference")  # An error may be tiny in its units.
+Mark = Literal["best", "tied", "untested"]
+_DAGGERS = {"tied": "†", "untested": "‡"}
+# An error may be tiny in its units.
+_SCORES = ("mean", "sd", "low", "high", "min", "median", "max", "difference", "reported", "at_best")
 _KEYS = ("application", "dataset", "approach", "versus", "claim", "scope", "gene")
 
 
@@ -76,7 +78,7 @@ def markdown_text(text: str) -> str:
 def as_markdown(table: Table) -> str:
     rows = [list(map(markdown_text, row)) for row in table.cells]
     for (row, column), mark in table.marks.items():
-        rows[row][column] = f"**{rows[row][column]}**" if mark == "best" else f"{rows[row][column]}†"
+        rows[row][column] = f"**{rows[row][column]}**" if mark == "best" else rows[row][column] + _DAGGERS[mark]
     head, *body = (f"| {' | '.join(row)} |\n" for row in [list(map(markdown_text, table.headings)), *rows])
     rule = "|" + "|".join("---:" if numeric else "---" for numeric in table.numeric) + "|\n"
     return head + rule + "".join(body)

@@ -1,13 +1,16 @@
 """How the report writes scores, leads and the names of columns."""
 
 import math
+from collections.abc import Sequence
 
+from ...pipeline.common.formatting import some
 from ...pipeline.engine.metrics import Metric
 from ..statistics.scales import Scale
 
 _HEADINGS = {
     "a12": "chance of a better run",
     "asked": "times asked",
+    "at_best": "at best on validation",
     "chosen": "commonest values",
     "cpu_seconds": "CPU seconds",
     "cpu_seconds_ratio": "CPU time ratio",
@@ -47,10 +50,30 @@ def amount(lead: float, scale: Scale, *, unit: bool = True) -> str:
     """Of a lead that `Scale.ahead` or `Scale.behind` has converted."""
     if scale is Scale.UNITS:
         return f"{lead:z.3g}"
-    number = f"{lead:z,.{2 if 0 < abs(lead) < 0.1 else 1}f}"
+    decimals = max(1, -math.floor(math.log10(abs(lead)))) if 1e-9 < abs(lead) < 1 else 1  # It must not look like 0.
+    number = f"{lead:z,.{decimals}f}" if abs(lead) < 1e9 else f"{lead:.1e}"
     if not unit:
         return number
     return f"{number}%" if scale is Scale.PERCENT else f"{number} points"
+
+
+def ratio_text(ratio: float) -> str:
+    return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.2g}"
+
+
+def with_verb(names: Sequence[str], singular: str, plural: str) -> str:
+    return f"{some(names)} {singular if len(names) == 1 else plural}"
+
+
+def reported_states(approaches: Sequence[str], reporting_their_best: Sequence[str]) -> str:
+    """Empty if all report the same kind of state."""
+    last = [name for name in approaches if name not in reporting_their_best]
+    if not (last and reporting_their_best):
+        return ""
+    return (
+        f"{with_verb(reporting_their_best, 'reports its', 'report their')} best state, and "
+        f"{with_verb(last, 'reports its', 'report their')} last."
+    )
 
 
 def margin_in_words(scale: Scale, margin: float) -> str:

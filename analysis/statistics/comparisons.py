@@ -81,7 +81,8 @@ def _both_directions(
     pairs_of_runs = len(first) * len(second)
     differences = (first - second).dropna().to_numpy()
     low, high = inference.interval(differences)
-    paired = inference.signed_rank(inference.without_noise(differences, first.abs().max()))
+    size = inference.typical_size(first.to_numpy(), second.to_numpy())
+    paired = inference.signed_rank(inference.without_noise(differences, size))
     forward = _Comparison(
         application=application,
         dataset=dataset,

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ...pipeline.engine.metrics import Metric
 from ..loading.study import COST, Study, approaches_in
-from .inference import ALPHA, SignedRank, fewest_pairs, interval, signed_rank, signed_rank_over, without_noise
+from .differences import Difference, Paired, Unpaired, interval_over, least_p_over, mean_of, rank_test_over
+from .inference import ALPHA, RankTest, fewest_pairs, typical_size, without_noise
 from .scales import Scale, scale_of
 
 
@@ -29,6 +30,15 @@ class DatasetScores(NamedTuple):
     values: np.ndarray  # A row for each run and a column for each approach. NaN where a cell is missing.
 
 
+class Compared(NamedTuple):
+    """The scores that a comparison on one dataset uses."""
+
+    first: np.ndarray
+    second: np.ndarray
+    is_paired: bool
+    left_out: int  # Runs that only one of the two has.
+
+
 @dataclass(frozen=True)
 class Contrast:
     """A positive difference or lead is in favour of `approach`, whatever the metric."""
@@ -37,34 +47,62 @@ class Contrast:
     versus: str
     basis: Basis
     scale: Scale
-    differences: list[np.ndarray]  # What is tested: an array for each dataset's runs, or one for all datasets.
-    leads: list[np.ndarray]  # The same on the scale. Empty if that is WINS.
+    differences: list[Difference]  # What is tested: one for each dataset's runs, or one for all datasets.
+    leads: list[Difference]  # The same on the scale. Empty if that is WINS.
     wins: int  # Datasets with the better mean.
     losses: int
     ties: int
 
     @property
     def size(self) -> int:
-        """The number of paired observations."""
-        return sum(map(len, self.differences))
-
-    @cached_property
-    def test(self) -> SignedRank:
-        return signed_rank_over(self.differences)
+        """The runs on a dataset, or the datasets. The fewest, if they differ."""
+        return min(each.size for each in self.differences)
 
     @property
+    def is_paired(self) -> bool:
+        return all(isinstance(each, Paired) for each in self.differences)
+
+    @cached_property
+    def test(self) -> RankTest:
+        return rank_test_over(self.differences)
+
+    @property
+    def least_p(self) -> float:
+        """No scores could give a lower p-value with so many runs or datasets."""
+        return least_p_over(self.differences)
+
+    @cached_property
     def lead(self) -> float:
-        return float(np.mean([each.mean() for each in self.leads])) if self.leads else math.nan
+        if not self.leads:
+            return math.nan
+        means = np.array([mean_of(each) for each in self.leads])
+        if not (self.wins or self.losses) or abs(means.sum()) < 1e-9 * np.abs(means).max():
+            return 0.0  # What is left is rounding.
+        return float(means.mean())
 
     @cached_property
     def interval(self) -> tuple[float, float]:
-        return interval(*self.leads)
+        return interval_over(self.leads)
 
-    def test_against(self, lead: float) -> SignedRank:
+    @property
+    def mean_direction(self) -> int:
+        """1 if the means favour `approach`, -1 if they favour `versus`, and else 0."""
+        return int(np.sign(self.lead if self.leads else self.wins - self.losses))
+
+    def share_won(self, direction: int) -> float:
+        """The share of the runs, or the datasets, in which that side is better."""
+        shares = [np.mean(direction * each.margins > 0) for each in self.differences]
+        return float(np.average(shares, weights=[each.size for each in self.differences]))
+
+    @property
+    def ranks_oppose_the_mean(self) -> bool:
+        """Whether the rank test and most runs favour a side that the means do not."""
+        side = self.test.direction
+        return side not in (0, self.mean_direction) and self.share_won(side) > 0.5
+
+    def test_against(self, lead: float) -> RankTest:
         """Whether the lead is above or below this one."""
-        if math.isnan(self.lead):
-            return SignedRank(1.0, 0)
-        return signed_rank_over([without_noise(each - lead) for each in self.leads])
+        return rank_test_over([each.minus(lead) for each in self.leads])
 
     def p_equivalent(self, margin: float) -> float:
         """Two one-sided tests. Ranks overlook a rare disaster, so the mean's interval must be inside the margin too."""
@@ -75,26 +113,31 @@ class Contrast:
 
     @cached_property
     def is_split(self) -> bool:
-        """Whether each side is significantly better on some dataset."""
+        """Whether each side is significantly better on some dataset, and has the better mean there."""
         if len(self.differences) < 2:
             return False
-        tests = map(signed_rank, self.differences)
-        return {test.direction for test in tests if test.p_two_sided * len(self.differences) < ALPHA} == {-1, 1}
+        sides = set()
+        for each in self.differences:
+            test = each.test()
+            if test.p_two_sided * len(self.differences) < ALPHA and test.direction * mean_of(each) > 0:
+                sides.add(test.direction)
+        return len(sides) == 2
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Of some approaches, on datasets that have a result of each."""
+    """Of some approaches, on datasets that have a result of each.
+
+    Runs with one number had the same split of the data, and some splits are harder than others. So two approaches are
+    compared on the runs that both have. If those are not most of the runs of either, all runs count, unpaired.
+    """
 
     approaches: list[str]
     datasets: list[DatasetScores]
 
-    def on(self, dataset: DatasetScores) -> Self:
-        return replace(self, datasets=[dataset])
-
     @cached_property
     def means(self) -> np.ndarray:
-        """A row for each dataset and a column for each approach."""
+        """Over all runs: a row for each dataset and a column for each approach."""
         return np.array([np.nanmean(dataset.values, axis=0) for dataset in self.datasets])
 
     @cached_property
@@ -102,15 +145,41 @@ class Scores:
         return np.array([each.metric.signed(row) for each, row in zip(self.datasets, self.means, strict=True)])
 
     @cached_property
-    def scale(self) -> Scale:
-        return scale_of([dataset.metric for dataset in self.datasets], self.means.min())
+    def is_complete(self) -> bool:
+        """Whether, on each dataset, all approaches have the same runs."""
+        return all(np.isfinite(dataset.values).all() for dataset in self.datasets)
 
     @cached_property
-    def levels(self) -> np.ndarray:
-        """The means, such that a difference of two is a lead on the scale."""
-        if self.scale is Scale.PERCENT:
-            return self.datasets[0].metric.signed(np.log(self.means))
-        return self.signed_means
+    def _compared_means(self) -> np.ndarray:
+        """[dataset, i, j] is the mean of approach i over the runs that it is compared with j on."""
+        found = []
+        for dataset, means in zip(self.datasets, self.means, strict=True):
+            present = np.isfinite(dataset.values).astype(float)
+            shared = present.T @ present
+            sums = np.where(present, dataset.values, 0).T @ present
+            runs = shared.diagonal()
+            paired = _do_pair(shared, runs[:, None], runs)
+            found.append(np.where(paired, sums / shared.clip(1), means[:, None]))
+        return np.array(found)
+
+    @cached_property
+    def scale(self) -> Scale:
+        return scale_of([dataset.metric for dataset in self.datasets], self._compared_means.min())
+
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        """[dataset, i, j] is the lead of approach i over j on the scale."""
+        means = np.log(self._compared_means) if self.scale is Scale.PERCENT else self._compared_means
+        own = np.array([each.metric.signed(table) for each, table in zip(self.datasets, means, strict=True)])
+        theirs = own.transpose(0, 2, 1)
+        sizes = 1.0 if self.scale is Scale.PERCENT else np.maximum(np.abs(own), np.abs(theirs))
+        return without_noise(own - theirs, sizes)
+
+    @cached_property
+    def mean_ranks(self) -> np.ndarray:
+        """Over the datasets. On each, an approach's rank is 1 plus the number that are ahead of it; a tie adds half."""
+        ranks = (self.gaps < 0).sum(axis=2) + ((self.gaps == 0).sum(axis=2) + 1) / 2
+        return ranks.mean(axis=0)
 
     def basis(self, comparisons: int) -> Basis:
         """Datasets, unless they are too few to pass the correction. The scores play no part in this choice."""
@@ -119,41 +188,56 @@ class Scores:
         repeated = any(np.isfinite(dataset.values).sum(axis=0).min() > 1 for dataset in self.datasets)
         return Basis.RUNS if repeated and len(self.datasets) < fewest_pairs(comparisons) else Basis.DATASETS
 
+    def compared(self, dataset: DatasetScores, approach: str, versus: str) -> Compared:
+        first, second = (dataset.values[:, self.approaches.index(name)] for name in (approach, versus))
+        in_first, in_second = np.isfinite(first), np.isfinite(second)
+        shared = in_first & in_second
+        if _do_pair(shared.sum(), in_first.sum(), in_second.sum()):
+            return Compared(first[shared], second[shared], True, int(np.sum(in_first != in_second)))
+        return Compared(first[in_first], second[in_second], False, 0)
+
     def contrast(self, approach: str, versus: str, basis: Basis) -> Contrast:
-        columns = [self.approaches.index(approach), self.approaches.index(versus)]
-        levels = self.levels[:, columns]
-        gaps = without_noise(levels[:, 0] - levels[:, 1], np.abs(levels).max(axis=1))
+        gaps = self.gaps[:, self.approaches.index(approach), self.approaches.index(versus)]
+        differences: list[Difference]
+        leads: list[Difference] = []
         if basis is Basis.RUNS:
-            differences, leads = self._by_run(columns)
+            runs = [(each.metric, self.compared(each, approach, versus)) for each in self.datasets]
+            differences = [_difference(*each) for each in runs]
+            if self.scale is not Scale.WINS:
+                leads = [_on_the_scale(self.scale, *each) for each in runs]
         elif self.scale is Scale.WINS:
-            differences, leads = [np.sign(gaps)], []  # Wilcoxon's test of signs is the sign test.
+            differences = [Paired(np.sign(gaps))]  # Wilcoxon's test of signs is the sign test.
         else:
-            differences, leads = [without_noise(gaps)], [gaps]
+            differences, leads = [Paired(without_noise(gaps))], [Paired(gaps)]
         wins, losses, ties = (int(np.sum(np.sign(gaps) == sign)) for sign in (1, -1, 0))
         return Contrast(approach, versus, basis, self.scale, differences, leads, wins, losses, ties)
 
-    def _by_run(self, columns: list[int]) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """Runs with one number had the same split of the data. A run that only one approach has is left out."""
-        differences = []
-        leads = []
-        for dataset in self.datasets:
-            both = dataset.values[:, columns]
-            first, second = both[np.isfinite(both).all(axis=1)].T
-            if not len(first):
-                continue
-            differences.append(without_noise(dataset.metric.signed(first - second), np.abs(first).max()))
-            if self.scale is not Scale.WINS:
-                leads.append(self.scale.leads(dataset.metric, first, second))
-        return differences, leads
+
+def _do_pair(shared: np.ndarray, runs: np.ndarray, other_runs: np.ndarray) -> np.ndarray:
+    return 2 * shared > np.minimum(runs, other_runs)
+
+
+def _difference(metric: Metric, runs: Compared) -> Difference:
+    first, second = metric.signed(runs.first), metric.signed(runs.second)
+    size = typical_size(first, second)
+    if runs.is_paired:
+        return Paired(without_noise(first - second, size))
+    return Unpaired(without_noise(first, size), without_noise(second, size))
+
+
+def _on_the_scale(scale: Scale, metric: Metric, runs: Compared) -> Difference:
+    first, second = scale.levels(metric, runs.first), scale.levels(metric, runs.second)
+    return Paired(first - second) if runs.is_paired else Unpaired(first, second)
 
 
 def scores_of(study: Study, rows: pd.DataFrame, approaches: Sequence[str] = (), column: str = "test_score") -> Scores:
-    """Of one application's rows. `column` is the score, or a time."""
+    """Of one application's rows. `column` is a score, or the study's cost."""
     names = list(approaches) or approaches_in(rows)
     datasets = []
     for (application, dataset), own in rows.groupby(["application", "dataset"], sort=False):
-        values = own.pivot(index="run", columns="approach", values=column).reindex(columns=names).to_numpy(float)
+        table = own.pivot(index="run", columns="approach", values=column).reindex(columns=names)
+        values = table.dropna(how="all").to_numpy(float)
         if np.isfinite(values).any(axis=0).all():
-            metric = study.metric(application, dataset) if column == "test_score" else COST
+            metric = COST if column == study.cost else study.metric(application, dataset)
             datasets.append(DatasetScores(dataset, metric, values))
     return Scores(names, datasets)

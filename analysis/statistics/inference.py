@@ -20,6 +20,13 @@ def without_noise(differences: np.ndarray, size: float | np.ndarray = 1.0) -> np
     return np.round(differences / unit, 12) * unit
 
 
+def typical_size(*samples: np.ndarray) -> float:
+    """For `without_noise`. It is a median, since beside one huge score all real differences would be noise."""
+    sizes = np.abs(np.concatenate(samples))
+    sizes = np.sort(sizes[sizes > 0])
+    return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 1.0
+
+
 def _doubled_ranks(values: np.ndarray) -> np.ndarray:
     """Tied values share their mean rank, and twice that is a whole number."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
@@ -59,20 +66,20 @@ def _tails_of_rank_sum(drawn: np.ndarray, ranks: np.ndarray) -> tuple[float, flo
     return ways[-1, found:].sum() / ways[-1].sum(), ways[-1, : found + 1].sum() / ways[-1].sum()
 
 
-class SignedRank(NamedTuple):
+class RankTest(NamedTuple):
     p_two_sided: float
-    direction: int  # 1 if the positive differences outweigh the negative ones, -1 if the negative do, and else 0.
+    direction: int  # 1 if the ranks favour the first approach, -1 if they favour the second, and else 0.
 
     def p_towards(self, direction: int) -> float:
         """As evidence for one direction. It stays two-sided, to agree with a 95% interval."""
         return self.p_two_sided if self.direction == direction else 1.0
 
 
-def signed_rank(differences: np.ndarray) -> SignedRank:
+def signed_rank(differences: np.ndarray) -> RankTest:
     """Wilcoxon's test, without the differences that are zero. Exact up to 50 of them, also where their ranks tie."""
     differences = differences[differences != 0]
     if not len(differences):
-        return SignedRank(1.0, 0)
+        return RankTest(1.0, 0)
     ranks = _doubled_ranks(np.abs(differences))
     positive = int(ranks[differences > 0].sum())
     negative = int(ranks.sum()) - positive
@@ -80,7 +87,7 @@ def signed_rank(differences: np.ndarray) -> SignedRank:
         tail = special.ndtr(-abs(positive - negative) / np.linalg.norm(ranks))
     else:
         tail = _signed_rank_distribution(tuple(np.sort(ranks).tolist()))[min(positive, negative)]
-    return SignedRank(min(1.0, 2 * float(tail)), int(np.sign(positive - negative)))
+    return RankTest(min(1.0, 2 * float(tail)), int(np.sign(positive - negative)))
 
 
 @lru_cache(maxsize=256)
@@ -93,7 +100,7 @@ def _signed_rank_distribution(ranks: tuple[int, ...]) -> np.ndarray:
     return np.cumsum(ways) / ways.sum()
 
 
-def signed_rank_over(strata: Sequence[np.ndarray]) -> SignedRank:
+def signed_rank_over(strata: Sequence[np.ndarray]) -> RankTest:
     """One test of several datasets' differences. Each dataset is divided by its root mean square, so units cancel.
 
     That divisor does not depend on the signs, so the test stays exact.
@@ -152,7 +159,8 @@ class Friedman(NamedTuple):
 
 def ranks_by_dataset(scores: np.ndarray) -> np.ndarray:
     """Of a row for each dataset and a column for each approach. 1 is best."""
-    return stats.rankdata(-without_noise(scores, np.abs(scores).max(axis=1, keepdims=True)), axis=1)
+    sizes = np.array([[typical_size(row)] for row in scores])
+    return stats.rankdata(-without_noise(scores, sizes), axis=1)
 
 
 def friedman(scores: np.ndarray) -> Friedman:

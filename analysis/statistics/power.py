@@ -1,18 +1,20 @@
 """How many runs, or datasets, it would take to settle a standing."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from .contrasts import Contrast
+from .differences import Difference, Paired, mean_of
 from .inference import ALPHA
 from .standings import Outcome, Standing
 
 POWER = 0.8
 MOST = 1000
 _EFFICIENCY = 3 / math.pi  # Of the signed-rank test against the t-test, for normal differences.
+_FAR_OUT = 10  # Median absolute deviations, which is nearly seven standard deviations of a normal sample.
 _SIZES = np.arange(1, MOST + 1)
 
 
@@ -23,17 +25,33 @@ def needed(standing: Standing) -> float:
     MOST are needed, and NaN where no spread has been observed.
     """
     contrasts = [each.contrast for each in standing.judgements if each.outcome is not Outcome.SPLIT]
-    if any(max(map(len, each.differences), default=0) < 2 for each in contrasts):
+    if not all(_has_spread(each.differences) for each in contrasts):
         return math.nan
-    chance = np.maximum(_chance_of_a_winner(contrasts), _chance_of_settling_each(contrasts, standing))
-    enough = _SIZES[(chance >= POWER) & (size_of(standing) < _SIZES)]
-    return float(enough[0]) if len(enough) else math.inf
+    chance = _chance_of_settling_each(contrasts, standing)
+    if len(contrasts) == len(standing.judgements) and all(each.mean_direction > 0 for each in contrasts):
+        chance = np.maximum(chance, _chance_of_a_winner(contrasts))
+    return _first_enough(chance, size_of(standing))
+
+
+def needed_for(strata: Sequence[Difference], level: float) -> float:
+    """The same for one test at this level, in whichever direction it points."""
+    if not _has_spread(strata):
+        return math.nan
+    return _first_enough(_power(abs(_effect(strata)), len(strata), level), min(each.size for each in strata))
 
 
 def size_of(standing: Standing) -> int:
-    """The paired runs on a dataset, or the datasets, behind the undecided comparisons. The fewest, if they differ."""
-    undecided = (each.contrast for each in standing.judgements if each.outcome is Outcome.UNDECIDED)
-    return min((len(values) for contrast in undecided for values in contrast.differences), default=0)
+    """The runs on a dataset, or the datasets, behind the undecided comparisons. The fewest, if they differ."""
+    return min((each.contrast.size for each in standing.judgements if each.outcome is Outcome.UNDECIDED), default=0)
+
+
+def _has_spread(strata: Sequence[Difference]) -> bool:
+    return any(each.size > 1 for each in strata)
+
+
+def _first_enough(chance: np.ndarray, have: int) -> float:
+    enough = _SIZES[(chance >= POWER) & (have < _SIZES)]
+    return float(enough[0]) if len(enough) else math.inf
 
 
 def _chance_of_a_winner(contrasts: Sequence[Contrast]) -> np.ndarray:
@@ -51,19 +69,37 @@ def _chance_of_settling_each(contrasts: Sequence[Contrast], standing: Standing) 
         strata = len(contrast.differences)
         chance = _power(abs(_effect(contrast.differences)), strata, ALPHA / standing.pairs)
         if contrast.scale.has_margin:
-            above = _effect([standing.margin + leads for leads in contrast.leads])
-            below = _effect([standing.margin - leads for leads in contrast.leads])
+            above = _effect([leads.minus(-standing.margin) for leads in contrast.leads], _by_the_mean)
+            below = -_effect([leads.minus(standing.margin) for leads in contrast.leads], _by_the_mean)
             inside = sum(_power(effect, strata, ALPHA / len(contrasts)) for effect in (above, below)) - 1
             chance = np.fmax(chance, inside)
         chances.append(chance)
     return np.prod(chances, axis=0)
 
 
-def _effect(strata: Sequence[np.ndarray]) -> float:
-    """The mean in standard deviations. Several datasets' are averaged as ranks see them, so that none can dominate."""
+def _by_the_mean(stratum: Difference) -> float:
     with np.errstate(divide="ignore", invalid="ignore"):
-        effects = np.array([values.mean() / values.std(ddof=1) for values in strata if len(values) > 1])
-    effects = np.clip(np.nan_to_num(effects), -5, 5)
+        return float(mean_of(stratum) / np.sqrt(sum(term.var(ddof=1) for term in stratum.terms)))
+
+
+def _by_the_ranks(stratum: Difference) -> float:
+    """The mean is the steadier guide to what a rank test will find, but for a sample with outliers."""
+    if not any(map(_has_outliers, stratum.terms)):
+        return _by_the_mean(stratum)
+    if not isinstance(stratum, Paired):
+        return float(ndtri((1 + np.sign(stratum.margins).mean()) / 2))
+    sums = np.add.outer(stratum.values, stratum.values)[np.triu_indices(stratum.size, 1)]
+    return float(ndtri((1 + np.sign(sums).mean()) / 2) / math.sqrt(2))
+
+
+def _has_outliers(values: np.ndarray) -> bool:
+    deviations = np.abs(values - np.median(values))
+    return bool(0 < _FAR_OUT * np.median(deviations) < deviations.max())
+
+
+def _effect(strata: Sequence[Difference], measure: Callable[[Difference], float] = _by_the_ranks) -> float:
+    """The lead in standard deviations. Several datasets' are averaged as ranks see them, so that none can dominate."""
+    effects = np.clip(np.nan_to_num([measure(each) for each in strata if each.size > 1]), -5, 5)
     return float(ndtri(ndtr(math.sqrt(2) * effects).mean()) / math.sqrt(2))
 
 

@@ -21,14 +21,11 @@ class Scale(Enum):
     def has_margin(self) -> bool:
         return self in (Scale.POINTS, Scale.PERCENT)
 
-    def leads(self, metric: Metric, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """One for each paired run. Their mean is the lead of `first`, and their spread is its uncertainty."""
+    def levels(self, metric: Metric, scores: np.ndarray) -> np.ndarray:
+        """One for each run. The difference of two approaches' mean levels is the lead, and their spread its doubt."""
         if self is not Scale.PERCENT:
-            return metric.signed(first - second)
-        if not (first.any() and second.any()):  # Only where the paired runs are some of all runs.
-            return np.full(len(first), math.nan)
-        ratio = math.log(first.mean() / second.mean())
-        return metric.signed(ratio + first / first.mean() - second / second.mean())  # The delta method.
+            return metric.signed(scores)
+        return metric.signed(math.log(scores.mean()) + scores / scores.mean() - 1)  # The delta method.
 
     def margin(self, size: float) -> float:
         """So many points or per cent, as a lead."""

@@ -4,18 +4,21 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import cache
 from itertools import combinations
 
 import numpy as np
 
 from .contrasts import Basis, Contrast, Scores
-from .inference import ALPHA, holm, ranks_by_dataset, without_noise
+from .inference import ALPHA, holm, without_noise
 from .scales import Scale
 
 
 class Outcome(Enum):
     BETTER = "better"
     WORSE = "worse"
+    USUALLY_BETTER = "usually better, but not on average"
+    USUALLY_WORSE = "usually worse, but not on average"
     EQUIVALENT = "equivalent"
     SPLIT = "depends on the dataset"
     UNDECIDED = "too few runs to tell"
@@ -35,6 +38,7 @@ class Standing:
     basis: Basis
     margin: float  # As a lead on the scores' scale.
     judgements: list[Judgement]  # Of the leader against each other approach, from the second to the last.
+    rest: Sequence[Contrast] = ()  # The pairs without the leader, if the judgements are corrected for them.
 
     def rivals(self, outcome: Outcome) -> list[str]:
         return [each.contrast.versus for each in self.judgements if each.outcome is outcome]
@@ -48,26 +52,46 @@ class Standing:
         """Of approaches."""
         return math.comb(len(self.scores.approaches), 2)
 
+    def could_beat(self, rival: str) -> bool:
+        """Whether the leader would be significantly better than it by winning every run, all else being equal."""
+        (own,) = (each.contrast for each in self.judgements if each.contrast.versus == rival)
+        others = [each.contrast for each in self.judgements if each.contrast is not own]
+        if all(map(_passes_alone, others)):
+            return own.least_p < ALPHA
+        return holm([own.least_p, *(each.test.p_two_sided for each in (*others, *self.rest))])[0] < ALPHA
 
-def standing(scores: Scores, margin: float) -> Standing:
-    """`margin` is in points or per cent.
+
+def standing(scores: Scores, margin: float, leader: str | None = None) -> Standing:
+    """`margin` is in points or per cent. Unless it is given, the leader is one that beats all others, or the first.
 
     "The leader beats all others" is said only if every one of its comparisons passes, and so it needs no correction
     (an intersection-union test; Berger 1982). "The leader beats this one" could have come from any pair, since the
     scores chose the leader, so all pairs are its family.
     """
-    leader, *others = in_order(scores)
-    basis = scores.basis(math.comb(len(scores.approaches), 2))
+    order = in_order(scores)
+    basis = scores.basis(math.comb(len(order), 2))
     margin = scores.scale.margin(margin)
-    contrasts = [scores.contrast(leader, other, basis) for other in others]
-    tests = [contrast.test for contrast in contrasts if not contrast.is_split]
-    if sum(test.direction > 0 and test.p_two_sided < ALPHA for test in tests) == len(contrasts):
-        largest = max((test.p_two_sided for test in tests), default=1.0)
-        judgements = [Judgement(contrast, Outcome.BETTER, largest) for contrast in contrasts]
-    else:
-        rest = [scores.contrast(first, second, basis) for first, second in combinations(others, 2)]
-        judgements = judge(contrasts, margin, rest)
-    return Standing(scores, leader, basis, margin, judgements)
+
+    @cache
+    def contrast(first: str, second: str) -> Contrast:
+        return scores.contrast(first, second, basis)
+
+    def beats_all(name: str) -> bool:
+        return all(_passes_alone(contrast(name, other)) for other in order if other != name)
+
+    leader = leader or next(filter(beats_all, order), order[0])
+    others = [name for name in order if name != leader]
+    contrasts = [contrast(leader, other) for other in others]
+    if beats_all(leader):
+        largest = max((each.test.p_two_sided for each in contrasts), default=1.0)
+        return Standing(scores, leader, basis, margin, [Judgement(each, Outcome.BETTER, largest) for each in contrasts])
+    rest = [contrast(*pair) for pair in combinations(others, 2)]
+    return Standing(scores, leader, basis, margin, judge(contrasts, margin, rest), rest)
+
+
+def _passes_alone(contrast: Contrast) -> bool:
+    test = contrast.test
+    return test.p_towards(1) < ALPHA and contrast.mean_direction > 0 and not contrast.is_split
 
 
 def against(scores: Scores, reference: str, margin: float) -> list[Judgement]:
@@ -78,25 +102,28 @@ def against(scores: Scores, reference: str, margin: float) -> list[Judgement]:
 
 
 def in_order(scores: Scores) -> list[str]:
-    """Best first, by mean rank over the datasets and then by mean score. On one dataset the two agree."""
-    ranks = ranks_by_dataset(scores.signed_means).mean(axis=0)
-    levels = np.zeros(len(ranks)) if scores.scale is Scale.WINS else scores.levels.mean(axis=0)
-    order = np.lexsort([-without_noise(levels, np.abs(levels).max()), ranks.round(9)])
+    """Best first, by mean rank over the datasets and then by mean lead."""
+    leads = np.zeros(len(scores.approaches)) if scores.scale is Scale.WINS else scores.gaps.mean(axis=(0, 2))
+    order = np.lexsort([-without_noise(leads, np.abs(scores.gaps).max()), scores.mean_ranks])
     return [scores.approaches[index] for index in order]
 
 
 def judge(contrasts: Sequence[Contrast], margin: float, rest_of_family: Sequence[Contrast] = ()) -> list[Judgement]:
     p_different = holm([each.test.p_two_sided for each in (*contrasts, *rest_of_family)])
     p_equivalent = holm([each.p_equivalent(margin) for each in contrasts])
-    judgements = []
-    for index, contrast in enumerate(contrasts):
-        if contrast.is_split:
-            outcome = Outcome.SPLIT
-        elif p_different[index] < ALPHA:
-            outcome = Outcome.BETTER if contrast.test.direction > 0 else Outcome.WORSE
-        elif p_equivalent[index] < ALPHA:
-            outcome = Outcome.EQUIVALENT
-        else:
-            outcome = Outcome.UNDECIDED
-        judgements.append(Judgement(contrast, outcome, float(p_different[index])))
-    return judgements
+    return [
+        Judgement(contrast, _outcome(contrast, p_different[index], p_equivalent[index]), float(p_different[index]))
+        for index, contrast in enumerate(contrasts)
+    ]
+
+
+def _outcome(contrast: Contrast, p_different: float, p_equivalent: float) -> Outcome:
+    """Ranks overlook a rare disaster, so an approach is only called better if its mean is better too."""
+    side = contrast.test.direction
+    if contrast.is_split:
+        return Outcome.SPLIT
+    if p_different < ALPHA and side == contrast.mean_direction:
+        return Outcome.BETTER if side > 0 else Outcome.WORSE
+    if p_different < ALPHA and contrast.ranks_oppose_the_mean:
+        return Outcome.USUALLY_BETTER if side > 0 else Outcome.USUALLY_WORSE
+    return Outcome.EQUIVALENT if p_equivalent < ALPHA else Outcome.UNDECIDED

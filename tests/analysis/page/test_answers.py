@@ -1,12 +1,19 @@
 """The sentences of the first screen."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from onmar.analysis.loading.from_table import study_of_table
 from onmar.analysis.loading.study import Study, tidy
 from onmar.analysis.page.answers import answers
+from onmar.analysis.page.claims import claim_details
+from onmar.analysis.page.evidence import results_section
+from onmar.analysis.page.methods import methods
+from onmar.analysis.statistics.paper_claims import findings
 from onmar.analysis.statistics.results_tables import against_the_reference, main_results
 
 
@@ -63,15 +70,78 @@ def test_opposite_results_on_two_datasets_name_no_winner():
     assert "depends on the dataset" in text_of(Study("x", tidy(pd.concat([first, second.assign(dataset="other")]))))
 
 
-def test_the_blind_controls_stay_out_of_the_verdict():
-    assert "periodic" not in text_of(study_of({"baseline": 0.8, "guarded": 0.7, "periodic": 0.4}))
+def test_a_control_that_does_best_is_named():
+    assert "periodic is the best" in text_of(study_of({"baseline": 0.8, "guarded": 0.7, "periodic": 0.9}))
+
+
+def changed(study, change):
+    return Study("x", tidy(change(study.results)))
+
+
+def renumbered(rows):
+    return rows.assign(run=rows.run + 100 * (rows.approach == "b"))
+
+
+def test_runs_that_do_not_pair_get_scipys_unpaired_test_and_welchs_interval():
+    study = changed(study_of({"a": 0.72, "b": 0.7}, runs=20), lambda rows: renumbered(rows)[3:])
+    first, second = (rows.test_score for _, rows in study.results.groupby("approach"))
+    contrast = answers(study)[0].standing.judgements[0].contrast
+    assert contrast.test.p_two_sided == pytest.approx(stats.mannwhitneyu(first, second).pvalue)
+    assert contrast.interval == pytest.approx(stats.ttest_ind(first, second, equal_var=False).confidence_interval())
+    assert text_of(study).startswith("a is better than b.") and "unpaired test" in text_of(study)
+    paragraph = methods(study, answers(study))
+    assert "Mann-Whitney" in paragraph and "Wilcoxon" not in paragraph
+
+
+def test_an_approach_that_lacks_the_hard_runs_is_compared_on_the_others():
+    def with_hard_runs(rows):
+        rows = rows.assign(test_score=rows.test_score - 0.3 * (rows.run >= 10))
+        return rows[(rows.approach == "b") | (rows.run < 10)]
+
+    text = text_of(changed(study_of({"a": 0.8, "b": 0.85}, spread=0.0001), with_hard_runs))
+    assert text.startswith("b is better than a.") and "In the 10 runs that both have, b is 5.0 points ahead" in text
+
+
+@pytest.mark.parametrize("disaster", [50, 1e30])
+def test_one_disaster_makes_an_approach_only_usually_better(disaster):
+    study = study_of({"a": 2, "baseline": 2.2}, runs=20, metric="rmse")
+    study.results.loc[study.results.approach.eq("a").idxmax(), "test_score"] = disaster
+    text = text_of(study)
+    assert text.startswith("a is usually better than baseline, but not on average.")
+    assert "in 19 of the 20 runs. A few bad runs decide the mean of a" in text
+    assert against_the_reference(study).outcome.item() == "usually better, but not on average"
+
+
+def test_a_dagger_that_no_loss_could_remove_is_a_double_one():
+    def marks(runs):
+        table = results_section(study_of({"a": 0.9, "b": 0.899, "c": 0.5}, runs, seed=2), []).tables[0]
+        return sorted(table.marks.values()), "too few runs" in table.note
+
+    assert marks(5) == (["best", "untested", "untested"], True)
+    assert marks(6) == (["best", "tied", "untested"], True)  # c loses every run, but three pairs need seven.
+    assert marks(7) == (["best", "tied"], False)
+
+
+def test_an_undecided_claim_gives_its_effect_its_interval_and_the_runs_that_it_needs():
+    study = study_of({"onmar-rf": 0.71, "offmar-rf": 0.7}, runs=8, seed=4)
+    (finding,) = (each for each in findings(study) if each.claim == "OnMAR beats OffMAR")
+    (sentence,) = claim_details(finding)
+    scores = study.results.pivot(index="run", columns="approach", values="test_score")
+    gains = 100 * (scores["onmar-rf"] - scores["offmar-rf"])
+    low, high = stats.ttest_1samp(gains, 0).confidence_interval()
+    assert f"{gains.mean():.1f} points ahead of offmar-rf (95% interval {low:.1f} to {high:.1f} points)" in sentence
+    by_the_textbook = (2.8 * gains.std() / gains.mean()) ** 2
+    assert by_the_textbook < int(re.search(r"About (\d+) runs", sentence)[1]) < 1.1 * by_the_textbook + 4
 
 
 @pytest.mark.parametrize(
     ("name", "words"),
     [
         ("one-score-each", ["strong is the best", "25 of the 25 datasets"]),
-        ("five-runs", ["With 5 runs, no lead can pass", "at least 8"]),
+        ("five-runs", ["With 5 runs, no lead can pass", "at least 6", "fewer than 10 runs"]),
+        ("unpaired", ["good is better than bad", "unpaired test"]),
+        ("one-bad-run", ["a is usually better than b", "A few bad runs decide the mean of a"]),
+        ("missing-hard-runs", ["In the 10 runs that both have, b is 5.0 points ahead of a"]),
     ],
 )
 def test_the_shared_cases(real_data, name, words):

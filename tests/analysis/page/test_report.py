@@ -9,7 +9,11 @@ from onmar.analysis.figures.canvas import Canvas
 from onmar.analysis.figures.looks import looks_for
 from onmar.analysis.figures.overview import gain_heatmap
 from onmar.analysis.figures.style import styled
+from onmar.analysis.loading.from_folder import study_of_folder
+from onmar.analysis.page.answers import answers
+from onmar.analysis.page.evidence import results_section
 from onmar.pipeline.experiment.file import load_experiment
+from onmar.pipeline.storage.folder import Folder
 
 from latex_document import assert_latex_fits
 from support import experiment, run_in_process
@@ -140,3 +144,19 @@ def test_a_report_made_on_several_cores_has_the_same_files(onmar, tmp_path, monk
     assert b"trace that is missing" in files[2][out / "report/index.html"]
     assert sum(path.parent.name == "figures" for path in files[1]) > 4
     assert files[1] == files[2]
+
+
+def test_last_and_best_states_are_told_apart_and_compared_on_equal_terms(tmp_path):
+    out = tmp_path / "out"
+    run_in_process(experiment(tmp_path, runs=3, approaches=["baseline", "frugal"], generations=1), out)
+    study = study_of_folder(Folder(out))
+    traces = pd.read_parquet(out / "traces").sort_values("timestep", ascending=False, ignore_index=True)
+    at_best = traces.loc[traces.groupby(["approach", "run"]).validation_score.idxmax()].groupby("approach").test_score
+    main, reference, best = results_section(study, []).tables
+    assert best.frame.at_best.tolist() == pytest.approx(at_best.mean().tolist())
+    assert best.frame.reports.tolist() == ["last", "best"] and best.frame.at_best[1] == best.frame.reported[1]
+    text = " ".join(answers(study)[0].details)
+    for place in (text, main.note, reference.note):
+        assert "frugal reports its best state, and baseline reports its last." in place
+    lead = re.search(r"With each at its best on validation, \w+ is ([\d.]+) points", text)
+    assert float(lead[1]) == pytest.approx(100 * np.ptp(at_best.mean()), abs=0.05)
