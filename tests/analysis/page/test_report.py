@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.datasets import load_iris
 
 from onmar.analysis.figures.canvas import Canvas
