@@ -111,6 +111,22 @@ def test_a_plugin_keeps_and_drops_lineages():
     assert list(run.trace.lineages) == list(run.trace.evaluations) == [8, 8, 8, 4, 4, 4, 2, 2, 2, 1]
 
 
+def test_the_examples_surrogate_learns_from_its_cells_evaluations():
+    example = ROOT / "examples/surrogate.py"
+    assert len(example.read_text().splitlines()) < 40
+    surrogate = runpy.run_path(example)["surrogate"]
+    seen = []
+
+    def watched(context, moment):
+        kept = surrogate(context, moment)
+        seen[:] = moment.evaluations()
+        return kept
+
+    assert walk(watched, timesteps=12, budget=72).result.evaluations == len(seen) == 72
+    is_good = [0.003 < each.design["rate"] < 0.03 for each in seen]  # A fifth of random designs are.
+    assert np.mean(is_good[:18]) < 0.4 and np.mean(is_good[-24:]) > 0.7
+
+
 def test_a_plugin_keeps_a_name_that_a_later_release_gave_to_an_approach(tmp_path, run):
     top = {"plugins": {"approaches": {"pbt": f"{ROOT}/examples/patient.py:gate"}}}
     run(experiment(tmp_path, approaches=["pbt"], top=top), tmp_path / "out")
