@@ -7,6 +7,8 @@ from ...pipeline.common.terminal import OUTPUT, print_table
 from ..planning.plan import GridCost, Plan, PlannedPair
 from ..work.base import Range
 
+_LEAST_SHOWN = 2**20 // 10  # Less would be rounded to 0.0 MB.
+
 
 def print_plan(plan: Plan) -> None:
     print_table(["application", "dataset", "timesteps", "GA", "theta_t", "theta_p", "cells"], map(_row, plan.pairs))
@@ -21,6 +23,9 @@ def print_plan(plan: Plan) -> None:
     OUTPUT.print(f"\n{count(plan.cells, 'cell')}: {pairs} x {runs} x {', '.join(plan.approaches)}")
     if plan.reference != "baseline":
         OUTPUT.print(f"The report compares the others with {plan.reference}.")
+    if plan.most_evaluations_bytes:
+        disk = size(max(plan.most_evaluations_bytes, _LEAST_SHOWN))
+        OUTPUT.print(f"The evaluations will take up to {disk} of disk. Set keep_evaluations to keep fewer.")
 
 
 def _changes(plan: Plan, variant: str) -> str:
@@ -49,10 +54,11 @@ def print_cost(cost: GridCost) -> None:
         f"\ncore-hours   {_hours(cost.core_hours)}{of_which}"
         f"\n             (the cells report {_hours(cost.core_hours_alone)}: what each would cost alone)"
         f"\npeak memory  {size(cost.peak_memory_bytes)} a cell"
-        f"\ndisk         {size(cost.disk_bytes)} of tables, {size(cost.cache_bytes)} of prepared data"
+        f"\ndisk         {size(cost.disk_bytes)} of tables, of which {size(cost.evaluations_bytes)} for the evaluations"
+        f"\n             {size(cost.cache_bytes)} of prepared data"
         f"\nwall time    {_span(*map(duration, cost.wall_seconds))} on {count(cost.tasks, 'task')} of "
         f"{count(cost.cores, 'core')}, not counting the queue"
-        "\n\nTimed on this machine. A range runs from gates that always reuse to gates that never do."
+        "\n\nTimed on this machine. A range runs from gates that seldom search to gates that often do."
     )
     for caveat in cost.caveats:
         OUTPUT.print(f"{caveat}.")

@@ -1,5 +1,6 @@
 """`onmar plan`: the grid, and what it will cost. The records' fields are the keys of `plan --json`."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,9 @@ from .packing import Packer
 
 _CALIBRATION_SECONDS = 10.0
 _PATIENCE_SECONDS = 600.0
+# Generous sizes in the evaluations table, for a plan that knows no design. The file's covers its header and footer.
+_EVALUATION_BYTES = 100
+_FILE_BYTES = 6000
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Plan:
     pairs: list[PlannedPair]
     reference: str
     variants: dict[str, Variant]
+    most_evaluations_bytes: int  # That the evaluations table may take.
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,8 @@ class GridCost:
     core_hours_alone: Range
     extraction_core_hours: float
     peak_memory_bytes: int
-    disk_bytes: int
+    disk_bytes: int  # Of all tables.
+    evaluations_bytes: int  # Of that one alone.
     cache_bytes: int
     wall_seconds: Range
     tasks: int
@@ -63,7 +69,26 @@ class GridCost:
 def make_plan(experiment: Experiment) -> Plan:
     pairs = [_planned_pair(experiment, setup) for setup in experiment.setups.values()]
     cells = sum(pair.cells for pair in pairs)
-    return Plan(cells, experiment.runs, list(experiment.approaches), pairs, experiment.reference, experiment.variants)
+    return Plan(
+        cells=cells,
+        runs=experiment.runs,
+        approaches=list(experiment.approaches),
+        pairs=pairs,
+        reference=experiment.reference,
+        variants=experiment.variants,
+        most_evaluations_bytes=sum(_most_evaluations_bytes(experiment, cell) for cell in experiment.first_runs()),
+    )
+
+
+def _most_evaluations_bytes(experiment: Experiment, cell: Cell) -> int:
+    """Of all its runs, if no search ever met a design twice. A user's rule is taken to search at every timestep."""
+    approach, settings = experiment.approach(cell.approach), experiment.setup_of(cell).settings
+    searches = sum(math.ceil(phase.effort(settings).most_searches) for phase in approach.phases)
+    rows = searches * settings.population * settings.generations
+    if "budget" in approach.reads:
+        rows = max(rows, settings.most_evaluations)
+    kept = sum(experiment.keeps_evaluations_of(cell._replace(run=run)) for run in range(experiment.runs_of(cell)))
+    return kept * (_FILE_BYTES + rows * _EVALUATION_BYTES)
 
 
 def _planned_pair(experiment: Experiment, setup: Setup) -> PlannedPair:
@@ -89,19 +114,23 @@ def cost_of_grid(grid: Grid, site: Site) -> GridCost:
     memory: dict[str, int] = defaultdict(int)
     for work in (*cells, *shards):
         memory[work.group] = max(memory[work.group], estimates[work.kind].memory)
-    pairs = _costs_by_pair(grid.manifest.experiment, estimates, memory)
+    experiment = grid.manifest.experiment
+    pairs = _costs_by_pair(experiment, estimates, memory)
     quickest = Packer(site, {kind: each.seconds.low for kind, each in estimates.items()}, memory)
     slowest = Packer(site, {kind: each.seconds.high for kind, each in estimates.items()}, memory)
     slowest.check_memory([*cells, *shards])
     tasks = slowest.pack(cells, slowest.task_count(cells))
     extraction = sum(estimates[shard.kind].seconds.high for shard in shards)
     wall = Range(max(map(quickest.wall_seconds, tasks)), max(map(slowest.wall_seconds, tasks)))
+    kept = filter(experiment.keeps_evaluations_of, experiment.cells())
+    evaluations_bytes = sum(estimates[f"{cell.pair}/{cell.approach}"].evaluations_disk for cell in kept)
     return GridCost(
         core_hours=Range.total(cost.core_hours for cost in pairs.values()).plus(extraction / 3600),
         core_hours_alone=Range.total(estimates[cell.kind].seconds_alone for cell in cells).times(1 / 3600),
         extraction_core_hours=extraction / 3600,
         peak_memory_bytes=max(memory.values()),
-        disk_bytes=sum(estimates[cell.kind].disk for cell in cells),
+        disk_bytes=sum(estimates[cell.kind].disk for cell in cells) + evaluations_bytes,
+        evaluations_bytes=evaluations_bytes,
         cache_bytes=_bytes_cached(grid) + sum(estimates[shard.kind].disk for shard in shards),
         wall_seconds=wall.plus(extraction / (site.cores * max(1, site.max_tasks // 4))),
         tasks=len(tasks),

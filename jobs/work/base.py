@@ -11,7 +11,7 @@ Exists = Callable[[str], bool]  # Whether there is a file at a path.
 
 
 class Range(NamedTuple):
-    """From a gate that always reuses to one that never does."""
+    """From a gate that searches as seldom as it can to one that searches as often."""
 
     low: float
     high: float
@@ -42,6 +42,7 @@ class Estimate:
     memory: int
     disk: int = 0
     caveat: str = ""  # Why it may be far off.
+    evaluations_disk: int = 0  # Besides `disk`, if its evaluations are kept.
 
 
 def memory_needed(peak: int) -> int:

@@ -20,11 +20,10 @@ from ...pipeline.datasets.cache import Dataset
 from ...pipeline.engine.application import Application, measured
 from ...pipeline.engine.approach import Approach, Phase
 from ...pipeline.engine.ga import evolve
-from ...pipeline.engine.lineage import Lineage
 from ...pipeline.engine.loop import run_cell
 from ...pipeline.engine.meta_features import feature_names
-from ...pipeline.engine.metrics import Metric
 from ...pipeline.engine.progress import Entry, Progress, Timestep
+from ...pipeline.engine.record import Record
 from ...pipeline.engine.space import Design, DesignSpace, design_text
 from ...pipeline.experiment.cell import Cell
 from ...pipeline.experiment.grid import Setup
@@ -48,15 +47,20 @@ class Calibration:
     setup: float
     first_search: float
     search: float
+    search_evaluations: float  # Of a search after the first.
+    first_step: float
     step: float
     meta_features: float
     scoring: float  # Of each timestep, for its trace. Like the next, it is off the cell's own clock.
     overhead: float  # Opening the data, using each library for the first time, and writing the tables.
     memory: int
-    disk: int
-    space: DesignSpace
-    metric: Metric
-    lineage: Lineage  # As the last sample ended.
+    disk: int  # Of a cell's tables, but for its evaluations.
+    empty_record_bytes: int
+    evaluation_bytes: float
+    # These four are of the last sample, as it ended.
+    problem: Problem
+    application: Application[Any]
+    state: Any
     knowledge: tuple[Entry, ...]
     caveat: str
     # How many times as long the first and the later searches of another GA take.
@@ -65,7 +69,12 @@ class Calibration:
     def for_the_ga_of(self, settings: ApplicationSettings) -> "Calibration":
         """A variant may have another population, or other generations."""
         first, later = self.sizes(settings)
-        return replace(self, first_search=self.first_search * first, search=self.search * later)
+        return replace(
+            self,
+            first_search=self.first_search * first,
+            search=self.search * later,
+            search_evaluations=self.search_evaluations * later,
+        )
 
 
 @dataclass(frozen=True)
@@ -126,20 +135,28 @@ def calibrate(pair: Pair, seconds: float) -> Calibration:
         )
         return first, later
 
-    writing, disk = _write_tables(last, settings.timesteps, pair.manifest.origin(pair.name).text())
+    origin = pair.manifest.origin(pair.name).text()
+    writing, disk = _write_tables(last, settings.timesteps, origin)
+    record = Record().plus(row for sample in samples for row in sample.progress.record)
+    empty, full = (_bytes_of(each, last.problem, origin) for each in (Record(latest=(record[0],)), record))
+    later_growth = growth(last.progress.state)
     return Calibration(
         setup=typical(first, lambda row: row.setup_seconds),
         first_search=typical(first, lambda row: row.search_seconds) * growth(last.application.start()),
-        search=typical(later, lambda row: row.search_seconds) * growth(last.progress.state),
+        search=typical(later, lambda row: row.search_seconds) * later_growth,
+        search_evaluations=mean(row.evaluations for row, _ in later) * later_growth,
+        first_step=typical(first, lambda row: row.step_seconds),
         step=typical(later, lambda row: row.step_seconds),
         meta_features=typical(later, lambda row: row.meta_features_seconds),
         scoring=_scoring_seconds(last),
         overhead=opening + cold_start + writing,
         memory=peak_memory(),
         disk=disk,
-        space=last.application.space,
-        metric=setup.metric,
-        lineage=last.progress.lineages[0],
+        empty_record_bytes=empty,
+        evaluation_bytes=(full - empty) / max(1, len(record) - 1),
+        problem=last.problem,
+        application=last.application,
+        state=last.progress.state,
         knowledge=last.progress.knowledge,
         caveat=caveat,
         sizes=sizes,
@@ -228,23 +245,36 @@ def _scoring_seconds(sample: _Sample) -> float:
 
 def _write_tables(sample: _Sample, timesteps: int, origin: str) -> tuple[float, int]:
     """The seconds and the bytes that a cell's tables take."""
-    setup, progress = sample.problem.setup, sample.progress
-    knowledge = lengthened(progress.knowledge, timesteps, sample.application.space)
+    progress = sample.progress
+    knowledge = _lengthened(progress.knowledge, timesteps, sample.application.space)
     with tempfile.TemporaryDirectory() as scratch:
-        tables = TableWriter(
-            Folder(Path(scratch)), Cell(setup.application, setup.dataset, "sample", 0), origin, setup.metric
-        )
+        tables = _writer(scratch, sample.problem, origin)
         started = time.process_time()
         tables.write_knowledge(knowledge, feature_names(sample.application))
         tables.write_trace(list(islice(cycle(progress.trace), timesteps)))
         tables.write_result(summarise(sample.problem, _SAMPLE, Checkpoint(progress, "", "")))
-        return time.process_time() - started, sum(file.stat().st_size for file in Path(scratch).rglob("*.parquet"))
+        return time.process_time() - started, _bytes_in(scratch)
 
 
-def lengthened(knowledge: Sequence[Entry], timesteps: int, space: DesignSpace) -> list[Entry]:
+def _bytes_of(record: Record, problem: Problem, origin: str) -> int:
+    with tempfile.TemporaryDirectory() as scratch:
+        _writer(scratch, problem, origin).write_evaluations(record, problem.settings.select_on)
+        return _bytes_in(scratch)
+
+
+def _writer(scratch: str, problem: Problem, origin: str) -> TableWriter:
+    setup = problem.setup
+    return TableWriter(Folder(Path(scratch)), Cell(setup.application, setup.dataset, "sample", 0), origin, setup.metric)
+
+
+def _bytes_in(scratch: str) -> int:
+    return sum(file.stat().st_size for file in Path(scratch).rglob("*.parquet"))
+
+
+def _lengthened(knowledge: Sequence[Entry], timesteps: int, space: DesignSpace) -> list[Entry]:
     """A made-up knowledge repository of that length. Its design changes as often as that of the real one did.
 
-    Noise keeps the repeated rows apart, or trees would stop growing early.
+    Noise keeps the repeated rows apart, or they would compress too well.
     """
     rng = np.random.default_rng(0)
     novelty = len({design_text(entry.design) for entry in knowledge}) / len(knowledge)

@@ -1,23 +1,20 @@
-"""A cell's cost: the effort that its approach states, at the prices that calibration found."""
+"""A cell's cost: what its rule asks for, at the prices that calibration found."""
 
 from dataclasses import replace
-from functools import partial
 
 from ...pipeline.common.resources import peak_memory
 from ...pipeline.config.settings import ApplicationSettings
-from ...pipeline.engine.approach import Approach, Context, Moment, Phase
-from ...pipeline.engine.clock import Clock, imports_off_the_clock
-from ...pipeline.engine.randomness import stream
-from ...pipeline.engine.space import design_text
+from ...pipeline.engine.approach import Approach
 from ...pipeline.experiment.cell import Cell
 from ...pipeline.storage.sharing import follows, stem_length
 from .base import Estimate, Range
-from .calibration import Calibration, calibrate, lengthened
+from .calibration import Calibration, calibrate
 from .pair import Pair
+from .rehearsal import Demand, Rehearsal, rehearse
 
-# A meta-learner is timed on at most so many rows, by the seconds allowed. Its cost on more is extrapolated.
-_ROWS_A_SECOND = 12
-_FEWEST_ROWS = 40
+# Of the seconds that calibration may take, each approach's rehearsal gets this share, and no less than the least.
+_REHEARSAL_SHARE = 0.15
+_LEAST_SECONDS = 0.3
 
 
 def estimate_cell(pair: Pair, cell: Cell, seconds: float) -> Estimate:
@@ -25,75 +22,67 @@ def estimate_cell(pair: Pair, cell: Cell, seconds: float) -> Estimate:
     if approach.plugin:
         approach.plugin.load()
     prices = calibrate(pair, seconds).for_the_ga_of(settings)
-    rows = max(_FEWEST_ROWS, int(_ROWS_A_SECOND * seconds))
-    alone = Range.total(_phase_seconds(phase, settings, prices, rows) for phase in approach.phases)
+    rehearsals = _rehearsals(approach, settings, prices, max(_LEAST_SECONDS, _REHEARSAL_SHARE * seconds))
+    costs = [_seconds_of(each, prices) for each in rehearsals]
+    with_features = sum(phase.meta_features for phase in approach.phases)
+    fixed = len(approach.phases) * prices.setup + with_features * (settings.timesteps - 1) * prices.meta_features
+    alone = Range(min(costs), max(costs)).plus(fixed)
+
     timesteps = settings.timesteps * len(approach.phases)
     spent = alone.plus(prices.overhead + timesteps * prices.scoring)
     if follows(pair.manifest, cell):
         spent = spent.plus(-_stem_seconds(approach, stem_length(approach, settings), prices))
-    return Estimate(spent, alone, max(prices.memory, peak_memory()), prices.disk, prices.caveat)
+    evaluations = max(_evaluations_of(each.demand, prices) for each in rehearsals)
+    caveats = [prices.caveat, *(f"for {cell.approach}, {each.caveat}" for each in rehearsals if each.caveat)]
+    return Estimate(
+        seconds=spent,
+        seconds_alone=alone,
+        memory=max(prices.memory, peak_memory()),
+        disk=prices.disk,
+        caveat="; ".join(filter(None, dict.fromkeys(caveats))),
+        evaluations_disk=round(prices.empty_record_bytes + evaluations * prices.evaluation_bytes),
+    )
 
 
-def _phase_seconds(phase: Phase, settings: ApplicationSettings, prices: Calibration, rows: int) -> Range:
-    effort = phase.effort(settings)
-    fixed = prices.setup + (effort.steps or settings.timesteps) * prices.step
-    if phase.meta_features:
-        fixed += (settings.timesteps - 1) * prices.meta_features
-    if effort.predictions:
-        fixed += _learner_seconds(phase, settings, prices, rows)
-    if effort.most_searches:
-        fixed += prices.first_search - prices.search
-    return Range(effort.fewest_searches, effort.most_searches).times(prices.search).plus(fixed)
+def _rehearsals(
+    approach: Approach, settings: ApplicationSettings, prices: Calibration, seconds: float
+) -> list[Rehearsal]:
+    """Among them are the cheapest and the dearest course that the cell may take."""
+    usual = rehearse(approach, settings, prices, seconds)
+    efforts = [phase.effort(settings) for phase in approach.phases]
+    if all(effort.is_known for effort in efforts):
+        stated = Range.total(Range(effort.fewest_searches, effort.most_searches) for effort in efforts)
+        return [replace(usual, demand=_with_searches(usual.demand, searches, prices)) for searches in stated]
+    if usual.demand.choices or usual.demand.searches:  # A gate, whose scores may decide how often it searches.
+        others = [rehearse(approach, settings, prices, seconds, trend) for trend in ("rising", "falling")]
+        return [usual, *(replace(usual, demand=each.demand) for each in others)]
+    return [usual]
+
+
+def _with_searches(demand: Demand, searches: float, prices: Calibration) -> Demand:
+    """Single trials are part of the stated searches. A rule rations them by a search, which the rehearsal cut short."""
+    if not (demand.trials and searches):
+        return demand._replace(searches=searches)
+    trials = max(0, searches - demand.searches) * prices.search_evaluations
+    deciding = demand.deciding_seconds * max(1, trials / demand.trials)
+    return demand._replace(trials=trials, deciding_seconds=deciding)
+
+
+def _seconds_of(rehearsal: Rehearsal, prices: Calibration) -> float:
+    demand = rehearsal.demand
+    searching = prices.first_search + (demand.searches - 1) * prices.search if demand.searches else 0
+    trying = demand.trials * prices.search / prices.search_evaluations
+    stepping = demand.first_steps * rehearsal.first_step_seconds + demand.later_steps * rehearsal.later_step_seconds
+    return searching + trying + stepping + demand.deciding_seconds
+
+
+def _evaluations_of(demand: Demand, prices: Calibration) -> float:
+    steps = demand.first_steps + demand.later_steps - demand.choices
+    return demand.searches * prices.search_evaluations + demand.trials + steps
 
 
 def _stem_seconds(approach: Approach, length: int, prices: Calibration) -> float:
     later = prices.search + prices.meta_features if approach.learns else prices.search
-    seconds = prices.first_search + (length - 1) * later + length * (prices.step + prices.scoring)
+    seconds = prices.first_search + prices.first_step + (length - 1) * (later + prices.step) + length * prices.scoring
     # A cell that goes on within the stem's own phase has to set up again.
     return seconds + prices.setup if len(approach.phases) > 1 else seconds
-
-
-def _learner_seconds(phase: Phase, settings: ApplicationSettings, prices: Calibration, rows: int) -> float:
-    """One part of a meta-learner's cost grows as the timesteps, and another as their square. Two sizes part them."""
-    if settings.timesteps <= rows:
-        return _time_rule(phase, settings, prices)
-    half, whole = (_time_rule(phase, _shortened(settings, size), prices) for size in (rows // 2, rows))
-    quadratic = min(max(2 * whole - 4 * half, 0), whole)
-    longer = settings.timesteps / rows
-    return (whole - quadratic) * longer + quadratic * longer**2
-
-
-def _shortened(settings: ApplicationSettings, timesteps: int) -> ApplicationSettings:
-    theta_t = settings.warm_up * timesteps // settings.timesteps
-    return settings.model_copy(update={"timesteps": timesteps, "theta_t": theta_t})
-
-
-def _time_rule(phase: Phase, settings: ApplicationSettings, prices: Calibration) -> float:
-    """Making the rule and asking it. Every question is taken to cost what the middle one does."""
-    knowledge = lengthened(prices.knowledge, settings.timesteps, prices.space)
-    asked = phase.effort(settings).predictions
-    if not asked:
-        return 0.0
-    entry = knowledge[asked[len(asked) // 2]]
-    moment = Moment(
-        timestep=entry.timestep,
-        meta_features=entry.meta_features,
-        design=entry.design if entry.timestep else None,
-        knowledge=knowledge[: entry.timestep],
-        search=lambda: entry.design,
-        try_out=lambda designs: [entry.performance] * len(designs),
-        effective=design_text,
-        lineages=[prices.lineage],
-        step=lambda lineage, design: replace(lineage, key=design_text(design), schedule=(design,)),
-        evaluate=lambda steps: [replace(prices.lineage, key=design_text(design)) for _, design in steps],
-        evaluations=tuple,
-        effect=lambda lineage, design: design_text(design),
-        spent=lambda: 0,
-    )
-    with imports_off_the_clock():
-        clock = Clock()
-        with clock.charge("setup"):
-            rule = phase.make_rule(Context(settings, prices.space, partial(stream, 0), prices.metric), knowledge)
-        with clock.charge("learner"):
-            rule(moment)
-    return clock.spent["setup"].cpu_seconds + len(asked) * clock.spent["learner"].cpu_seconds

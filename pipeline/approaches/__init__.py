@@ -52,7 +52,7 @@ def _of_a_gate(gate: Plugin) -> Approach:
 
 
 def _effort_of_any_gate(settings: ApplicationSettings) -> Effort:
-    return Effort(1, settings.timesteps, predictions=range(settings.timesteps))
+    return Effort(1, settings.timesteps, predictions=range(settings.timesteps), is_known=False)
 
 
 def _ask(gate: Plugin, context: Context, moment: Moment) -> Choice | Keep:

@@ -81,4 +81,4 @@ def budgeted(make_rule: Callable[[Context], Rule], extra: str | None = None, rea
 
 
 def _effort(settings: ApplicationSettings) -> Effort:
-    return Effort(0, 0, steps=settings.most_evaluations)
+    return Effort(0, 0)

@@ -82,7 +82,7 @@ class Effort:
     fewest_searches: float
     most_searches: float
     predictions: range = range(0)  # The timesteps at which it asks a meta-learner.
-    steps: int | None = None  # Of all its lineages together, if it keeps several.
+    is_known: bool = True  # Of a user's rule these are only guesses, and the estimate counts what it asks for.
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,12 @@ import pandas as pd
 import pytest
 
 from onmar.jobs.planning import costs, estimates, plan
+from onmar.jobs.work import cell_cost
+from onmar.jobs.work.calibration import calibrate
+from onmar.jobs.work.pair import Pair
+from onmar.pipeline.experiment.file import load_experiment
+from onmar.pipeline.storage.folder import Folder
+from onmar.pipeline.storage.preparation import prepare_experiment
 
 from plugins import counter
 from support import experiment
@@ -46,6 +52,8 @@ def test_the_estimate_counts_what_surrounds_a_cell_and_the_room_that_its_tables_
     assert all(spent > own for spent, own in zip(estimate["core_hours"], estimate["core_hours_alone"], strict=True))
     on_disk = sum(path.stat().st_size for path in grid[1].rglob("*.parquet"))
     assert on_disk / 2 < estimate["disk_bytes"] < 2 * on_disk
+    of_evaluations = sum(path.stat().st_size for path in grid[1].glob("evaluations/**/*.parquet"))
+    assert estimate["evaluations_bytes"] == pytest.approx(of_evaluations, rel=0.3)
 
 
 def test_a_gpu_experiment_is_timed_on_the_cpu_where_there_is_no_gpu(onmar, tmp_path):
@@ -86,3 +94,133 @@ def test_a_plugin_whose_import_ends_the_process_is_refused(submit, scheduler, tm
     (tmp_path / "counter.py").write_text("import os\nos._exit(0)")
     assert "importing the experiment's plug-ins ended" in submit(file, tmp_path / "out", status=2)
     assert not scheduler.jobs
+
+
+RULES = """
+import time
+
+from onmar.pipeline import Choice, Keep
+
+
+def _children(context, moment, count):
+    rng = context.rng(moment.timestep, "designs", moment.spent())
+    return moment.evaluate((moment.lineages[0], context.space.sample(rng)) for _ in range(count))
+
+
+def reads_its_notes(context, moment):
+    assert (moment.notes or []) == list(range(moment.timestep)) and len(moment.evaluations()) == 3 * moment.timestep
+    return Keep(_children(context, moment, 3)[:1], list(range(moment.timestep + 1)))
+
+
+def watches_its_budget(context, moment):
+    settings = context.settings
+    while moment.spent() < settings.most_evaluations * (moment.timestep + 1) // settings.timesteps:
+        children = _children(context, moment, 1)
+    return Keep(children)
+
+
+def spends_all_at_once(context, moment):
+    left = context.settings.most_evaluations - moment.spent()
+    return Keep(_children(context, moment, left)[:1] or moment.lineages)
+
+
+def tries_four(context, moment):
+    designs = [context.space.sample(context.rng(moment.timestep, number)) for number in range(4)]
+    moment.try_out(designs)
+    return Choice(designs[0])
+
+
+def searches_at_every_fourth(context, moment):
+    return Choice(moment.design if moment.timestep % 4 else moment.search())
+
+
+def searches_within_its_budget(context, moment):
+    return Choice(moment.design if moment.spent() >= context.settings.most_evaluations else moment.search())
+
+
+def searches_after_a_loss(context, moment):
+    scores = [entry.performance for entry in moment.knowledge]
+    return Choice(moment.design if len(scores) > 1 and scores[-1] >= scores[-2] else moment.search())
+
+
+def ponders_its_record(context, moment):
+    end = time.process_time() + 0.001 * len(moment.evaluations())
+    while time.process_time() < end:
+        pass
+    return Keep(_children(context, moment, 2)[:1])
+
+
+def never_ends_a_timestep(context, moment):
+    while True:
+        try:
+            _children(context, moment, 1)
+        except Exception:
+            pass
+"""
+
+
+@pytest.fixture
+def rehearsed(tmp_path):
+    """A rule's rehearsals on a counter with a real gene, so that no two designs are the same."""
+
+    def call(rule, seconds=0.1, **settings):
+        (tmp_path / "rules.py").write_text(RULES)
+        plugins = {"applications": {"counter": "counter.py:Counter"}, "approaches": {"own": f"rules.py:{rule}"}}
+        file = counter(tmp_path, approaches=["own"], top={"plugins": plugins}, **settings)
+        wide = '"by": [1, 2, 3], "a": Interval(0, 1), "b": Interval(0, 1)'
+        source = (tmp_path / "counter.py").read_text().replace('"by": [1, 2, 3]', wide)
+        (tmp_path / "counter.py").write_text(source.replace("Chromosome, Diverged", "Chromosome, Interval"))
+        manifest = prepare_experiment(load_experiment(str(file)))
+        pair = Pair(Folder(tmp_path), manifest, "counter/digits")
+        prices = calibrate(pair, 0)
+        return cell_cost._rehearsals(manifest.experiment.approach("own"), pair.setup.settings, prices, seconds), prices
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("rule", "settings", "evaluations"),
+    [
+        ("reads_its_notes", {"timesteps": 30}, 90),
+        ("watches_its_budget", {"timesteps": 30, "budget": 150}, 150),
+        ("watches_its_budget", {"timesteps": 10_000, "budget": 50_000}, 50_000),
+        ("spends_all_at_once", {"timesteps": 30, "budget": 100}, 100),
+        ("spends_all_at_once", {"timesteps": 30, "budget": 10_000_000}, 10_000_000),
+        ("never_ends_a_timestep", {"budget": 1_000_000}, 1_000_000),
+        ("tries_four", {"timesteps": 30}, 120),
+    ],
+)
+def test_a_rehearsal_counts_the_evaluations_of_a_users_rule(rehearsed, rule, settings, evaluations):
+    rehearsals, prices = rehearsed(rule, **settings)
+    for each in rehearsals:
+        assert cell_cost._evaluations_of(each.demand, prices) == pytest.approx(evaluations, rel=0.05)
+    assert rehearsals[0].caveat or evaluations < 1_000_000
+
+
+def test_a_rehearsal_counts_the_searches_of_a_users_gate(rehearsed):
+    def searches(rule, **settings):
+        rehearsals, _ = rehearsed(rule, seconds=60, timesteps=12, **settings)
+        found = [each.demand.searches for each in rehearsals]
+        return min(found), max(found)
+
+    assert searches("searches_at_every_fourth") == (3, 3)
+    assert searches("searches_after_a_loss") == (2, 12)
+    assert searches("searches_within_its_budget", population=30, generations=4, budget=60) == (1, 1)
+
+
+def test_a_rule_whose_own_time_grows_with_its_record_is_extrapolated(rehearsed):
+    """It spins for 2 t milliseconds at timestep t."""
+    (rehearsal,), _ = rehearsed("ponders_its_record", seconds=1, timesteps=640)
+    assert rehearsal.demand.deciding_seconds == pytest.approx(0.001 * 640 * 639, rel=0.3)
+
+
+def test_a_plan_bounds_the_disk_of_the_evaluations_that_are_kept(onmar, grid, tmp_path):
+    def bound(kept):
+        file = tmp_path / "kept.toml"
+        file.write_text(f"keep_evaluations = {kept}\n{grid[0].read_text()}")
+        assert ("The evaluations will take up to" in onmar("plan", file)[1]) == (kept != "false")
+        return json.loads(onmar("plan", file, "--json")[1])["most_evaluations_bytes"]
+
+    on_disk = sum(path.stat().st_size for path in grid[1].glob("evaluations/**/*.parquet"))
+    assert on_disk < bound("true") < 3 * on_disk
+    assert (bound("false"), 2 * bound(1), bound(5)) == (0, bound("true"), bound("true"))
