@@ -141,8 +141,7 @@ def _print_template(model: Model) -> None:
     OUTPUT.print(drawn(parse(model.template, "classifier" if model.classes else "regressor")), soft_wrap=False)
     OUTPUT.print()
     if model.metric != "accuracy":
-        title = METRICS[model.metric].title
-        OUTPUT.print(f"held-out {title} {model.score:.4g}; a constant prediction gets {model.constant_score:.4g}")
+        OUTPUT.print(_held_out_score(model))
     if model.accuracy is not None:
         OUTPUT.print(
             f"held-out accuracy {_with_interval(model.accuracy, model.held_out_rows)}; "
@@ -150,6 +149,18 @@ def _print_template(model: Model) -> None:
         )
     how = f"evolved for {count(model.generations, 'generation')} and trained" if model.generations else "trained"
     OUTPUT.print(f"  {how} on {count(model.searched_rows, 'row')}, and scored on {model.held_out_rows:,} others")
+
+
+def _held_out_score(model: Model) -> str:
+    title = METRICS[model.metric].title
+    if model.score is not None and not math.isnan(model.score):  # Earlier formats have NaN for None.
+        return f"held-out {title} {model.score:.4g}; a constant prediction gets {model.constant_score:.4g}"
+    target = "class" if model.classes else "target"
+    other = "--seed" if not model.request.get("ordered") else "order of the rows"
+    return (
+        f"the held-out {title} is undefined, since all held-out rows have the same {target}. "
+        f"More rows, another {other} or another --metric may give a score"
+    )
 
 
 def _print_members(root: Path, model: Model) -> None:
@@ -164,9 +175,9 @@ def _print_members(root: Path, model: Model) -> None:
         OUTPUT.print(f"the model in {root} is that template, trained on all {model.rows:,} rows")
         return
     truth, tally = vote_on_held_out(root, model)
-    if model.metric != "accuracy":
-        metric = METRICS[model.metric]
-        OUTPUT.print(f"the members' mean has a held-out {metric.title} of {score_of(metric, truth, tally.means()):.4g}")
+    metric = METRICS[model.metric]
+    if model.metric != "accuracy" and (value := score_of(metric, truth, tally.means())) is not None:
+        OUTPUT.print(f"the members' mean has a held-out {metric.title} of {value:.4g}")
     if model.classes:
         score = Score.of(truth, tally.winners())
         OUTPUT.print(

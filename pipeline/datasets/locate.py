@@ -57,7 +57,8 @@ class Located:
         has_image_files = any(entry.suffix in IMAGE_SUFFIXES for entry in self.entries)
         if self.root is None or (self.medium == "images" and not has_image_files):
             return 1
-        return READER_VERSION
+        # Durations in tables became numbers later. A folder that began before that goes on with the copy that it has.
+        return READER_VERSION + (self.medium == "tables")
 
     @cached_property
     def folder(self) -> Path:

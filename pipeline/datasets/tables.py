@@ -17,13 +17,14 @@ from ..tabular.header import NoHeader, column_name
 from ..tabular.schema import Schema, TextColumn, details_of, stored_schema
 from ..tabular.table import LabelledTable, table_to_learn, table_to_regress
 from ..tabular.target import Target
+from ..tabular.value_survey import ValueSurvey
 from .cache import Dataset
 from .entries import Entry
 from .parts import SPLIT_COLUMN, class_minimum, part_in_column, part_named
 from .source import Batch, Source, single
 
 Words = dict[str, dict[str, int] | None]  # By column: each category's number, or None for a column of numbers.
-_DETAILS_FORMAT = 1
+_DETAILS_FORMAT = 2  # Format 1 has no durations.
 
 
 def find(entries: Sequence[Entry], settings: DatasetSettings) -> Source | None:
@@ -48,8 +49,11 @@ def find(entries: Sequence[Entry], settings: DatasetSettings) -> Source | None:
     target = table.target
 
     def batches() -> Iterator[Batch]:
+        survey = ValueSurvey(table, list(inputs))
         for rows, labels in table.batches():
+            survey.add(rows, labels)
             yield Batch(numbered(rows, words), single(labels) if isinstance(target, Target) else [()] * len(rows))
+        warnings.extend(survey.warnings("list it in ignore_columns"))
 
     warnings = [*table.warnings, *_split_column_as_input(inputs)]
     if isinstance(target, Target) and settings.split == "folds":

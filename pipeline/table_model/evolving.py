@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..common import atomic
 from ..common.errors import InputError
@@ -20,17 +19,18 @@ from ..tabular.formats import check_is_file
 from ..tabular.header import column_name
 from ..tabular.schema import TextColumn, details_of, kinds_of
 from ..tabular.table import LabelledTable, table_to_learn, table_to_regress
+from ..tabular.value_survey import ValueSurvey
 from ..templates.blend import Examples
 from ..templates.cost_model import Size, seconds
-from ..templates.features import Features
 from ..templates.fitness import metric_for
 from ..templates.grammar import Role
 from ..templates.metadatabase import search_with_memory
+from ..templates.preparation import Doubts
 from ..templates.search import CUT_SHORT, Budget, Search
 from ..templates.text import parse
 from ..templates.tree import Template
 from .cautions import cautions
-from .members import Member
+from .members import Member, TrainingRows, group_numbers
 from .record import Model, read_model, write_model
 from .scores import constant_outputs, score_of
 from .sharding import Sharded, inputs_and_labels, last_rows, whole_groups, write_shards
@@ -133,23 +133,26 @@ def _write(path: Path, request: Request, asked: dict[str, object], root: Path, m
         raise InputError(f"--group {group} should be neither the target, nor ignored, nor the only other column")
     rng = stream(request.seed, "templates")
     hold_out = whole_groups(table, group, rng) if group else last_rows(table) if request.ordered else None
-    sharded = write_shards(table, root, request.shard_rows, rng, hold_out)
+    survey = ValueSurvey(table, list(columns))
+    sharded = write_shards(table, root, request.shard_rows, rng, hold_out, survey)
     seed = seed_from(rng)
-    doubts = cautions(sharded, table.target)
+    searched, targets = inputs_and_labels(sharded.searched)
+    of_dates = Doubts()
+    rows = TrainingRows.of(searched[list(columns)], targets, group_numbers(searched, group), of_dates)
+    doubts = [*survey.warnings("--ignore it"), *of_dates.values(), *cautions(sharded, table.target)]
     print_warnings(doubts)
 
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        template, generations, member = _template_and_member(request, sharded, list(columns), group, seed, means)
+        template, generations, member = _template_and_member(request, sharded, rows, list(columns), seed, means)
     print_warnings(notes := list(dict.fromkeys(str(each.message) for each in caught)))
-    if isinstance(member.encoding, Features):  # A date that was never seen is nothing to warn of.
-        dates = [list(columns)[position] for position in member.encoding.dates]
-        columns |= {name: TextColumn() for name in dates}
+    # A date that was never seen is nothing to warn of.
+    columns |= {list(columns)[position]: TextColumn() for position in rows.preparation.dates()}
     held_out, truth = inputs_and_labels(sharded.held_out)
     classes, metric = len(sharded.classes), metric_for(request.metric, request.role)
-    outputs = member.outputs(held_out[list(columns)], classes)
-    constant = constant_outputs(inputs_and_labels(sharded.searched)[1], classes, len(truth))
+    outputs = member.outputs(held_out[list(columns)], classes, {})
+    constant = constant_outputs(targets, classes, len(truth))
     score = Score.of(truth, outputs.argmax(axis=1)) if classes else None
-    width = member.encoding(held_out[list(columns)][:1]).shape[1]
+    width = member.encoded(held_out[list(columns)][:1], {}).shape[1]
     shard = Size(sharded.rows // sharded.shards, width, classes or 1)
     model = Model(
         request=asked,
@@ -172,27 +175,27 @@ def _write(path: Path, request: Request, asked: dict[str, object], root: Path, m
         metric=metric.name,
         score=score_of(metric, truth, outputs),
         constant_score=score_of(metric, truth, constant),
+        prepared=True,
     )
     write_model(root, model)
 
 
 def _template_and_member(
-    request: Request, sharded: Sharded, columns: list[str], group: str | None, seed: int, means: Means
+    request: Request, sharded: Sharded, rows: TrainingRows, columns: list[str], seed: int, means: Means
 ) -> tuple[Template, int, Member]:
     """With the number of generations between them. The member has been trained on the searched rows."""
-    searched, targets = inputs_and_labels(sharded.searched)
     if request.template:
         template = parse(request.template, request.role)
-        return template, 0, Member.trained(str(template), seed, searched[columns], targets)
-    examples = Examples.of(searched[columns], targets, pd.factorize(searched[group])[0] if group else None)
+        return template, 0, rows.trained(str(template), seed)
+    examples = Examples.of(rows.table, rows.targets, rows.groups)
     if examples.classes == 1 or (examples.groups is not None and not examples.groups.any()):
         raise InputError("the rows that are not held out have only one class or group, so nothing can be learned")
     metric = metric_for(request.metric, request.role)
     search = Search(examples, metric, _budget(request, sharded, means), seed, means.start, request.ordered)
-    outcome = search_with_memory(search, searched[columns], request.metadatabase, same_data=False)
+    outcome = search_with_memory(search, sharded.searched[columns], request.metadatabase, same_data=False)
     if outcome.cut_short:
         warnings.warn(CUT_SHORT, stacklevel=1)
-    return outcome.template, outcome.generations, Member(examples.features, outcome.model)
+    return outcome.template, outcome.generations, rows.member(examples.features, outcome.model)
 
 
 def _budget(request: Request, sharded: Sharded, means: Means) -> Budget:

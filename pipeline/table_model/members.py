@@ -22,12 +22,14 @@ import sklearn
 from ..common import atomic
 from ..common.terminal import MESSAGES
 from ..storage.folder import Folder
-from ..tabular import dates, encoding
+from ..tabular import dates, encoding, wild, zones
 from ..tabular.encoding import Encoding
+from ..tabular.header import column_name
 from ..templates import building
 from ..templates.blend import fitted, outputs_of
 from ..templates.deadline import fitting
 from ..templates.features import Features
+from ..templates.preparation import Doubts, Preparation, TargetScale
 from .record import Model, member_cell, read_model, shard_path
 from .sharding import read_rows
 
@@ -35,6 +37,7 @@ from .sharding import read_rows
 _TRUSTED = (
     *("onmar.pipeline.templates.", "onmar.pipeline.tabular.encoding.Encoding", f"{__name__}.Member"),
     *("sklearn.tree._tree.Tree", "sklearn.utils._bunch.Bunch", "numpy.dtype"),
+    *("onmar.pipeline.tabular.wild.Fence", "onmar.pipeline.tabular.zones.Zone"),
 )
 
 
@@ -56,16 +59,47 @@ _skops = _import_skops()
 class Member:
     encoding: Encoding | Features
     model: Any
+    preparation: Preparation | None = None
+    target_scale: TargetScale | None = None
 
-    @classmethod
-    def trained(cls, template: str, seed: int, table: pd.DataFrame, targets: np.ndarray) -> "Member":
-        with fitting():
-            return cls(*fitted(template, table, targets, seed))
+    def encoded(self, table: pd.DataFrame, doubts: Doubts) -> np.ndarray:
+        return self.encoding(self.preparation(table, doubts) if self.preparation else table)
 
-    def outputs(self, table: pd.DataFrame, classes: int) -> np.ndarray:
+    def outputs(self, table: pd.DataFrame, classes: int, doubts: Doubts) -> np.ndarray:
         """A column for each class or, in regression, one for the predicted value."""
         with fitting():
-            return outputs_of(self.model, self.encoding(table), classes).reshape(len(table), -1)
+            outputs = outputs_of(self.model, self.encoded(table, doubts), classes).reshape(len(table), -1)
+        return self.target_scale.restored(outputs) if self.target_scale else outputs
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """As a template sees them."""
+
+    table: pd.DataFrame
+    targets: np.ndarray
+    groups: np.ndarray | None
+    preparation: Preparation
+    target_scale: TargetScale | None
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, targets: np.ndarray, groups: np.ndarray | None, doubts: Doubts) -> "TrainingRows":
+        preparation = Preparation.of(table, doubts)
+        scale = TargetScale.of(targets) if targets.dtype.kind == "f" else None
+        return cls(
+            preparation(table, {}), scale.standardised(targets) if scale else targets, groups, preparation, scale
+        )
+
+    def member(self, encoding: Encoding | Features, model: Any) -> Member:
+        return Member(encoding, model, self.preparation, self.target_scale)
+
+    def trained(self, template: str, seed: int) -> Member:
+        with fitting():
+            return self.member(*fitted(template, self.table, self.targets, seed, self.groups))
+
+
+def group_numbers(table: pd.DataFrame, heading: str | None) -> np.ndarray | None:
+    return pd.factorize(table[column_name(heading)])[0] if heading else None
 
 
 def train_member(folder: Folder, shard: int, peak_memory: Callable[[], int]) -> None:
@@ -74,7 +108,7 @@ def train_member(folder: Folder, shard: int, peak_memory: Callable[[], int]) -> 
     member, held_out = _from_its_shard(root, model, shard), np.zeros(0)
     _keep(member, _path(root, shard))
     if model.shards > 1:
-        held_out = member.outputs(read_rows(shard_path(root, None))[0][list(model.columns)], len(model.classes))
+        held_out = member.outputs(read_rows(shard_path(root, None))[0][list(model.columns)], len(model.classes), {})
     result = {"cpu_seconds": time.process_time() - start, "peak_bytes": peak_memory(), "held_out": held_out.ravel()}
     with atomic.writing(folder.path("results", member_cell(shard))) as file:
         pq.write_table(pa.table({name: [value] for name, value in result.items()}), file, write_page_checksum=True)
@@ -94,7 +128,12 @@ def open_member(root: Path, model: Model, shard: int) -> Member:
 
 def _from_its_shard(root: Path, model: Model, shard: int) -> Member:
     table, targets = read_rows(shard_path(root, shard))
-    return Member.trained(model.template, model.seed + shard, table[list(model.columns)], targets)
+    inputs, seed = table[list(model.columns)], model.seed + shard
+    if not model.prepared:  # It must predict as it did when it was saved.
+        with fitting():
+            return Member(*fitted(model.template, inputs, targets, seed))
+    rows = TrainingRows.of(inputs, targets, group_numbers(table, model.request["group"]), {})
+    return rows.trained(model.template, seed)
 
 
 def _keep(member: Member, path: Path) -> None:
@@ -110,6 +149,6 @@ def _path(root: Path, shard: int) -> Path:
 def _code() -> str:
     sources = [
         *sorted(Path(building.__file__).parent.glob("*.py")),
-        *map(Path, (encoding.__file__, dates.__file__, __file__)),
+        *map(Path, (encoding.__file__, dates.__file__, wild.__file__, zones.__file__, __file__)),
     ]
     return hashlib.sha256(b"".join([sklearn.__version__.encode(), *map(Path.read_bytes, sources)])).hexdigest()[:10]

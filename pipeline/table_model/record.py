@@ -11,7 +11,9 @@ from ..experiment.cell import Cell
 from ..experiment.grid import MEMBER
 from ..tabular.schema import Schema, stored_schema
 
-FORMAT = 3  # Format 1 has no `column_details` and no `warnings`. Format 2 has no `metric` and no scores by it.
+# Format 1 has no `column_details` and no `warnings`. Format 2 has no `metric` and no scores by it.
+# Format 3 has no `prepared`, and no column of durations.
+FORMAT = 4
 LABEL = "(Class)"  # The shards' column of class numbers or quantities. No input has a capital in its name.
 
 
@@ -35,8 +37,9 @@ class Model:
     column_details: dict[str, dict[str, Any]] = field(default_factory=dict)  # Decimal marks and categories.
     warnings: list[str] = field(default_factory=list)  # That the scores are to be read with.
     metric: str = "accuracy"
-    score: float | None = None  # As `accuracy`, by that metric.
+    score: float | None = None  # As `accuracy`, by that metric. It is None if the held-out rows cannot give one.
     constant_score: float | None = None  # Of always giving the searched rows' mean, or their shares of the classes.
+    prepared: bool = False  # Whether the members have a `Preparation`, a `TargetScale` and groups.
 
     @property
     def schema(self) -> Schema:

@@ -1,21 +1,19 @@
 """A model's scores on the held-out rows."""
 
-import math
-
 import numpy as np
 
 from ..engine.application import as_probabilities
 from ..engine.metrics import Metric
 
 
-def score_of(metric: Metric, truth: np.ndarray, outputs: np.ndarray) -> float:
-    """`outputs` has a column for each class, or one for the predicted value. NaN if the rows cannot give a score."""
+def score_of(metric: Metric, truth: np.ndarray, outputs: np.ndarray) -> float | None:
+    """`outputs` has a column for each class, or one for the predicted value. None if the rows cannot give a score."""
+    if metric.name in ("roc_auc", "r2") and len(np.unique(truth)) < 2:
+        return None
     if metric.needs == "numbers":
         return float(metric.function(truth, outputs[:, 0]))
     if metric.needs == "classes":
         return float(metric.function(truth, outputs.argmax(axis=1)))
-    if metric.name == "roc_auc" and len(np.unique(truth)) < 2:
-        return math.nan
     return float(metric.function(truth, as_probabilities(outputs, (len(truth), outputs.shape[1]))))
 
 

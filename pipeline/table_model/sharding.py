@@ -19,6 +19,7 @@ from ..common.terminal import progress_bar
 from ..tabular.quantity import Quantity
 from ..tabular.schema import NumberColumn
 from ..tabular.table import LabelledTable
+from ..tabular.value_survey import ValueSurvey
 from .record import LABEL, shard_path
 
 SEARCHED_ROWS = 20_000  # Of a table that is larger than a shard.
@@ -64,7 +65,12 @@ def whole_groups(table: LabelledTable[Any], column: str, rng: np.random.Generato
 
 
 def write_shards(
-    table: LabelledTable[Any], root: Path, shard_rows: int, rng: np.random.Generator, hold_out: HoldOut | None = None
+    table: LabelledTable[Any],
+    root: Path,
+    shard_rows: int,
+    rng: np.random.Generator,
+    hold_out: HoldOut | None,
+    survey: ValueSurvey,
 ) -> Sharded:
     """Each part holds the classes in proportion. A single shard has the held-out rows too; several do not."""
     classes, sizes = _strata(table)
@@ -84,6 +90,7 @@ def write_shards(
     with ExitStack() as stack, progress_bar("splitting the rows into shards", table.rows) as advance:
         writers = [stack.enter_context(_writer(shard_path(root, shard), schema)) for shard in range(shards)]
         for batch, strata, ranks in _with_random_ranks(table, classes, sizes, rng):
+            survey.add(*inputs_and_labels(batch))
             places = ranks if hold_out else ranks - held_out_sizes[strata]
             is_held = hold_out(batch, read) if hold_out else places < 0
             searched.append(batch[~is_held & (places < searched_sizes[strata])])

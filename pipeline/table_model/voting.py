@@ -12,6 +12,7 @@ from ..common.errors import InputError
 from ..common.terminal import print_warnings, progress_bar
 from ..storage.folder import Folder
 from ..tabular.table import table_to_predict
+from ..templates.preparation import Doubts
 from ..templates.text import parse
 from ..templates.tree import is_blend
 from .members import open_member
@@ -68,20 +69,21 @@ def predictions(root: Path, model: Model, path: Path, encoding: str) -> tuple[np
         )
     table = table_to_predict(path, model.schema, encoding)
     print_warnings(table.warnings)
-    tally = Tally(table.rows, model)
+    tally, doubts = Tally(table.rows, model), Doubts()
     with tempfile.TemporaryDirectory() as scratch, progress_bar("voting", model.shards) as advance:
         # Parsing text costs more than most members' predicting, so it is done once.
         lines = {}
         for index, inputs in enumerate(table.inputs()):
             parsed = Path(scratch, str(index))
-            inputs.to_parquet(parsed, index=False)
+            inputs.to_parquet(parsed, index=True)
             lines[parsed] = inputs.index.to_numpy()
         for shard in range(model.shards):
             member = open_member(root, model, shard)
             first = 0
             for parsed in lines:
                 inputs = pd.read_parquet(parsed)
-                tally.add(member.outputs(inputs, len(model.classes)), first)
+                tally.add(member.outputs(inputs, len(model.classes), doubts), first)
                 first += len(inputs)
             advance(1)
+    print_warnings(f"{path}: {doubt}" for doubt in doubts.values())
     return np.concatenate(list(lines.values())), tally

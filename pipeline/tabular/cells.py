@@ -24,11 +24,12 @@ class Cells:
     numbers: pa.Array | None = None  # Those that the file stores as numbers, so that no decimal mark is in doubt.
     # Not None if the file declares the column to hold exact names. It may leave out names that are in use.
     declared: tuple[str, ...] | None = None
+    unit: str | None = None  # Of time, if the file stores durations. The text then counts them in it.
 
     def only(self, rows: np.ndarray) -> "Cells":
         text = None if self.text is None else self.text.filter(rows)
         numbers = None if self.numbers is None else self.numbers.filter(rows)
-        return Cells(text, numbers, self.declared)
+        return Cells(text, numbers, self.declared, self.unit)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Turns a table with categories and missing values into plain numbers.
 
-Labels never enter, so one encoding serves every inner fold. Saved estimators name this module and the class's fields.
+Labels never enter, so one encoding serves every inner fold. Older pickles name this module and the class's fields.
 """
 
 import re

@@ -70,7 +70,11 @@ class NumberSurvey:
 
     @property
     def is_numeric(self) -> bool:
-        return self.numbers >= _NUMBERS_AT_LEAST * self.values
+        return self.is_mostly(self.numbers)
+
+    def is_mostly(self, count: int) -> bool:
+        """Whether so many values of one kind make it a column of that kind."""
+        return count >= _NUMBERS_AT_LEAST * self.values
 
     @property
     def proven_mark(self) -> str | None:

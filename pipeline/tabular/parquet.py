@@ -38,4 +38,4 @@ def _cells(column: pa.Array) -> Cells:
     if pa.types.is_dictionary(column.type):
         names = column.dictionary[:_MOST_DECLARED].cast(pa.string()).drop_null()
         return Cells(text, declared=tuple(names.to_pylist()))
-    return Cells(text)
+    return Cells(text, unit=column.type.unit if pa.types.is_duration(column.type) else None)

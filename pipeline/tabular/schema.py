@@ -8,6 +8,7 @@ from typing import Any
 @dataclass(frozen=True)
 class NumberColumn:
     decimal_mark: str | None = None  # None if the training table did not show one.
+    unit: str | None = None  # Of time, if the column holds durations or times of day.
 
 
 @dataclass(frozen=True)

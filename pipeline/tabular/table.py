@@ -15,6 +15,7 @@ from ..common.formatting import count, some
 from ..config.settings import DEFAULT_ENCODING
 from .categories import CategorySurvey, category_of, read_categories, spelling_warnings
 from .cells import Batch, Cells
+from .durations import DurationSurvey, read_durations
 from .formats import read_batches
 from .header import Lacking, NoHeader, column_name
 from .numbers import LARGEST, NumberSurvey, read_numbers, refusal, settle_marks
@@ -115,6 +116,7 @@ class _InputSurvey:
         self._exact = [column_name(name) for name in text]
         self._grouping = [column_name(name) for name in groups]
         self._numbers = defaultdict[str, NumberSurvey](NumberSurvey)
+        self._durations = defaultdict[str, DurationSurvey](DurationSurvey)
         self._categories: dict[str, CategorySurvey] = {}
 
     def read(self, target: TargetSurvey | QuantitySurvey, encoding: str) -> None:
@@ -131,6 +133,8 @@ class _InputSurvey:
         if cells.declared is None and name not in self._exact and name not in self._grouping:
             numbers = self._numbers[name]
             numbers.add(cells, lines)
+            if cells.unit or not numbers.is_numeric:
+                self._durations[name].add(cells)
             if numbers.is_numeric and numbers.values:
                 survey.complete = False  # Gathering the spellings of numbers would be slow, and seldom of use.
                 return
@@ -141,7 +145,8 @@ class _InputSurvey:
         path = self._path
         if not self._categories:
             raise InputError(f"{path}: no column is left to predict {target} from")
-        numeric = {name: survey for name, survey in self._numbers.items() if survey.is_numeric}
+        timed = {name: each for name, each in self._durations.items() if self._numbers[name].is_mostly(each.durations)}
+        numeric = {name: survey for name, survey in self._numbers.items() if survey.is_numeric and name not in timed}
         cure = "correct it, empty it, or list the column in --text or text_columns"
         _refuse_words(path, numeric, f"among numbers; {cure}")
         for name, survey in self._numbers.items():
@@ -153,7 +158,10 @@ class _InputSurvey:
         marks = settle_marks(path, {**numeric, **others}, {}, self.warnings)
         columns: dict[str, NumberColumn | TextColumn] = {}
         for name, categories in self._categories.items():
-            if name in marks:
+            if name in timed:
+                columns[name] = NumberColumn(unit=timed[name].unit)
+                self.warnings += [f"{path}: {warning}" for warning in timed[name].warnings(name)]
+            elif name in marks:
                 columns[name] = NumberColumn(marks[name])
             else:
                 columns[name] = categories.settle()
@@ -169,7 +177,9 @@ class _InputSurvey:
 def table_to_predict(path: Path, columns: Schema, encoding: str = DEFAULT_ENCODING) -> Table:
     """It must have these columns, which are read as they were in training. It may have others."""
     warnings: list[str] = []
-    numbers = {name: NumberSurvey() for name, column in columns.items() if isinstance(column, NumberColumn)}
+    plain = [name for name, column in columns.items() if isinstance(column, NumberColumn) and not column.unit]
+    numbers = {name: NumberSurvey() for name in plain}
+    units: dict[str, str | None] = {}
     listed = {name: column for name, column in columns.items() if isinstance(column, TextColumn) and column.categories}
     categories = {name: CategorySurvey() for name in listed}
     rows = 0
@@ -177,6 +187,7 @@ def table_to_predict(path: Path, columns: Schema, encoding: str = DEFAULT_ENCODI
         rows += len(batch.lines)
         for name, survey in numbers.items():
             survey.add(batch.columns[name], batch.lines)
+            units[name] = batch.columns[name].unit
         for name in listed:
             categories[name].add(batch.columns[name])
     if not rows:
@@ -189,6 +200,11 @@ def table_to_predict(path: Path, columns: Schema, encoding: str = DEFAULT_ENCODI
         if isinstance(column, NumberColumn) and column.decimal_mark
     }
     marks = settle_marks(path, numbers, trained, warnings)
+    warnings += [
+        f"{path}: {name} holds durations, which are counted in {unit}. Check that this was its unit in training."
+        for name, unit in units.items()
+        if unit
+    ]
     for name, column in listed.items():
         warnings += _unseen_categories(path, name, column, categories[name])
     settled = {name: NumberColumn(marks[name]) if name in marks else column for name, column in columns.items()}
@@ -238,8 +254,11 @@ def _inputs(path: Path, batch: Batch, columns: Schema) -> pd.DataFrame:
         if isinstance(column, TextColumn):
             found[name] = pd.array(read_categories(batch.columns[name], column), "string")
             continue
-        found[name] = read_numbers(batch.columns[name], column.decimal_mark or ".")
+        if column.unit:
+            found[name] = read_durations(path, name, batch.columns[name], batch.lines, column.unit)
+        else:
+            found[name] = read_numbers(batch.columns[name], column.decimal_mark or ".")
         huge = np.abs(found[name]) > LARGEST
         if huge.any():
             raise InputError(f"{path}, line {batch.lines[huge.argmax()]}: {name} is infinite or beyond 1e100")
-    return pd.DataFrame(found, batch.lines)
+    return pd.DataFrame(found, pd.Index(batch.lines, name="line"))

@@ -11,6 +11,7 @@ from .building import Classifier, Regressor
 from .ensembles import probabilities_of
 from .features import Features, TargetEncoding
 from .grammar import Role
+from .groups import grouped
 from .text import parse
 from .tree import Node, Template, is_blend
 
@@ -45,6 +46,7 @@ class _Fold:
     encoding: TargetEncoding
     train: tuple[np.ndarray, np.ndarray]
     held_out: tuple[np.ndarray, np.ndarray]
+    groups: np.ndarray | None  # Of the training rows.
 
 
 class Folds:
@@ -66,12 +68,15 @@ class Folds:
             train, held = is_used & (fold_of != fold), is_used & (fold_of == fold)
             if not (train.any() and held.any()):  # There is a single row, or nearly so.
                 train = held = is_used
-            encoding, encoded = TargetEncoding.cross_fitted(inputs[train], targets[train], sizes, rng)
-            self.folds.append(_Fold(encoding, (encoded, targets[train]), (encoding(inputs[held]), targets[held])))
+            groups = None if examples.groups is None else examples.groups[train]
+            encoding, encoded = TargetEncoding.cross_fitted(inputs[train], targets[train], groups, sizes, rng)
+            held_out = encoding(inputs[held]), targets[held]
+            self.folds.append(_Fold(encoding, (encoded, targets[train]), held_out, groups))
 
     def member(self, template: Template, index: int) -> Any:
         fold, kind = self.folds[index], Classifier if self.classes else Regressor
-        return kind(str(template), self._seed + index).fit(*fold.train, held_out=fold.held_out)
+        with grouped(fold.train[0], fold.groups):
+            return kind(str(template), self._seed + index).fit(*fold.train, held_out=fold.held_out)
 
     def blended(self, template: Node, members: list[list[Any]]) -> "Blend":
         """`members` has, for each child of the template, its model of each fold."""
@@ -142,7 +147,9 @@ def fitted(
         examples = Examples.of(table, targets, groups)
         return examples.features, blend_of(template, examples, seed)
     encoding = Encoding.of(table)
-    return encoding, (Classifier if role == "classifier" else Regressor)(text, seed).fit(encoding(table), targets)
+    inputs, kind = encoding(table), Classifier if role == "classifier" else Regressor
+    with grouped(inputs, groups):
+        return encoding, kind(text, seed).fit(inputs, targets)
 
 
 def blend_of(template: Node, examples: Examples, seed: int) -> Blend:

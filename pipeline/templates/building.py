@@ -18,6 +18,7 @@ from ..engine.randomness import seed_from
 from . import ensembles, modern
 from .deadline import check_deadline
 from .grammar import KINDS, Role
+from .groups import inner_folds
 from .modern import HeldOut
 from .polynomials import LocalPolynomial, Polynomial
 from .text import parse
@@ -153,7 +154,7 @@ def _model(node: Node, rng: np.random.Generator, inputs: np.ndarray) -> Any:
         return [(str(index), member) for index, member in enumerate(members())]
 
     def folds() -> list[tuple[np.ndarray, np.ndarray]]:
-        fold_of = rng.permutation(rows) % INNER_FOLDS
+        fold_of = inner_folds(inputs, INNER_FOLDS, rng)
         return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in np.unique(fold_of)]
 
     builders: dict[str, Callable[[], Any]] = {

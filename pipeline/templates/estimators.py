@@ -1,12 +1,13 @@
-"""Templates as scikit-learn estimators. Each takes an array, or a DataFrame that may hold text; both may hold NaN."""
+"""Templates as scikit-learn estimators. Each takes an array, or a table that may hold text; both may hold NaN."""
 
+import math
 import numbers
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -17,10 +18,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
+from ..tabular.frames import FrameSchema, as_frame, is_table
+from ..tabular.identifiers import identifier_warning
 from .blend import Examples, blend_of, fitted
 from .deadline import fitting
 from .fitness import metric_for
 from .metadatabase import search_with_memory
+from .preparation import Doubts, Preparation, TargetScale
+from .saved import as_saved, from_saved
 from .search import CUT_SHORT, Budget, Outcome, Search
 
 MAX_SECONDS = 30 * 86400
@@ -28,7 +33,7 @@ _PREDICTED_AT_ONCE = 10_000
 
 
 def _with_inferred_types(table: pd.DataFrame) -> pd.DataFrame:
-    """A column of objects that are all numbers becomes numeric, even if pd.NA stands for those that are missing."""
+    """For an estimator without a schema. A column of objects that are all numbers, or pd.NA, becomes numeric."""
     table = table.infer_objects()
     for position in np.flatnonzero(table.dtypes == np.dtype(object)):
         column = table.iloc[:, position]
@@ -36,74 +41,125 @@ def _with_inferred_types(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
+class _Rows(NamedTuple):
+    table: pd.DataFrame
+    prepared: pd.DataFrame
+    targets: np.ndarray  # The numbers of classes, or standardised quantities.
+    groups: np.ndarray | None  # Numbers.
+    seed: int
+
+
 class _OnTables(BaseEstimator):
     random_state: Any
+    # Each is None in an estimator that was saved before pickles had a format number.
+    schema_: FrameSchema | None
+    preparation_: Preparation | None
+    target_scale_: TargetScale | None  # Also in a classifier.
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
+    def __getstate__(self) -> dict[str, Any]:
+        return as_saved(dict(vars(self)))
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        state = from_saved(saved)
+        if "model_" in state:
+            state = dict.fromkeys(["schema_", "preparation_", "target_scale_"]) | state
+        if isinstance(self, _Searching):  # One that the first release saved lacks the newer parameters.
+            state = {"ordered": False, "n_jobs": None, "scoring": "accuracy"} | state
+        super().__setstate__(state)
+
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame) and X.size:
-            return _with_inferred_types(validate_data(self, X, reset=reset, skip_check_array=True))
+            return validate_data(self, X, reset=reset, skip_check_array=True)
         return pd.DataFrame(validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan"))
 
-    def _begin(self, X: Any, y: Any, groups: Any) -> tuple[pd.DataFrame, np.ndarray, int, np.ndarray | None]:
-        """The table, the targets, a seed and the numbers of the groups."""
+    def _begin(self, X: Any, y: Any, groups: Any) -> _Rows:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        table = self._table(X, reset=True)
+        given = self._table(as_frame(X), reset=True)
         targets = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-        check_consistent_length(table, targets, groups)
+        check_consistent_length(given, targets, groups)
         numbers = None if groups is None else pd.factorize(column_or_1d(groups), use_na_sentinel=False)[0]
         if numbers is not None and not numbers.any():
             raise ValueError("groups should name at least two groups, so that one can be held out")
-        return table, self._targets(targets), int(check_random_state(self.random_state).randint(2**31)), numbers
 
-    def _targets(self, given: np.ndarray) -> np.ndarray:
+        notes: list[str] = []
+        doubts: Doubts = {}
+        self.schema_ = FrameSchema.of(given, is_table(X), notes)
+        table = self.schema_.plain(given)
+        self.preparation_, self.target_scale_ = Preparation.of(table, doubts), None
+        prepared, targets = self.preparation_(table, doubts), self._targets(targets, notes)
+        for (name, column), kind in zip(table.items(), self.schema_.kinds, strict=True):
+            if kind != "duration" and (warning := identifier_warning(name, column, "leave it out")):
+                notes.append(warning)
+        for note in [*notes, *doubts.values()]:
+            warnings.warn(note, stacklevel=4)
+        return _Rows(table, prepared, targets, numbers, int(check_random_state(self.random_state).randint(2**31)))
+
+    def _targets(self, given: np.ndarray, notes: list[str]) -> np.ndarray:
         raise NotImplementedError
 
     def _train(self, template: str, X: Any, y: Any, groups: Any) -> Self:
-        checked = self._begin(X, y, groups)
+        rows = self._begin(X, y, groups)
         with fitting():
-            self.encoding_, self.model_ = fitted(template, *checked)
+            self.encoding_, self.model_ = fitted(template, rows.prepared, rows.targets, rows.seed, rows.groups)
         return self
 
-    def _encoded_batches(self, X: Any) -> Iterator[np.ndarray]:
-        table = self._table(X, reset=False)
-        for first in range(0, len(table), _PREDICTED_AT_ONCE):
-            yield self.encoding_(table.iloc[first : first + _PREDICTED_AT_ONCE])
+    def _outputs(self, X: Any, method: str) -> np.ndarray:
+        check_is_fitted(self, "model_")
+        table, doubts = self._new_rows(X), Doubts()
+        outputs = []
+        with fitting():
+            for first in range(0, len(table), _PREDICTED_AT_ONCE):
+                batch = table.iloc[first : first + _PREDICTED_AT_ONCE]
+                prepared = self.preparation_(batch, doubts) if self.preparation_ else batch
+                outputs.append(getattr(self.model_, method)(self.encoding_(prepared)))
+        for doubt in doubts.values():
+            warnings.warn(doubt, stacklevel=3)
+        return np.concatenate(outputs)
+
+    def _new_rows(self, X: Any) -> pd.DataFrame:
+        if self.schema_ is None:
+            return _with_inferred_types(self._table(as_frame(X) if is_table(X) else X, reset=False))
+        given = self.schema_.in_order(as_frame(X)) if is_table(X) else as_frame(X)
+        return self.schema_.plain(self._table(given, reset=False))
 
 
 class _Classifying(ClassifierMixin, _OnTables):
-    def _targets(self, given: np.ndarray) -> np.ndarray:
+    def _targets(self, given: np.ndarray, notes: list[str]) -> np.ndarray:
         check_classification_targets(given)
         self.classes_, labels = np.unique(given, return_inverse=True)
         return labels
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        check_is_fitted(self, "model_")
-        with fitting():
-            return np.concatenate([self.model_.predict_proba(batch) for batch in self._encoded_batches(X)])
+        return self._outputs(X, "predict_proba")
 
     def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
+        best = self._outputs(X, "predict_proba").argmax(axis=1)
         return self.classes_[best]
 
 
 class _Regressing(RegressorMixin, _OnTables):
-    def _targets(self, given: np.ndarray) -> np.ndarray:
-        return check_array(given, ensure_2d=False, dtype=float, input_name="y")
+    def _targets(self, given: np.ndarray, notes: list[str]) -> np.ndarray:
+        if pd.isna(given).any():  # As a float, a missing duration would be a large negative number.
+            raise ValueError("Input y contains NaN or NaT; leave those rows out")
+        targets = check_array(given, ensure_2d=False, dtype=float, input_name="y")
+        self.target_scale_ = TargetScale.of(targets)
+        if warning := self.target_scale_.fence.warning("the target y", pd.Series(targets)):
+            notes.append(warning)
+        return self.target_scale_.standardised(targets)
 
     def predict(self, X: Any) -> np.ndarray:
-        check_is_fitted(self, "model_")
-        with fitting():
-            return np.concatenate([self.model_.predict(batch) for batch in self._encoded_batches(X)])
+        outputs = self._outputs(X, "predict")
+        return self.target_scale_.restored(outputs) if self.target_scale_ else outputs
 
 
 class TemplateClassifier(_Classifying):
-    """The classifier that a template's text describes. A blend keeps the rows of each of the `groups` in one fold."""
+    """The classifier that a template's text describes. Its folds and early stopping never part one of the `groups`."""
 
     def __init__(self, template: str = "Bagging{Tree}", random_state: Any = None) -> None:
         self.template = template
@@ -114,7 +170,7 @@ class TemplateClassifier(_Classifying):
 
 
 class TemplateRegressor(_Regressing):
-    """The regressor that a template's text describes. A blend keeps the rows of each of the `groups` in one fold."""
+    """The regressor that a template's text describes. Its folds and early stopping never part one of the `groups`."""
 
     def __init__(self, template: str = "Linear", random_state: Any = None) -> None:
         self.template = template
@@ -138,20 +194,24 @@ class _Searching(_OnTables):
         metric = metric_for(self.scoring, "regressor" if isinstance(self, RegressorMixin) else "classifier")
         if self.ordered and groups is not None:
             raise ValueError("rows can be held out by their groups or by their order, but not by both")
-        table, targets, seed, groups = self._begin(X, y, groups)
-        if len(targets) < 2:
+        rows = self._begin(X, y, groups)
+        if len(rows.targets) < 2:
             raise ValueError("a search needs more than one sample")
-        examples = Examples.of(table, targets, groups)
+        examples = Examples.of(rows.prepared, rows.targets, rows.groups)
         if examples.classes == 1:
             raise ValueError("the target holds one class, and a search needs two")
-        outcome = run(Search(examples, metric, budget, seed, start, self.ordered), table)
+        outcome = run(Search(examples, metric, budget, rows.seed, start, self.ordered), rows.table)
         if outcome.cut_short:
             warnings.warn(CUT_SHORT, stacklevel=3)
         self.template_, self.cv_score_, self.generations_ = str(outcome.template), outcome.score, outcome.generations
+        if self.target_scale_ and metric.name in ("rmse", "mae"):
+            self.cv_score_ *= self.target_scale_.spread
+        if math.isnan(self.cv_score_):
+            warnings.warn("cv_score_ is undefined, since all held-out rows have the same target", stacklevel=3)
         self.encoding_, self.model_ = examples.features, outcome.model
         if self.ordered:  # The search's models have not seen the latest rows.
             with fitting(), threadpool_limits(1):
-                self.model_ = blend_of(outcome.template, examples, seed)
+                self.model_ = blend_of(outcome.template, examples, rows.seed)
         return outcome
 
     def _budget(self) -> Budget:
@@ -196,10 +256,6 @@ class TemplateSearchClassifier(_Classifying, _Searching):
         self.scoring = scoring
         self.ordered = ordered
         self.n_jobs = n_jobs
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """One that the first release saved lacks the newer parameters."""
-        super().__setstate__({"scoring": "accuracy", "ordered": False, "n_jobs": None} | state)
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         run = partial(search_with_memory, folder=self.metadatabase, same_data=self.seed_from_same_data)

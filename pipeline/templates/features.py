@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..tabular.dates import date_format, date_parts
 from ..tabular.encoding import MOST_CATEGORIES, Encoding, category_names
+from .groups import random_folds
 
 _CELLS_AT_ONCE = 1_000_000
 _MOST_CODES = 100_000
@@ -20,7 +21,7 @@ _MOST_CLASSES_ENCODED = 12
 class Features:
     """No label enters it. Its last columns hold the codes of categories, for `TargetEncoding`."""
 
-    dates: dict[int, str]  # The format, by the column's position.
+    dates: dict[int, str]  # The format, by position. Only older models have any, since they lack a `Preparation`.
     texts: list[int]
     gappy: np.ndarray  # Among the numbers, those that get an indicator for a missing value.
     centres: np.ndarray
@@ -31,7 +32,7 @@ class Features:
     @classmethod
     def of(cls, table: pd.DataFrame) -> "Features":
         others = [position for position, dtype in enumerate(table.dtypes) if not pd.api.types.is_numeric_dtype(dtype)]
-        dates = {position: form for position in others if (form := date_format(table.iloc[:, position]))}
+        dates = {position: form for position in others if (form := date_format(table.iloc[:, position]).form)}
         texts = [position for position in others if position not in dates]
         codes = {}
         for position in texts:
@@ -98,9 +99,14 @@ class TargetEncoding:
 
     @classmethod
     def cross_fitted(
-        cls, inputs: np.ndarray, targets: np.ndarray, sizes: list[int], rng: np.random.Generator
+        cls,
+        inputs: np.ndarray,
+        targets: np.ndarray,
+        groups: np.ndarray | None,
+        sizes: list[int],
+        rng: np.random.Generator,
     ) -> tuple["TargetEncoding", np.ndarray]:
-        """Also gives the training rows encoded, each by other rows alone. `sizes` counts each column's codes."""
+        """Also gives the training rows encoded, each by other groups alone. `sizes` counts each column's codes."""
         if not sizes:
             return cls([]), inputs
         if targets.dtype.kind != "f":
@@ -113,7 +119,7 @@ class TargetEncoding:
         def fitted(rows: np.ndarray | slice) -> "TargetEncoding":
             return cls([_effects(each, targets[rows], size) for each, size in zip(codes[rows].T, sizes, strict=True)])
 
-        fold_of = rng.permutation(len(inputs)) % _INNER_FOLDS
+        fold_of = random_folds(len(inputs), groups, _INNER_FOLDS, rng)
         encoded = np.zeros((len(inputs), inputs.shape[1] + len(sizes) * (targets.shape[1] - 1)), np.float32)
         for fold in range(_INNER_FOLDS):
             encoded[fold_of == fold] = fitted(fold_of != fold)(inputs[fold_of == fold])

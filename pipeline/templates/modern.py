@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from ..engine.randomness import seed_from
 from .deadline import check_deadline, has_time_for_a_round
+from .groups import inner_folds
 from .tree import Node
 
 HeldOut = tuple[np.ndarray, np.ndarray]
@@ -50,7 +51,7 @@ class StopsEarly(_Model):
         self.classes = int(targets.max()) + 1 if self.classifies else 0
         inputs = inputs.astype(np.float32, copy=False)
         if held_out is None and len(targets) >= _FEWEST_TO_SPLIT:
-            tenth = np.random.default_rng(self.seed).permutation(len(targets)) % 10 == 0
+            tenth = inner_folds(inputs, 10, np.random.default_rng(self.seed)) == 0
             held_out, inputs, targets = (inputs[tenth], targets[tenth]), inputs[~tenth], targets[~tenth]
         if held_out is None or not len(held_out[1]):
             held_out = inputs, targets

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.preprocessing import StandardScaler
 
 from ...common.errors import Diverged
 from ...config.settings import Part
@@ -15,13 +14,13 @@ from ...engine.application import Application, Score
 from ...engine.randomness import seed_from
 from ...engine.space import Design
 from ...features import classification
-from ...tabular.encoding import Encoding
-from ...templates.building import Classifier, Regressor
+from ...templates.building import Classifier
 from ...templates.cost_model import Size
 from ...templates.deadline import fitting
 from ...templates.ensembles import probabilities_of
 from ...templates.fitness import stratified_order
 from ...templates.grammar import Role
+from .rows import Rows
 from .settings import TemplatesSettings
 from .space import TemplateSpace
 
@@ -34,11 +33,12 @@ _OF_ERRORS = ("rmse", "mae", "bias", "largest_error")  # In standard deviations 
 
 @dataclass(frozen=True)
 class State:
-    """The first three decide the model, so a checkpoint need not hold it."""
+    """The first four decide the model, so a checkpoint need not hold it."""
 
     stages: int = 0  # Done so far.
     template: str = ""
     seed: int = 0
+    guarded: bool = True  # See `Rows`.
     predictions: dict[Part, np.ndarray] = field(default_factory=dict)  # Kept once made.
     model: list[Any] = field(default_factory=list)  # Likewise.
 
@@ -47,14 +47,11 @@ class Templates(Application[State]):
     def __init__(self, settings: TemplatesSettings, fold: Fold, rng: np.random.Generator) -> None:
         super().__init__(settings, fold, rng)
         labels = fold.labels("train")
-        order = rng.permutation(len(labels)) if fold.is_regression else stratified_order(labels, rng)
-        table = fold.table("train")
-        self._encoding = Encoding.of(table)
+        self._order = rng.permutation(len(labels)) if fold.is_regression else stratified_order(labels, rng)
+        self._guarded = Rows(fold, self._order, guarded=True)
         self._held_out = settings.select_on
-        self._train = self._encoding(table)[order]
-        self._labels = labels[order]
-        self._inputs: dict[Part, np.ndarray] = {}
-        rows, columns = self._train.shape
+        self._labels = self._guarded.labels
+        rows, columns = self._guarded.train.shape
         fewest = _FIRST_ROWS_FOR_REGRESSION if fold.is_regression else _FIRST_ROWS_PER_CLASS * fold.classes
         first = min(rows, max(_FIRST_SHARE * rows, fewest))
         self._sizes = np.geomspace(rows, first, settings.timesteps)[::-1].round().astype(int)
@@ -108,11 +105,16 @@ class Templates(Application[State]):
         return dict(zip(_OF_ERRORS, values, strict=True))
 
     def save(self, state: State) -> dict[str, np.ndarray]:
-        return {"numbers": np.array([state.stages, state.seed]), "template": np.array(state.template)}
+        numbers = np.array([state.stages, state.seed])
+        return {"numbers": numbers, "template": np.array(state.template), "guarded": np.array(state.guarded)}
 
     def load(self, arrays: Mapping[str, np.ndarray]) -> State:
         stages, seed = arrays["numbers"].tolist()
-        return State(stages, arrays["template"].item(), seed)
+        return State(stages, arrays["template"].item(), seed, bool(arrays.get("guarded", False)))
+
+    @cached_property
+    def _unguarded(self) -> Rows:
+        return Rows(self.fold, self._order, guarded=False)
 
     def _rows(self, stage: int) -> int:
         return int(self._sizes[min(stage, len(self._sizes)) - 1])
@@ -129,21 +131,15 @@ class Templates(Application[State]):
             return np.full(examples, self._labels.mean())
         if not state.stages:
             return np.full((examples, self.fold.classes), 1 / self.fold.classes)
-        if part not in self._inputs:
-            self._inputs[part] = self._encoding(self.fold.table(part))
+        rows = self._guarded if state.guarded else self._unguarded
         with fitting():
             if not state.model:
-                state.model.append(self._fitted(state))
+                state.model.append(self._fitted(state, rows))
             if self.fold.is_regression:
-                return state.model[0].predict(self._inputs[part])
-            return probabilities_of(state.model[0], self._inputs[part], self.fold.classes)
+                return state.model[0].predict(rows.inputs(part))
+            return probabilities_of(state.model[0], rows.inputs(part), self.fold.classes)
 
-    def _fitted(self, state: State) -> Any:
-        rows = self._rows(state.stages)
-        if self.fold.is_regression:
-            # Some ensembles feed predictions to later members as inputs, which must be on the scale of the others.
-            regressor = Regressor(state.template, state.seed)
-            model = TransformedTargetRegressor(regressor, transformer=StandardScaler(), check_inverse=False)
-        else:
-            model = Classifier(state.template, state.seed)
-        return model.fit(self._train[:rows], self._labels[:rows])
+    def _fitted(self, state: State, rows: Rows) -> Any:
+        make = rows.regressor if self.fold.is_regression else Classifier
+        count = self._rows(state.stages)
+        return make(state.template, state.seed).fit(rows.train[:count], rows.labels[:count])

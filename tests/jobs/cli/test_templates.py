@@ -113,3 +113,58 @@ def test_groups_and_the_last_rows_are_held_out_as_such_and_probabilities_sum_to_
     assert list(pd.read_parquet(tmp_path / "last/held-out.parquet").income) == list(table.income[240:])
     answers = pd.read_csv(io.StringIO(onmar("templates", "predict", tmp_path / "last", file, "--probabilities")[1]))
     assert answers.shape[1] == 5 and answers.iloc[:, 3:].sum(axis=1).to_numpy() == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize("shard_rows", [1000, 100])
+def test_wild_cells_and_identifiers_are_named_and_do_no_harm(onmar, tmp_path, shard_rows):
+    table = loans(tmp_path / "clean.csv").assign(number=np.random.default_rng(0).permutation(300))
+    table.to_csv(tmp_path / "clean.csv", index=False)
+    table.assign(income=table.income.where(table.index != 200, 1e20)).to_csv(file := tmp_path / "wild.csv", index=False)
+    fit = "templates", "fit", file, "--target", "repaid", "--template", "Logistic", "--workers", 1
+    messages = onmar(*fit, "--shard-rows", shard_rows, "--out", tmp_path / "model")[2]
+    assert "income is 1e+20 on line 202" in messages and "number has a different whole number" in messages
+    assert onmar("templates", "show", tmp_path / "model")[2] == messages
+    _, answers, messages = onmar("templates", "predict", tmp_path / "model", tmp_path / "clean.csv")
+    assert (predicted(answers) == table.repaid).mean() > 0.95 and messages == ""
+    assert onmar("templates", "predict", tmp_path / "model", file)[2].count("income is 1e+20 on line 202") == 1
+
+
+def test_the_clock_is_followed_in_files_and_a_change_of_zone_is_told(onmar, tmp_path):
+    hours = np.random.default_rng(0).integers(6, 12, 200)
+
+    def table(start, zone):
+        clock = pd.Timestamp(start) + pd.to_timedelta(np.arange(200) // 4 * 24 + hours, "h")
+        return pd.DataFrame({"time": clock.tz_localize(zone), "shift": np.where(hours % 2, "odd", "even")})
+
+    table("2025-06-01", "Europe/Berlin").to_parquet(tmp_path / "summer.parquet")
+    fit = "templates", "fit", tmp_path / "summer.parquet", "--target", "shift", "--template", "Tree"
+    assert onmar(*fit, "--out", tmp_path / "model")[0] == 0
+    for zone, warnings in ("Europe/Berlin", 0), ("Asia/Tokyo", 1):
+        (new := table("2025-10-01", zone)).to_csv(tmp_path / "new.csv", index=False)
+        _, answers, messages = onmar("templates", "predict", tmp_path / "model", tmp_path / "new.csv")
+        assert list(predicted(answers)) == list(new["shift"])
+        assert messages.count("warning") == messages.count("time has times in another time zone") == warnings
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1e-12, 0), (1, 1e11)])
+def test_a_quantity_is_learned_in_any_unit(onmar, tmp_path, unit, offset):
+    table = loans(file := tmp_path / "limits.csv")
+    table.assign(limit=unit * table.income + offset).to_csv(file, index=False)
+    fit = "templates", "fit", file, "--target", "limit", "--task", "regression", "--shard-rows", 150, "--workers", 1
+    assert onmar(*fit, "--template", "GradientBoostingRegressor(rate=0.3)", "--out", tmp_path / "model")[0] == 0
+    answers = pd.read_csv(io.StringIO(onmar("templates", "predict", tmp_path / "model", file)[1])).prediction
+    assert np.std((answers - offset) / unit - table.income) < 0.3
+
+
+@pytest.mark.parametrize("shard_rows", [1000, 100])
+@pytest.mark.parametrize(
+    "how", [["roc_auc", "--template", "Tree"], ["r2", "--template", "Linear", "--task", "regression"]]
+)
+def test_a_held_out_score_that_is_undefined_is_explained(onmar, tmp_path, how, shard_rows):
+    loans(file := tmp_path / "a.csv").assign(repaid=np.arange(300) % 2 * (np.arange(300) < 200)).to_csv(
+        file, index=False
+    )
+    fit = "templates", "fit", file, "--target", "repaid", "--ordered", "--shard-rows", shard_rows, "--workers", 1
+    status, output, _ = onmar(*fit, "--out", tmp_path / "model", "--metric", *how)
+    assert status == 0 and "is undefined, since all held-out rows have the same" in output
+    assert " nan" not in output and "NaN" not in (tmp_path / "model/model.json").read_text()

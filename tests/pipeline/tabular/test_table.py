@@ -112,7 +112,7 @@ def test_a_workbook_is_read_from_the_first_sheet_that_has_the_columns(tmp_path):
     workbook.save(tmp_path / "book.xlsx")
     table = table_to_learn(tmp_path / "book.xlsx", "class")
     inputs, labels = table.whole()
-    pd.testing.assert_series_equal(inputs.a, pd.Series([1.125, 2.5, np.nan], [4, 5, 6], name="a"))
+    pd.testing.assert_series_equal(inputs.a, pd.Series([1.125, 2.5, np.nan], [4, 5, 6], name="a").rename_axis("line"))
     assert list(labels) == ["1", "2", "1"]
     assert len(table.warnings) == 1 and "only the sheet '2025' is read" in table.warnings[0]
 

@@ -53,3 +53,30 @@ def test_a_table_keeps_its_words_and_never_parts_a_group(tmp_path):
     assert list(train.town) == list(table.town.str.lower()[train.row.astype(int)])
     with pytest.raises(InputError, match="unknown column 'agee'"):
         on_loans(tmp_path, ignore_columns=["agee"])
+
+
+def after_four_steps(application, template):
+    state = application.start()
+    for _ in range(4):
+        state = application.step(state, {"template": template}, np.random.default_rng(0))
+    return state
+
+
+def test_a_wild_cell_is_named_and_flattens_its_column_only_for_a_state_that_was_saved_earlier(tmp_path, capsys):
+    table = loans(tmp_path / "loans.csv", 600)
+    table.assign(income=table.income.where(table.index % 60 > 0, 1e20)).to_csv(tmp_path / "loans.csv", index=False)
+    application = on_loans(tmp_path).application(2)
+    assert "income is 1e+20 on line 2" in capsys.readouterr().err
+    saved = application.save(after_four_steps(application, "Logistic"))
+    assert application.score(application.load(saved), "test").accuracy > 0.9
+    del saved["guarded"]
+    assert application.score(application.load(saved), "test").accuracy < 0.8
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1e-60, 0), (1e60, 0), (1, 1e11)])
+def test_a_quantity_is_learned_in_any_unit(tmp_path, unit, offset):
+    table = loans(tmp_path / "loans.csv", 600)
+    table.assign(repaid=unit * table.income + offset).to_csv(tmp_path / "loans.csv", index=False)
+    application = on_loans(tmp_path, task="regression").application(2)
+    predicted = application.predict(after_four_steps(application, "GradientBoostingRegressor(rate=0.3)"), "test")
+    assert np.std(predicted - application.fold.labels("test")) < 0.3 * unit

@@ -1,0 +1,128 @@
+"""What is done to a table before any template sees it, so that the way it is written down does not matter."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..tabular.dates import ISO, as_written, clock_format, date_parts
+from ..tabular.wild import Fence
+from ..tabular.zones import Zone
+
+Doubts = dict[str, str]  # A warning for a column, by its name.
+# Trees break ties by a target's last digits, in which two units differ. So these digits are rounded away.
+_TARGET_STEP = 2.0**-24  # Standard deviations.
+
+
+@dataclass(frozen=True)
+class Dates:
+    form: str
+    zone: Zone
+    days: Fence  # Since 1970. The other parts of a date cannot be wild.
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """It sorts the columns by name, turns dates into numbers, and tames wild values. No label enters it."""
+
+    columns: dict[int, Fence | Dates | None]  # By position, in the order of their names. None is for categories.
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, doubts: Doubts) -> "Preparation":
+        order = sorted(range(table.shape[1]), key=lambda position: _name_order(str(table.columns[position])))
+        return cls({position: _treatment(table.iloc[:, position], doubts) for position in order})
+
+    def __call__(self, table: pd.DataFrame, doubts: Doubts) -> pd.DataFrame:
+        parts = []
+        for position, treatment in self.columns.items():
+            column = table.iloc[:, position]
+            if isinstance(treatment, Fence):
+                parts.append(_tamed(column, treatment, doubts))
+            elif isinstance(treatment, Dates):
+                parts += _calendar(column, treatment, doubts)
+            else:
+                parts.append(column.array)
+        return pd.DataFrame(dict(enumerate(parts)))
+
+    def dates(self) -> list[int]:
+        return [position for position, treatment in self.columns.items() if isinstance(treatment, Dates)]
+
+
+def _name_order(name: str) -> tuple[list[str | int], str]:
+    """x2 comes before x10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))], name
+
+
+def _treatment(column: pd.Series, doubts: Doubts) -> Fence | Dates | None:
+    if pd.api.types.is_numeric_dtype(column.dtype):
+        return Fence.of(_finite(column))
+    form, doubt = clock_format(column)
+    if doubt:
+        doubts[str(column.name)] = (
+            f"{column.name} looks like dates, but is treated as categories, since {doubt}. Write them as 2024-01-31."
+        )
+    if form is None:
+        return None
+    clock, marks = as_written(column, form)
+    return Dates(form, Zone.of(column, clock, marks), Fence.of(date_parts(clock, ISO)[:, 0]))
+
+
+def _finite(column: pd.Series) -> np.ndarray:
+    values = column.to_numpy(float, na_value=np.nan)
+    if np.isinf(values).any():
+        raise ValueError(f"{column.name} holds inf; leave such a value out, as NaN")
+    return values
+
+
+def _tamed(column: pd.Series, fence: Fence, doubts: Doubts) -> np.ndarray:
+    values = _finite(column)
+    if fence.is_wild(values).any():
+        doubts.setdefault(str(column.name), str(fence.warning(column.name, pd.Series(values, column.index))))
+    return fence.tamed(values) / _scale(fence)
+
+
+def _scale(fence: Fence) -> float:
+    """Dividing by it keeps squares within the range of floats. As a power of two, it changes no digit."""
+    size = max(abs(fence.low), abs(fence.high))
+    return 2.0 ** (np.frexp(size)[1] - 1) if size else 1.0
+
+
+def _calendar(column: pd.Series, dates: Dates, doubts: Doubts) -> list[np.ndarray]:
+    clock, marks = as_written(column, dates.form)
+    days, *others = date_parts(clock, ISO).T
+    name = str(column.name)
+    if warning := dates.zone.warning(name, clock, marks):
+        doubts.setdefault(name, warning)
+    if (wild := dates.days.is_wild(days)).any():
+        doubts.setdefault(
+            name,
+            f"{name} has {clock[wild.argmax()].date()}, which is far from its usual dates, and is taken to lie just "
+            "outside them. If it is a mistake, or stands for a missing date, correct or remove it.",
+        )
+    return [dates.days.tamed(days), *others]
+
+
+@dataclass(frozen=True)
+class TargetScale:
+    """A regressor learns its target in standard deviations from the mean, and without wild values."""
+
+    fence: Fence
+    centre: float
+    spread: float
+
+    @classmethod
+    def of(cls, targets: np.ndarray) -> "TargetScale":
+        fence = Fence.of(targets)
+        size = _scale(fence)
+        scaled = fence.tamed(targets) / size
+        if fence.low == fence.high:
+            return cls(fence, fence.low, size)
+        return cls(fence, float(scaled.mean() * size), float(scaled.std() * size))
+
+    def standardised(self, targets: np.ndarray) -> np.ndarray:
+        return np.round((self.fence.tamed(targets) - self.centre) / self.spread / _TARGET_STEP) * _TARGET_STEP
+
+    def restored(self, outputs: np.ndarray) -> np.ndarray:
+        """In double precision, which a large offset needs. Some models give single."""
+        return self.centre + self.spread * outputs.astype(float)
