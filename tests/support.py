@@ -88,11 +88,22 @@ def run_in_process(file, out, *flags):
 
 
 def assert_same_scores(out, other):
-    """In all three tables, in every column but the times."""
+    """In all tables, in every column but the times."""
     pairs = [path.relative_to(other) for path in other.glob("knowledge/*/*")]
-    for table in ("results", "traces", *pairs):
+    for table in ("results", "traces", "evaluations", *pairs):
         ours, theirs = (pd.read_parquet(root / table).filter(regex="(?<!seconds)$") for root in (out, other))
         pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
+    assert_evaluations_are_counted(out)
+
+
+def assert_evaluations_are_counted(out):
+    """Each cell and each timestep has as many rows as it counts, numbered from 0."""
+    results, traces, rows = (pd.read_parquet(out / table) for table in ("results", "traces", "evaluations"))
+    cell = ["application", "dataset", "approach", "run"]
+    for table, keys in ((results, cell), (traces, [*cell, "phase", "timestep"])):
+        counted = table.set_index(keys).evaluations
+        assert rows.groupby(keys).size().to_dict() == counted[counted > 0].to_dict()
+    assert list(rows.number) == list(rows.groupby(cell).cumcount())
 
 
 def finished(out):

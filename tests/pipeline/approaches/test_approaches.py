@@ -10,6 +10,8 @@ from onmar.pipeline.approaches.offmar import prune
 from onmar.pipeline.common.errors import Diverged
 from onmar.pipeline.engine.loop import run_cell
 from onmar.pipeline.engine.progress import DivergedEntry, Entry
+from onmar.pipeline.experiment.cell import Cell
+from onmar.pipeline.storage.evaluations import evaluation_tables
 
 from support import SMALL_VIDEO, experiment, problem_of, trace_of, untimed
 
@@ -82,12 +84,21 @@ def with_other_test_labels(problem):
     return other
 
 
+def stored_evaluations(progress, problem):
+    tables = evaluation_tables(progress.record, Cell("", "", "", 0), problem.metric, with_scores=True)
+    return [row for table in tables for row in table.drop_columns("cpu_seconds").to_pylist()]
+
+
 @pytest.mark.parametrize("split", ["folds", [0.6, 0.2, 0.2]])
 @pytest.mark.parametrize("approach", APPROACHES)
-def test_test_labels_change_no_design(tmp_path, approach, split):
+def test_test_labels_change_no_design_and_no_evaluation(tmp_path, approach, split):
     top = {"theta_p_relative": 0.97, "datasets": {"digits": {"split": split}}}
     problem = problem_of(experiment(tmp_path, top=top, theta_t=1, timesteps=4, generations=1))
-    honest, shuffled = trace_of(problem, approach), trace_of(with_other_test_labels(problem), approach)
+    cells = [
+        run_cell(each, APPROACHES[approach], lambda *_: None)[0] for each in (problem, with_other_test_labels(problem))
+    ]
+    assert stored_evaluations(cells[0], problem) == stored_evaluations(cells[1], problem) != []
+    honest, shuffled = (cell.trace for cell in cells)
     assert [(row.design, row.predicted_accuracy) for row in honest] == [
         (row.design, row.predicted_accuracy) for row in shuffled
     ]
@@ -105,6 +116,7 @@ def test_test_labels_change_no_design_in_any_application(tmp_path, name):
         for each in (problem, with_other_test_labels(problem))
     )
     np.testing.assert_equal(honest.knowledge, shuffled.knowledge)  # The designs, their scores and the meta-features.
+    assert stored_evaluations(honest, problem) == stored_evaluations(shuffled, problem) != []
     assert [row.predicted_accuracy for row in honest.trace] == [row.predicted_accuracy for row in shuffled.trace]
     assert [row.test_accuracy for row in honest.trace] != [row.test_accuracy for row in shuffled.trace]
 
