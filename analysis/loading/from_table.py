@@ -1,14 +1,12 @@
 """A study of anyone's table of results, as a CSV, Parquet or Excel file."""
 
 import json
-import numbers
 import re
 import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 
 from ...pipeline.applications import APPLICATIONS
 from ...pipeline.approaches import APPROACHES
@@ -17,11 +15,10 @@ from ...pipeline.common.formatting import count, name_key, some
 from ...pipeline.config.settings import DEFAULT_ENCODING
 from ...pipeline.datasets.named import NAMED
 from ...pipeline.experiment.file import MAX_CELLS
-from ...pipeline.tabular import PARQUET_SUFFIXES
+from ...pipeline.storage.upgrades import with_scores
 from ...pipeline.tabular.categories import case_variants, spelling_warnings
-from ...pipeline.tabular.cells import StoredNumber
-from ...pipeline.tabular.header import check_header, column_name
-from ...pipeline.tabular.sheet import Sheet, read_sheet
+from ...pipeline.tabular.header import column_name
+from ...pipeline.tabular.sheet import open_sheet
 from .study import CELL, PAIR, Study, tidy
 from .table_margins import split_heading, without_margins
 from .table_metrics import TRUE, check_ranges, read_metrics
@@ -37,11 +34,7 @@ _FREE_TEXT = ("code", "cpu_model", "design", "stopped")
 
 
 def study_of_table(path: Path, encoding: str = DEFAULT_ENCODING) -> Study:
-    if path.suffix.lower() in PARQUET_SUFFIXES:
-        sheet = _read_parquet(path)
-    else:
-        with path.open("rb") as file:
-            sheet = read_sheet(file, str(path), _lacking, encoding, MAX_CELLS)
+    sheet = open_sheet(path, _lacking, encoding, MAX_CELLS)
     body = without_margins(pd.DataFrame(sheet.columns, index=sheet.lines, dtype=object))
     # A score means nothing without its metric. Beside a test_accuracy, it is then somebody's own column.
     text = body.text if "metric" in body.text else body.text.drop(columns=list(SCORES), errors="ignore")
@@ -59,7 +52,7 @@ def study_of_table(path: Path, encoding: str = DEFAULT_ENCODING) -> Study:
     _check_grid(path, results)
     if blank.any():
         gaps.append(f"{count(blank.sum(), 'row')} without a {score} left out: line {some(list(blank.index[blank]))}.")
-    results = results[~blank]
+    results = with_scores(results[~blank].dropna(axis="columns", how="all"))
     return Study(Path(path.name.removesuffix(".gz")).stem, tidy(results), gaps=gaps + _absent(results))
 
 
@@ -77,30 +70,6 @@ def _score_column(path: Path, results: pd.DataFrame) -> str:
     if "test_accuracy" in results and results.test_accuracy.notna().any():
         return "test_accuracy"
     raise InputError(f"{path}: no row has a {'test_accuracy' if 'test_accuracy' in results else 'test_score'}")
-
-
-def _read_parquet(path: Path) -> Sheet:
-    try:
-        table = pd.read_parquet(path)
-    except (OSError, ValueError, pa.ArrowException) as error:
-        raise InputError(f"{path}: this is not a whole Parquet file ({error})") from None
-    if len(table) > MAX_CELLS:
-        raise InputError(f"{path}: the table has {len(table):,} rows, and the limit is {MAX_CELLS:,}")
-    table = table.reset_index(drop=not any(table.index.names))
-    table.columns = [column_name(str(name)) for name in table.columns]
-    check_header(str(path), list(table.columns), _lacking)
-    if table.empty:
-        raise InputError(f"{path}: the table is empty")
-    cells = table.astype(object).where(table.notna(), "")
-    columns = {name: [_as_text(value) for value in column] for name, column in cells.items()}
-    declared = frozenset(table.select_dtypes("category").columns)
-    return Sheet(columns, list(range(1, len(table) + 1)), [], declared)
-
-
-def _as_text(value: object) -> str:
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        return StoredNumber(value)
-    return str(value).strip()
 
 
 def _names(path: Path, column: pd.Series, declared: bool, warnings: list[str]) -> pd.Series:

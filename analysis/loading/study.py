@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
-import numpy as np
 import pandas as pd
 
 from ...pipeline.applications import APPLICATIONS
@@ -114,10 +113,8 @@ class Study:
 
 
 def tidy(results: pd.DataFrame) -> pd.DataFrame:
-    """In one order whatever the source's, without empty columns, and with each score's metric and direction."""
+    """In one order whatever the source's, without empty columns, and with each score's direction."""
     results = results.dropna(axis="columns", how="all")
-    if "test_score" not in results:
-        results = _with_accuracy_as_score(results)
     if "higher_is_better" not in results:
         results = results.assign(higher_is_better=[METRICS[name].higher_is_better for name in results.metric])
     orders = {
@@ -130,25 +127,6 @@ def tidy(results: pd.DataFrame) -> pd.DataFrame:
         key=lambda column: column.map(orders[column.name].index) if column.name in orders else column,
         ignore_index=True,
     )
-
-
-def _with_accuracy_as_score(results: pd.DataFrame) -> pd.DataFrame:
-    """For a table of accuracies. They are the balanced ones on a dataset that asks for those and has them."""
-    balanced = pd.Series(False, results.index)
-    if {"metric", "test_balanced_accuracy"} <= set(results):
-        asked = (results.metric == "balanced_accuracy") & results.test_balanced_accuracy.notna()
-        balanced = asked.groupby([results.application, results.dataset]).transform("all")
-    results = results.assign(
-        metric=np.where(balanced, "balanced_accuracy", "accuracy"),
-        higher_is_better=True,
-        test_score=results.test_accuracy.mask(balanced, results.get("test_balanced_accuracy", np.nan)),
-    )
-    if "validation_accuracy" in results:
-        otherwise = results.get("validation_balanced_accuracy", np.nan)
-        results["validation_score"] = results.validation_accuracy.mask(balanced, otherwise)
-    if "majority_accuracy" in results:
-        results["chance_score"] = results.majority_accuracy.mask(balanced, 1 / results.get("classes", np.nan))
-    return results
 
 
 def approaches_in(results: pd.DataFrame) -> list[str]:

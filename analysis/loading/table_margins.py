@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...pipeline.common.formatting import some
 from .study import CELL
-from .table_numbers import BLANK, NUMERIC, is_number, is_unit
+from .table_numbers import BLANK, NUMERIC, is_unit, plain_numbers
 
 _NAMES = [column for column in CELL if column != "run"]
 _SUMMARY = re.compile(
@@ -46,9 +46,11 @@ def without_margins(text: pd.DataFrame) -> Body:
         text = text.iloc[1:]
 
     names = text[_NAMES].map(str.lower)
-    complete = text.run.map(is_number).astype(bool) & ~names.isin(BLANK).any(axis="columns")
+    has_run = plain_numbers(text.run).notna()
+    complete = has_run & ~names.isin(BLANK).any(axis="columns")
     last_result = max(text.index[complete], default=0)
-    margins = [line for line, row in text[~complete].iterrows() if _is_total_or_note(row, below=line > last_result)]
+    others = text[~complete].iterrows()
+    margins = [line for line, row in others if _is_total_or_note(row, has_run[line], below=line > last_result)]
     if margins:
         notes.append(f"Totals and notes are left out: line {some(margins)}.")
     return Body(text.drop(index=margins), units, notes)
@@ -60,16 +62,16 @@ def _is_nameless(row: pd.Series) -> bool:
 
 def _is_units_row(row: pd.Series) -> bool:
     """A unit may be "1", so a row with no names may have that."""
-    numbers = [row[column] for column in NUMERIC if column in row and is_number(row[column])]
-    return not numbers or (_is_nameless(row) and set(numbers) == {"1"})
+    numbers = plain_numbers(row[row.index.isin(NUMERIC)].str.strip("()")).dropna()
+    return numbers.empty or (_is_nameless(row) and set(numbers) == {1})
 
 
-def _is_total_or_note(row: pd.Series, below: bool) -> bool:
+def _is_total_or_note(row: pd.Series, has_run: bool, below: bool) -> bool:
     """`below` says that no result follows. An approach may be called "mean", so a word alone proves nothing."""
     labels = [row[column] for column in _NAMES if row[column].lower() not in BLANK]
     if _SUMMARY.search(row.run):
         return True
-    if not is_number(row.run):
+    if not has_run:
         return any(_SUMMARY.search(label) for label in labels) or (below and len(labels) <= 1)
     # The runs have been summed too.
     if labels:

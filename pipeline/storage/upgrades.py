@@ -1,5 +1,7 @@
 """The columns that format 3 added, derived for a file of an earlier format, whose metric was one of the accuracies."""
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -45,3 +47,27 @@ def upgraded(table: pa.Table, kind: Kind, metric: str) -> pa.Table:
     for name in _ADDED[kind]:
         table = table.append_column(name, columns[name])
     return table
+
+
+def with_scores(results: pd.DataFrame) -> pd.DataFrame:
+    """The same for a table of results from anywhere, which may lack any column but test_accuracy.
+
+    The scores are the balanced accuracies on a dataset that asks for those and has them.
+    """
+    if "test_score" in results:
+        return results
+    balanced = pd.Series(False, results.index)
+    if {"metric", "test_balanced_accuracy"} <= set(results):
+        asked = (results.metric == "balanced_accuracy") & results.test_balanced_accuracy.notna()
+        balanced = asked.groupby([results.application, results.dataset]).transform("all")
+    results = results.assign(
+        metric=np.where(balanced, "balanced_accuracy", "accuracy"),
+        higher_is_better=True,
+        test_score=results.test_accuracy.mask(balanced, results.get("test_balanced_accuracy", np.nan)),
+    )
+    if "validation_accuracy" in results:
+        otherwise = results.get("validation_balanced_accuracy", np.nan)
+        results["validation_score"] = results.validation_accuracy.mask(balanced, otherwise)
+    if "majority_accuracy" in results:
+        results["chance_score"] = results.majority_accuracy.mask(balanced, 1 / results.get("classes", np.nan))
+    return results

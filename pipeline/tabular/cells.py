@@ -32,6 +32,11 @@ class Cells:
         return Cells(text, numbers, self.declared, self.unit)
 
 
+def cells_of(values: Sequence[str]) -> Cells:
+    numbers = [float(value) if isinstance(value, StoredNumber) else None for value in values]
+    return Cells(pa.array(values, pa.string()), pa.array(numbers, pa.float64()))
+
+
 @dataclass(frozen=True)
 class Batch:
     lines: np.ndarray  # Where each row stands in the file.

@@ -1,6 +1,6 @@
 """A file of any format as batches of columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow as pa
@@ -8,7 +8,7 @@ import pyarrow as pa
 from ..common.errors import InputError
 from . import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, format_suffix, is_gzipped, is_table_file
 from .arff import arff_batches
-from .cells import Batch, Cells, StoredNumber, transposed
+from .cells import Batch, Cells, cells_of, transposed
 from .delimited import read_delimited
 from .header import Lacking
 from .parquet import parquet_batches
@@ -37,7 +37,7 @@ def read_batches(path: Path, lacking: Lacking, encoding: str, warnings: list[str
             header, rows = read_workbook(file, source, lacking, warnings)
         for lines, columns in transposed(rows, len(header)):
             named = zip(header, columns, strict=True)
-            yield Batch(lines, {name: _workbook_cells(values) for name, values in named if name})
+            yield Batch(lines, {name: cells_of(values) for name, values in named if name})
     else:
         with path.open("rb") as file, text_lines(file, source, encoding) as text:
             if suffix == ".arff":
@@ -51,8 +51,3 @@ def _delimited_batches(text: Iterator[str], source: str, lacking: Lacking, warni
     for lines, columns in transposed(rows, len(header)):
         named = zip(header, columns, strict=True)
         yield Batch(lines, {name: Cells(pa.array(values, pa.string())) for name, values in named if name})
-
-
-def _workbook_cells(values: Sequence[str]) -> Cells:
-    numbers = [float(value) if isinstance(value, StoredNumber) else None for value in values]
-    return Cells(pa.array(values, pa.string()), pa.array(numbers, pa.float64()))

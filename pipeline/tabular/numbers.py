@@ -155,6 +155,15 @@ def read_numbers(cells: Cells, decimal_mark: str) -> np.ndarray:
     return pc.coalesce(*parts).to_numpy(zero_copy_only=False)
 
 
+def readings(cells: Cells) -> dict[str, np.ndarray]:
+    """Each value as each decimal mark would read it. NaN is a missing value, or one that this mark cannot read."""
+    if (typed := _typed(cells)) is None:
+        return {mark: read_numbers(cells, mark) for mark in _NUMBER}
+    bare = _bare(typed)
+    fitting = {mark: pc.if_else(pa.array(_matches(bare, pattern)), typed, "") for mark, pattern in _NUMBER.items()}
+    return {mark: read_numbers(Cells(text, cells.numbers), mark) for mark, text in fitting.items()}
+
+
 def has_value(cells: Cells) -> np.ndarray:
     """Which rows are not missing, whatever the decimal mark turns out to be."""
     found = []

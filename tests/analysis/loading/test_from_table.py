@@ -61,6 +61,30 @@ def test_a_bad_table_is_refused_with_line_and_cause(tmp_path, old, new, cause):
         study(tmp_path, CLEAN.replace(old, new))
 
 
+def test_parquet_may_hold_an_index_durations_and_columns_of_any_kind(tmp_path):
+    clean = study(tmp_path, CLEAN.replace("xgb,0", "xgb,2").replace("xgb,1", "xgb,3")).results
+    table = pd.read_csv(tmp_path / "table.csv").drop(columns="run").rename_axis("run")
+    extras = {"curve": [[0.1, 0.2]] * 4, "design": [{"rate": 1}] * 4, "model": b"\xff", "day": pd.Timestamp(0)}
+    table.assign(seconds=pd.to_timedelta(table.seconds, "s"), **extras).to_parquet(tmp_path / "table.parquet")
+    pd.testing.assert_frame_equal(study_of_table(tmp_path / "table.parquet").results, clean)
+
+
+@pytest.mark.parametrize(
+    ("typed", "scores"),
+    [
+        (["1.250e-03", "2.500E+01"], [0.00125, 25]),
+        (["1.250", "0,5"], [1250, 0.5]),
+        (["1,250", "1,234,567"], [1250, 1234567]),
+        (["0.5", "0,25", "+3", "\u22121"], [0.5, 0.25, 3, -1]),
+        (["1,250%", "12'345,5"], [0.0125, 12345.5]),
+    ],
+)
+def test_the_scores_settle_their_own_decimal_mark(tmp_path, typed, scores):
+    rows = "".join(f"a;b;c;{run};gain;true;{text}\n" for run, text in enumerate(typed))
+    found = study(tmp_path, f"application;dataset;approach;run;metric;higher_is_better;test_score\n{rows}")
+    assert found.results.test_score.tolist() == scores
+
+
 def test_a_workbook_a_gzipped_file_and_another_encoding_read_as_the_clean_one(tmp_path):
     clean = study(tmp_path, CLEAN).results
     table = pd.read_csv(tmp_path / "table.csv")

@@ -63,7 +63,7 @@ def methods_of(tmp_path):
     def paragraph(finished=lambda cell: True, **keys):
         planned = experiment_of({"runs": 2} | keys, "test", tmp_path)
         write_manifest(Folder(tmp_path), Manifest(planned, planned.all_setups(), {}))
-        results = pd.DataFrame(filter(finished, planned.cells())).assign(test_accuracy=0.5)
+        results = pd.DataFrame(filter(finished, planned.cells())).assign(test_score=0.5, metric="accuracy")
         return methods(Study("test", tidy(results), manifest=read_manifest(Folder(tmp_path))), [])
 
     return paragraph

@@ -25,9 +25,8 @@ def study_of(levels, rng, runs=30, datasets=1, seconds=None, spread=0.02):
         for name, level in levels.items()
         for run in range(runs)
     ]
-    return Study(
-        "x", tidy(pd.DataFrame(rows, columns=["application", "dataset", "approach", "run", "test_accuracy", "seconds"]))
-    )
+    columns = ["application", "dataset", "approach", "run", "test_score", "seconds"]
+    return Study("x", tidy(pd.DataFrame(rows, columns=columns).assign(metric="accuracy")))
 
 
 @pytest.mark.parametrize(("runs", "digits"), [(5, 9), (5, 2), (9, 2), (30, 9), (60, 2)])
