@@ -81,7 +81,8 @@ class Study:
         """
         if not self.has("budget"):
             return []
-        return approaches_in(rows[rows.budget.notna() & (rows.application != "stream")])
+        over_time = [name for name, each in APPLICATIONS.items() if not each.splitter.holds_out_test]
+        return approaches_in(rows[rows.budget.notna() & ~rows.application.isin(over_time)])
 
     @property
     def cost(self) -> str | None:

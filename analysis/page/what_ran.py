@@ -15,12 +15,6 @@ from ...pipeline.experiment.grid import Experiment, Setup
 from ..loading.study import PAIR, Study
 from .settings_used import DATA_KEYS, SEARCH_KEYS, Settings, flattened, settings_given, settings_used
 
-_SPLITS = {
-    "folds": "split at random into 30% for training, 10% for validation and 10% for testing",
-    "given": "split into the parts that their source gives, or with a tenth of the training part for validation if "
-    "the source gives no such part",
-    "ordered": "split in the order of their rows into 60% for training, 20% for validation and 20% for testing",
-}
 # Any other key is written as in the experiment file.
 _PHRASES = {
     "timesteps": lambda value: count(value, "timestep"),
@@ -66,7 +60,8 @@ def what_ran(study: Study, experiment: Experiment) -> Iterator[str]:
     for pair, theirs in by_pair.items():
         setup = experiment.setups[pair]
         shared = _shared(setup, theirs)
-        sentences = (_how_data_was_used(setup, shared), *_who_had_what(shared, theirs))
+        how_data_was_used = setup.splitter.describe(setup.metric.title, shared.get("select_on"))
+        sentences = (how_data_was_used, *_who_had_what(shared, theirs))
         alike[setup.application, sentences].append(_dataset(setup, shared))
     for (application, sentences), datasets in alike.items():
         yield f"The application {application} ran on {listed(datasets)}."
@@ -74,7 +69,7 @@ def what_ran(study: Study, experiment: Experiment) -> Iterator[str]:
     for name in filter(experiment.variants.__contains__, study.approaches):
         yield _variant(experiment, [runs for runs in everything if runs.name == name])
     yield from _sources(everything)
-    yield from _reported_states([runs for runs in everything if not runs.setup.settings.in_time_order])
+    yield from _reported_states([runs for runs in everything if runs.setup.splitter.holds_out_test])
     yield f"Runs with the same number had the same data, and the random seed was {everything[0].setup.seed}."
 
 
@@ -108,26 +103,8 @@ def _dataset(setup: Setup, shared: Settings) -> str:
     keys = [key for key in shared if key in DATA_KEYS - {"limit", "split"}]
     details = [_assignment(key, shared[key]) for key in keys]
     if limit := setup.data.limit:
-        is_stream = setup.settings.in_time_order
-        details.insert(0, f"at most the first {limit:,} rows" if is_stream else f"at most {limit:,} examples")
+        details.insert(0, setup.splitter.describe_limit(limit))
     return f"{setup.dataset} ({', '.join(details)})" if details else setup.dataset
-
-
-def _how_data_was_used(setup: Setup, shared: Settings) -> str:
-    chosen = f"Designs were chosen by {setup.metric.title}"
-    if setup.settings.in_time_order:
-        return (
-            "The rows came in their order, one window at each timestep, and each row was predicted before it was "
-            f"learned. {chosen} on the latest window whose labels were known."
-        )
-    split = setup.data.split
-    if isinstance(split, str):
-        how = _SPLITS[split]
-    else:
-        train, validation, test = (f"{100 * share:.4g}%" for share in split)
-        how = f"split at random into {train} for training, {validation} for validation and {test} for testing"
-    where = f" on the {shared['select_on']} part" if "select_on" in shared else ""
-    return f"The examples were {how}. {chosen}{where}."
 
 
 def _who_had_what(shared: Settings, theirs: Sequence[_Runs]) -> Iterator[str]:

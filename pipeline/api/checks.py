@@ -80,7 +80,7 @@ def check_application(problem: Problem) -> None:
     application = build()
     _require(hasattr(application, "space"), "it has no `space`")
     _check_space(application.space)
-    if settings.in_time_order:  # The other checks assume fixed parts, and no plug-in is of this kind.
+    if not problem.setup.splitter.holds_out_test:  # The other checks assume that. It is so for every plug-in.
         return
     state = application.start()
     names = tuple(application.feature_names)

@@ -15,6 +15,7 @@ from ..common.terminal import MESSAGES
 from ..datasets.splits import Fold
 from ..engine.application import measured
 from ..experiment.cell import Cell
+from ..experiment.grid import Setup
 from ..experiment.problem import Problem, extracted_here
 from ..storage.checkpoint import Checkpoint, read_checkpoint
 from ..storage.folder import Folder
@@ -54,9 +55,13 @@ def own_copy(array: np.ndarray) -> np.ndarray:
     return array.copy()
 
 
+def check_can_predict(setup: Setup) -> None:
+    if why := getattr(setup.builder(), "why_no_predictions", None):  # A builder may be a function.
+        raise InputError(why)
+
+
 def read_kept(folder: Folder, manifest: Manifest, cell: Cell) -> Checkpoint:
-    if manifest.setup_of(cell).settings.in_time_order:
-        raise InputError("a stream's model goes on learning from new labels; use StreamClassifier or StreamRegressor")
+    check_can_predict(manifest.setup_of(cell))
     path = folder.path("models", cell)
     again = f"runs again, with the same scores, once you delete {folder.path('results', cell)}"
     try:

@@ -26,7 +26,7 @@ from ..storage.checkpoint import Checkpoint, plain_arrays
 from ..storage.preparation import check_extras, prepare_pair
 from ..storage.tables import summarise
 from .new_files import INPUTS
-from .predict import Kept
+from .predict import Kept, check_can_predict
 
 _OWN = "own"  # The name of whatever is given as an object, a path or arrays.
 
@@ -43,8 +43,7 @@ class Run:
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         """A class or a number for each example, which has the shape and type of those that were trained on."""
         dataset, inputs = self._kept.problem.dataset, _as_examples(inputs)
-        if self._kept.setup.settings.in_time_order:
-            raise InputError("a stream's model goes on learning; use StreamClassifier or StreamRegressor")
+        check_can_predict(self._kept.setup)
         if dataset.extracted or any((words_of(dataset) or {}).values()):
             raise InputError("this model reads files; keep it in an experiment, and use `onmar apply`")
         if inputs.shape[1:] != dataset.inputs.shape[1:] or inputs.dtype != dataset.inputs.dtype:
@@ -90,6 +89,7 @@ def run_once(
             problem = extracted_here(setup, prepared, run)
             classes = np.array(problem.dataset.class_names)
         chosen = experiment.approach(experiment.approaches[0])
+        problem.check_metric(chosen.folds)
         progress, built = run_cell(problem, chosen, lambda *_: None)
     result = summarise(problem, chosen, Checkpoint.here(progress, None))
     kept = Kept(problem, plain_arrays(built, progress.state))

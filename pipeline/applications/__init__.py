@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from ..config.settings import ApplicationSettings, Medium
+from ..datasets.splits import Splitter
+from ..datasets.windows import InWindows
 from .clustering.settings import ClusteringSettings
 from .cnn.settings import CnnSettings
 from .stream.settings import StreamSettings
@@ -17,6 +19,7 @@ class Registered:
     module: str
     name: str  # Of its class in that module, or of a function that makes one.
     probabilities: bool = True  # Whether that class has `predict_proba`, which planning must know without importing it.
+    splitter: type[Splitter] = Splitter
 
 
 APPLICATIONS = {
@@ -26,5 +29,5 @@ APPLICATIONS = {
     "cnn": Registered(CnnSettings, ("images",), f"{__name__}.cnn.kinds", "build"),
     "video": Registered(VideoSettings, ("clips",), f"{__name__}.video.application", "Video"),
     "templates": Registered(TemplatesSettings, ("images", "tables"), f"{__name__}.templates.application", "Templates"),
-    "stream": Registered(StreamSettings, ("tables",), f"{__name__}.stream.application", "Stream"),
+    "stream": Registered(StreamSettings, ("tables",), f"{__name__}.stream.application", "Stream", splitter=InWindows),
 }

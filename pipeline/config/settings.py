@@ -3,7 +3,7 @@
 import codecs
 import re
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
@@ -63,8 +63,6 @@ class ApplicationSettings(Method):
     population: int = Field(70, ge=2, le=10_000)
     generations: int = Field(50, ge=1, le=10_000)
     theta_t: int | None = Field(None, ge=0)
-    # Whether each timestep brings new rows, in place of a split into train, validation and test.
-    in_time_order: ClassVar[bool] = False
 
     @model_validator(mode="after")
     def _gate_within_the_run(self) -> Self:

@@ -2,25 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from ..common.errors import InputError
 from ..common.formatting import count, some
-from ..config.settings import Part, Split
+from ..config.settings import ApplicationSettings, Part, Split
 from .assignment import by_groups, by_shares, in_order, round_a_cycle
 from .cache import Dataset
 from .parts import PARTS, TEST, TRAIN, USUAL_SHARES, VALIDATION
+from .sampling import draw_sample
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # A subset is one part of one fold: 0 and 1 are the trains, 2 and 3 the validations, 4 and 5 the tests.
 _SUBSET_CYCLE = np.array([0, 1, 2, 3, 0, 1, 4, 5, 0, 1])
-_SMALLEST_WINDOW = 10
 _WITH_A_VALIDATION_TENTH = (0.9, 0.1)
+_DESCRIPTIONS = {
+    "folds": "split at random into 30% for training, 10% for validation and 10% for testing",
+    "given": "split into the parts that their source gives, or with a tenth of the training part for validation if "
+    "the source gives no such part",
+    "ordered": "split in the order of their rows into 60% for training, 20% for validation and 20% for testing",
+}
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,62 @@ class Fold:
         return float(self.targets("test")[:, self.targets("train").sum(axis=0).argmax()].mean())
 
 
+@dataclass(frozen=True)
+class Splitter:
+    """Draws, checks and describes a split into fixed parts. An application may be registered with a subclass."""
+
+    split: Split
+    settings: ApplicationSettings
+
+    holds_out_test: ClassVar[bool] = True  # Whether every timestep has the same test rows, which are never learned.
+    why_no_first_fold: ClassVar[str | None] = None  # It follows the application's name in a message.
+
+    @property
+    def prepared_as(self) -> Split:
+        """The split that the dataset is read and cached for."""
+        return self.split
+
+    def fault(self) -> str | None:
+        """Why it does not go with the settings."""
+        return None
+
+    def sample(self, dataset: Dataset, limit: int | None, rng: np.random.Generator) -> np.ndarray:
+        return draw_sample(dataset, limit, rng, self.split)
+
+    def folds(self, dataset: Dataset, sample: np.ndarray, rng: np.random.Generator) -> dict[int, Fold]:
+        return dict(enumerate(draw_folds(dataset, sample, rng, self.split), start=1))
+
+    def check_labels_vary(self, fold: Fold, number: int) -> None:
+        """For a metric that is undefined where all labels are the same."""
+        for part in PARTS[VALIDATION:]:
+            labels = fold.labels(part)
+            if not all_alike(labels):
+                continue
+            label = f"{labels[0]:g}" if fold.is_regression else repr(fold.dataset.class_names[labels[0]])
+            where = f"the {part} part" if number == 2 else f"the {part} part of OffMAR's first phase"
+            raise InputError(
+                f"{self.settings.metric} needs labels that differ, and all of {where} has the label {label}. Use "
+                "another metric, or other parts, such as the random ones of split = [0.6, 0.2, 0.2]"
+            )
+
+    def describe_limit(self, limit: int) -> str:
+        return f"at most {limit:,} examples"
+
+    def describe(self, metric: str, select_on: str | None) -> str:
+        """For a report's Methods."""
+        if isinstance(self.split, str):
+            how = _DESCRIPTIONS[self.split]
+        else:
+            train, validation, test = (f"{100 * share:.4g}%" for share in self.split)
+            how = f"split at random into {train} for training, {validation} for validation and {test} for testing"
+        where = f" on the {select_on} part" if select_on else ""
+        return f"The examples were {how}. Designs were chosen by {metric}{where}."
+
+
+def all_alike(labels: np.ndarray) -> bool:
+    return bool(np.all(labels == labels[0]))
+
+
 def draw_folds(
     dataset: Dataset, sample: np.ndarray, rng: np.random.Generator, split: Split = "folds"
 ) -> tuple[Fold, Fold]:
@@ -76,21 +137,6 @@ def draw_folds(
     else:
         first_parts = _drawn(dataset, rest, USUAL_SHARES, 0, rng)
     return _fold(dataset, rest, first_parts), second
-
-
-def windows(rows: int, timesteps: int) -> list[range]:
-    """Of a stream. The first one is only learned from, and each later one is a timestep's test."""
-    if rows < _SMALLEST_WINDOW * (timesteps + 1):
-        raise InputError(
-            f"its {rows:,} rows are too few for timesteps = {timesteps}, since a window needs {_SMALLEST_WINDOW} rows"
-        )
-    return [range(*ends) for ends in pairwise(rows * index // (timesteps + 1) for index in range(timesteps + 2))]
-
-
-def fold_in_time_order(dataset: Dataset, sample: np.ndarray, timesteps: int) -> Fold:
-    """Its validation part is that of the last timestep, which was the test of the one before."""
-    found = windows(len(sample), timesteps)
-    return Fold(dataset, {"train": sample[found[0]], "validation": sample[found[-2]], "test": sample[found[1].start :]})
 
 
 def _halves(dataset: Dataset, sample: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -38,6 +38,7 @@ class Application(ABC, Generic[State]):
 
     space: DesignSpace
     feature_names: tuple[str, ...] = ()
+    why_no_predictions: str | None = None  # If a finished cell cannot be applied to new examples.
 
     def __init__(self, settings: ApplicationSettings, fold: Fold, rng: np.random.Generator) -> None:
         self.fold = fold

@@ -105,6 +105,10 @@ class Approach:
     extra: str | None = None  # A library that it needs, which is also the name of onmar's extra that installs it.
 
     @property
+    def folds(self) -> list[int]:
+        return [phase.fold for phase in self.phases]
+
+    @property
     def learns(self) -> bool:
         return any(phase.meta_features for phase in self.phases)
 

@@ -51,6 +51,7 @@ class Metric(Scale):
     needs: Needs
     function: Callable[[np.ndarray, np.ndarray], float]  # Of the truth and the predictions.
     bounds: tuple[float, float] = (-math.inf, math.inf)
+    when_alike: float | None = None  # If it is undefined where all labels are the same: the score of no skill.
 
 
 def _scikit_learn(name: str, **options: Any) -> Callable[[np.ndarray, np.ndarray], float]:
@@ -82,10 +83,10 @@ METRICS = {
         ),
         Metric("f1_macro", "macro F1", True, "classes", _scikit_learn("f1_score", average="macro"), _SHARE),
         Metric("log_loss", "log loss", False, "probabilities", _log_loss, _LOSS),
-        Metric("roc_auc", "ROC AUC", True, "probabilities", _roc_auc, _SHARE),
+        Metric("roc_auc", "ROC AUC", True, "probabilities", _roc_auc, _SHARE, when_alike=0.5),
         Metric("rmse", "RMSE", False, "numbers", _scikit_learn("root_mean_squared_error"), _LOSS),
         Metric("mae", "MAE", False, "numbers", _scikit_learn("mean_absolute_error"), _LOSS),
-        Metric("r2", "R²", True, "numbers", _scikit_learn("r2_score"), (-math.inf, 1.0)),
+        Metric("r2", "R²", True, "numbers", _scikit_learn("r2_score"), (-math.inf, 1.0), when_alike=0.0),
     )
 }
 

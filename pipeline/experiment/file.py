@@ -134,10 +134,11 @@ def experiment_of(keys: dict[str, Any], source: Path | str, folder: Path) -> Exp
         own_runs={name: theirs for name, theirs in runs.items() if theirs != file.runs},
     )
     for cell in experiment.first_runs():
-        if experiment.setup_of(cell).settings.in_time_order and len(experiment.approach(cell.approach).phases) > 1:
+        why = experiment.setup_of(cell).splitter.why_no_first_fold
+        if why and 1 in experiment.approach(cell.approach).folds:
             raise InputError(
-                f"{source}: {cell.approach} first runs on other data, so it cannot run {cell.application}, whose rows "
-                "come only once. List the approaches that you want in `approaches`."
+                f"{source}: {cell.approach} first runs on other data, so it cannot run {cell.application}, {why}. "
+                "List the approaches that you want in `approaches`."
             )
     cells = sum(map(experiment.runs_of, experiment.first_runs()))
     if cells > MAX_CELLS:
@@ -212,12 +213,11 @@ def _setup(
     dataset = dataset.model_copy(update={"task": task}) if task else dataset
     if not {"image_size", "largest_size"} & dataset.model_fields_set:
         dataset = dataset.model_copy(update={"largest_size": settings.largest_image_size()})
-    if settings.in_time_order and dataset.split == "ordered":  # It needs no parts, and a class may first come late.
-        dataset = dataset.model_copy(update={"split": "folds"})
     levels = NAMED[name].method if name in NAMED else Method(), file, settings, dataset
     method = _most_specific(*map(_given, levels), of_variant)
     plugin = file.plugins.applications.get(application)
     setup = Setup(file.seed, application, name, settings, dataset.beside(folder), plugin)
+    setup = replace(setup, data=setup.data.model_copy(update={"split": setup.splitter.prepared_as}))
     if name in NAMED and NAMED[name].medium not in setup.media:
         needed = " or ".join(setup.media)
         raise InputError(f"{where}: {application} needs {needed}, and {name} holds {NAMED[name].medium}")

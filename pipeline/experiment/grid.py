@@ -11,6 +11,7 @@ from ..common.errors import InputError
 from ..config.plugins import MetricPlugin, Plugin, Plugins
 from ..config.settings import ApplicationSettings, DatasetSettings, Medium, Method, PluginSettings
 from ..datasets.named import NAMED
+from ..datasets.splits import Splitter
 from ..engine.application import Application
 from ..engine.approach import Approach
 from ..engine.metrics import METRICS, Metric, own_metric
@@ -57,6 +58,11 @@ class Setup:
         else:
             is_table = self.dataset in NAMED and NAMED[self.dataset].medium == "tables"
         return "tables" if is_table and "tables" in self.media else self.media[0]
+
+    @property
+    def splitter(self) -> Splitter:
+        kind = Splitter if self.plugin else APPLICATIONS[self.application].splitter
+        return kind(self.data.split, self.settings)
 
     def builder(self) -> Callable[..., Application[Any]]:
         if not self.plugin:

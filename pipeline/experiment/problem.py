@@ -1,5 +1,6 @@
 """One run of one application on one dataset: its folds and its random streams. No approach enters either."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -11,9 +12,8 @@ import numpy as np
 from ..backbones import BackboneSettings
 from ..backbones.extraction import Extraction
 from ..config.settings import ApplicationSettings
-from ..datasets.cache import Dataset, in_use, open_prepared
-from ..datasets.sampling import draw_sample
-from ..datasets.splits import Fold, draw_folds, fold_in_time_order
+from ..datasets.cache import Dataset, open_prepared
+from ..datasets.splits import Fold
 from ..engine.application import Application
 from ..engine.metrics import Metric
 from ..engine.randomness import stream
@@ -55,9 +55,13 @@ class Problem:
     @cached_property
     def folds(self) -> dict[int, Fold]:
         """By number: 1 for OffMAR's first phase, 2 for all that is reported."""
-        if self.settings.in_time_order:
-            return {2: fold_in_time_order(self.dataset, self.sample, self.settings.timesteps)}
-        return dict(enumerate(draw_folds(self.dataset, self.sample, self.rng("folds"), self.setup.data.split), start=1))
+        return self.setup.splitter.folds(self.dataset, self.sample, self.rng("folds"))
+
+    def check_metric(self, folds: Iterable[int]) -> None:
+        """Refuses those folds if the metric cannot score them."""
+        if self.metric.when_alike is not None:
+            for number in folds:
+                self.setup.splitter.check_labels_vary(self.folds[number], number)
 
     def application(self, fold: int) -> Application[Any]:
         return self.setup.builder()(self.setup.settings, self.folds[fold], self.rng(fold, "setup"))
@@ -70,9 +74,7 @@ def application_on(setup: Setup, run: int, fold: Fold) -> Application[Any]:
 
 def _sample(setup: Setup, dataset: Dataset) -> np.ndarray:
     """The same in every run and application."""
-    if setup.settings.in_time_order:
-        return np.flatnonzero(in_use(dataset.labels))[: setup.data.limit]
-    return draw_sample(dataset, setup.data.limit, stream(setup.seed, setup.dataset, "limit"), setup.data.split)
+    return setup.splitter.sample(dataset, setup.data.limit, stream(setup.seed, setup.dataset, "limit"))
 
 
 def extraction_of(setup: Setup, prepared: Prepared) -> Extraction | None:

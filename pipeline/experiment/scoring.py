@@ -45,10 +45,8 @@ def _fault(setup: Setup) -> str | None:
         return f"{metric.name} needs probabilities, and {setup.application} gives none"
     if metric.is_share and settings.theta_p_relative is None and not 0 <= settings.theta_p <= _HIGHEST_THRESHOLD:
         return f"theta_p = {settings.theta_p:g} is in the units of {metric.name}, which lies between 0 and 1"
-    if settings.in_time_order and setup.data.split != "folds":
-        return 'a stream is read in the order of its rows, so leave out split or set it to "ordered"'
-    if settings.in_time_order and settings.select_on == "test":
-        return 'select_on = "test" would choose a design by labels that have not yet arrived'
+    if fault := setup.splitter.fault():
+        return fault
     if settings.most_evaluations < settings.timesteps:
         return f"budget = {settings.budget} is below timesteps = {settings.timesteps}, and each step is an evaluation"
     return None

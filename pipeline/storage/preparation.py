@@ -63,6 +63,7 @@ def prepare_downloaded(experiment: Experiment, known: Mapping[str, Prepared]) ->
                 by_inputs[inputs] = prepare_pair(setup, known.get(name), quiet=not is_new)
             prepared[name] = by_inputs[inputs]
             announced.add(setup.dataset)
+            _check_metric(experiment, name, setup, prepared[name])
         except InputError as error:
             complaints.append(str(error))
     try:
@@ -72,6 +73,17 @@ def prepare_downloaded(experiment: Experiment, known: Mapping[str, Prepared]) ->
     if complaints:  # All at once, since each may take the user a day to put right.
         raise InputError("\n".join(dict.fromkeys(complaints)))
     return Manifest(experiment, experiment.all_setups(), prepared, digests)
+
+
+def _check_metric(experiment: Experiment, name: str, setup: Setup, prepared: Prepared) -> None:
+    """Apart from `prepare_pair`, since it depends on the approaches."""
+    cells = [cell for cell in experiment.first_runs() if experiment.setup_name(cell) == name]
+    folds = {fold for cell in cells for fold in experiment.approach(cell.approach).folds}
+    problem = Problem(setup, open_prepared(Path(prepared.folder), prepared.fingerprint), 0)
+    try:
+        problem.check_metric(sorted(folds, reverse=True))
+    except InputError as error:
+        raise InputError(f"dataset {setup.dataset}: {error}") from None
 
 
 def inputs_of(setup: Setup) -> list[object]:

@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...config.settings import Part
-from ...datasets.splits import Fold, windows
+from ...datasets.splits import Fold
 from ...datasets.tables import as_table
+from ...datasets.windows import windows
 from ...engine.application import Application, Score
 from ...engine.metrics import Metric
 from ...engine.randomness import seed_from
@@ -43,6 +44,7 @@ class State:
 class Stream(Application[State]):
     space = SPACE
     feature_names = ("held_out_error", "label_change", "input_shift")
+    why_no_predictions = "a stream's model goes on learning from new labels; use StreamClassifier or StreamRegressor"
 
     def __init__(self, settings: StreamSettings, fold: Fold, rng: np.random.Generator) -> None:
         super().__init__(settings, fold, rng)

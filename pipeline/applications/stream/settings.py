@@ -1,7 +1,5 @@
 """`[applications.stream]`."""
 
-from typing import ClassVar
-
 from pydantic import Field
 
 from ...config.settings import GAMBLING, ApplicationSettings, RuleOptions
@@ -11,8 +9,6 @@ class StreamSettings(ApplicationSettings):
     timesteps: int = Field(40, ge=2, le=10_000)
     population: int = Field(6, ge=2, le=10_000)
     generations: int = Field(2, ge=1, le=10_000)
-
-    in_time_order: ClassVar[bool] = True
 
     def rule_options(self) -> RuleOptions:
         return GAMBLING

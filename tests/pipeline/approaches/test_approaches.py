@@ -105,7 +105,7 @@ def test_test_labels_change_no_design_and_no_evaluation(tmp_path, approach, spli
     assert shuffled[-1].test_accuracy < 0.25 and course(honest) != course(shuffled)
 
 
-@pytest.mark.parametrize("name", [name for name, each in APPLICATIONS.items() if not each.settings.in_time_order])
+@pytest.mark.parametrize("name", [name for name, each in APPLICATIONS.items() if each.splitter.holds_out_test])
 def test_test_labels_change_no_design_in_any_application(tmp_path, name):
     small = {"cnn": {"multiply_adds_per_pixel": 500}, "video": SMALL_VIDEO, "templates": {"fit_seconds": 0.05}}
     top = {"datasets": {"digits": {"limit": 400}}, "landscape_points": 50, "theta_p_relative": 0.97}
