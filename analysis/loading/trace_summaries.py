@@ -67,7 +67,7 @@ def summarise_traces(traces: pd.DataFrame, metric: Metric, select_on: pd.Series,
 
 def _at_best_on_validation(traces: pd.DataFrame, metric: Metric) -> pd.Series:
     """A tie goes to the later timestep, as with a budget. A stream's timesteps score different rows, so it has none."""
-    comparable = traces[traces.window_score.isna() & traces.validation_score.notna()]
+    comparable = traces[traces.validation_score.notna() & traces.window_score.isna().all()]
     ordered = comparable.assign(signed=metric.signed(comparable.validation_score)).sort_values(["signed", "timestep"])
     return ordered.drop_duplicates(["approach", "run"], keep="last").set_index(["approach", "run"]).test_score
 

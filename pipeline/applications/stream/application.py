@@ -11,16 +11,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...config.settings import Part
-from ...datasets.splits import Fold
+from ...datasets.splits import Fold, all_alike
 from ...datasets.tables import as_table
 from ...datasets.windows import windows
 from ...engine.application import Application, Score
 from ...engine.metrics import Metric
 from ...engine.randomness import seed_from
 from ...engine.space import Design, design_text
-from .columns import Columns
+from .columns import Columns, Inputs
 from .ensemble import SPACE, Ensemble, Replay, effective
-from .history import VALUES, History, padded
+from .history import VALUES, History
+from .normaliser import Normaliser
+from .online import learned_row
 from .settings import StreamSettings
 
 Path = tuple[tuple[int, str], ...]  # Windows in a row, each with the text of the design that it was learned under.
@@ -53,11 +55,19 @@ class Stream(Application[State]):
         self._labels = fold.dataset.labels[rows]
         self._seed = seed_from(rng)
         self._history = History(len(rows), fold.is_regression)
+        self._target = Normaliser(is_target=True)
+        # The learners number the classes as they arrive, so they know nothing of those that are still to come.
+        self._classes = list(dict.fromkeys(() if fold.is_regression else self._labels.tolist()))
         columns = Columns()
         for window in self._windows:
             table = as_table(fold.dataset, np.asarray(fold.dataset.inputs[rows[window]]))
-            for row, label in zip(table.to_dict("records"), self._labels[window].tolist(), strict=True):
-                self._history.add(self._history.new_row(columns.encode(row)), label)
+            for record, label in zip(table.to_dict("records"), self._labels[window].tolist(), strict=True):
+                inputs = Inputs.of(record)
+                row = learned_row(columns, self._history, inputs, self._history.new_row(*columns.encode(inputs)))
+                if fold.is_regression:
+                    self._history.add(row, self._target.learned_target(label, self._history.last_label))
+                else:
+                    self._history.add(row, self._classes.index(label))
         self._replays: dict[tuple[Path, int], Replay] = {}
         self._outcomes: dict[Path, tuple[Ensemble, np.ndarray]] = {}
 
@@ -89,11 +99,16 @@ class Stream(Application[State]):
 
     def measure(self, state: State, part: Part, metric: Metric) -> float:
         predict = self.predict_proba if metric.needs == "probabilities" else self.predict
-        return metric.function(self._labels[self._rows(state, part)], predict(state, part))
+        truth = self._labels[self._rows(state, part)]
+        if metric.when_alike is not None and all_alike(truth):
+            return metric.when_alike  # These rows cannot tell one design from another.
+        return metric.function(truth, predict(state, part))
 
-    def window_scores(self, state: State, metric: Metric) -> tuple[float, float | None]:
+    def window_scores(self, state: State, metric: Metric) -> tuple[float | None, float | None]:
         window = np.array(self._windows[state.timestep + 1])
         truth = self._labels[window]
+        if metric.when_alike is not None and all_alike(truth):
+            return None, None
         if metric.needs == "probabilities":
             return float(metric.function(truth, self.predict_proba(state, "test")[-len(window) :])), None
         own = metric.function(truth, self.predict(state, "test")[-len(window) :])
@@ -102,15 +117,15 @@ class Stream(Application[State]):
     def meta_features(self, state: State, held_out: Part, rng: np.random.Generator) -> Mapping[str, float]:
         if not state.timestep:
             return {}
-        history = self._history
         earlier, latest = (np.array(window) for window in self._windows[state.timestep - 1 : state.timestep + 1])
+        history = self._history.as_of(int(latest[-1]) + 1)
         scale, targets = history.scale(int(latest[0])), history.targets(latest)
-        errors = padded(targets, len(targets), self.fold.classes or 1) - self._outputs(state, "validation")
+        errors = targets - self._outcome(state.until("validation"))[1][:, : history.outputs]
         shift = scale(history.features(latest)).mean(axis=0) - scale(history.features(earlier)).mean(axis=0)
         return {
-            "held_out_error": np.abs(errors).mean() / scale.target_spread,
-            "label_change": np.abs(targets - history.targets(latest - 1)).mean() / scale.target_spread,
-            "input_shift": np.abs(shift[VALUES]).mean(),
+            "held_out_error": np.abs(scale.in_spreads(errors)).mean(),
+            "label_change": np.abs(scale.in_spreads(targets - history.targets(latest - 1))).mean(),
+            "input_shift": np.abs(shift[VALUES]).mean() if history.width > 1 else 0.0,
         }
 
     def save(self, state: State) -> dict[str, np.ndarray]:
@@ -129,8 +144,12 @@ class Stream(Application[State]):
         return slice(self._windows[state.timestep].start, self._windows[state.timestep].stop)
 
     def _outputs(self, state: State, part: Part) -> np.ndarray:
-        outputs = self._outcome(state.until(part))[1]
-        outputs = padded(outputs, len(outputs), self.fold.classes or 1)
+        learned = self._outcome(state.until(part))[1]
+        if self.fold.is_regression:
+            outputs = self._target.restored(learned)
+        else:
+            outputs = np.zeros((len(learned), self.fold.classes))
+            outputs[:, self._classes] = learned
         return np.concatenate([state.predicted, outputs]) if part == "test" else outputs
 
     def _outcome(self, path: Path) -> tuple[Ensemble, np.ndarray]:

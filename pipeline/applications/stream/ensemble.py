@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...engine.space import Design, Neighbourhood
-from .history import LONGEST_WINDOW, History
+from .history import LONGEST_WINDOW, History, Row
 from .learners import LEARNERS, Learner
 from .mixture import Mixture
 
@@ -65,13 +65,13 @@ class Ensemble:
     def new(cls, is_regression: bool, seed: int) -> "Ensemble":
         return cls([kind(seed) for kind in LEARNERS], Mixture(_GUESSES, is_regression))
 
-    def guesses(self, history: History, design: Design, features: np.ndarray) -> np.ndarray:
+    def guesses(self, history: History, design: Design, row: Row) -> np.ndarray:
         """From every label that has arrived."""
         found = np.zeros((_GUESSES, history.outputs))
         for learner, place in zip(self.learners, _PLACES, strict=True):
             if _is_on(learner, design):
                 learner.catch_up(history, design, history.count)
-                learner.guess(history, design, features, found[place])
+                learner.guess(history, design, row, found[place])
             else:
                 found[place] = found[_PLACES[0].stop - 1]  # The labels' slow average stands in.
         return found
@@ -87,7 +87,7 @@ class Ensemble:
 
 @dataclass
 class Replay:
-    """Runs copies of an ensemble over some rows again. Each row is predicted from the labels that it then had."""
+    """Runs copies of an ensemble over some rows again, each with the labels and columns that were known at its time."""
 
     ensemble: Ensemble
     history: History
@@ -106,12 +106,14 @@ class Replay:
         predictions = np.zeros((len(rows), history.outputs))
         for at, index in enumerate(rows):
             known = history.row(index).known
+            then = history.as_of(known)
             while unmixed and unmixed[0][0] < known:
                 earlier, guessed = unmixed.popleft()
-                mixture.learn(guessed, history.targets(earlier), design["mixture_memory"])
-            predictions[at] = mixture.mix(guesses[at])
+                mixture.learn(guessed, then.targets(earlier), design["mixture_memory"])
+            own = guesses[at, :, : then.outputs].copy()
+            predictions[at, : then.outputs] = mixture.mix(own)
             if known:
-                unmixed.append((index, guesses[at].copy()))
+                unmixed.append((index, own))
         return Ensemble(list(learners), mixture, tuple(unmixed)), predictions
 
     def _guesses(self, learner: Learner, design: Design) -> tuple[Learner, np.ndarray]:
@@ -121,9 +123,9 @@ class Replay:
             learner = copy.deepcopy(learner)
             guesses = np.zeros((len(self.rows), learner.guesses, self.history.outputs))
             for index, out in zip(self.rows if _is_on(learner, design) else (), guesses, strict=False):
-                features, known = self.history.row(index)
-                if known:
-                    learner.catch_up(self.history, design, known)
-                    learner.guess(self.history, design, features, out)
+                if known := self.history.row(index).known:
+                    then = self.history.as_of(known)
+                    learner.catch_up(then, design, known)
+                    learner.guess(then, design, then.row(index), out[:, : then.outputs])
             self._guessed[key] = learner, guesses
         return self._guessed[key]

@@ -80,10 +80,11 @@ def test_batches_equal_single_rows_and_a_saved_model_goes_on():
 
 def test_memory_is_bounded_when_every_row_is_new_and_most_get_no_label(monkeypatch):
     monkeypatch.setattr(columns, "MOST_PLACES", 8)
+    monkeypatch.setattr(columns, "MOST_RARE_KEYS", 30)
     monkeypatch.setattr(online, "MOST_WAITING", 20)
     model, sizes = StreamClassifier(), []
     for index in range(1500):
-        x = {f"column {index}": 1.0, "word": str(index), "number": float(index)}
+        x = {f"column {index}": 1.0, "word": f"word {index}", "number": float(index)}
         model.predict_one(x)
         if index < 100:
             model.learn_one(x, index % 2)

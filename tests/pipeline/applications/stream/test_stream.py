@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, roc_auc_score
 
 from onmar.pipeline.applications.stream.ensemble import SPACE, Ensemble, Replay
 from onmar.pipeline.applications.stream.history import History
@@ -26,7 +26,7 @@ def test_a_replay_predicts_what_the_live_ensemble_did_and_every_option_matters()
     history, live, found = History(330, False), Ensemble.new(False, 0), []
     for index, values in enumerate(rng.normal(size=(330, 2))):
         row = history.new_row(values)
-        guesses = live.guesses(history, SPACE.start, row.features) if index > 1 else None
+        guesses = live.guesses(history, SPACE.start, row) if index > 1 else None
         found.append(guesses is not None and live.mixture.mix(guesses))
         history.add(row, 1 - index if index < 2 else int(values.sum() + rng.normal() > 0))
         live.learn(history, SPACE.start, guesses)
@@ -65,6 +65,51 @@ def test_it_resumes_from_anywhere_and_its_score_is_that_of_its_windows(tmp_path,
     assert trace[-1].test_score == pytest.approx(np.mean([row.window_score for row in trace]))
     for start in saved[5::4]:
         assert untimed(run_cell(problem, APPROACHES[approach], lambda *_: None, start)[0].trace) == untimed(trace)
+
+
+def own_stream(folder, labels, **settings):
+    """The input `level` tells the label, but for some noise."""
+    levels = np.unique(labels, return_inverse=True)[1] + np.random.default_rng(0).normal(0, 0.2, len(labels))
+    pd.DataFrame({"level": levels, "label": labels}).to_csv(folder / "rows.csv", index=False)
+    return stream_file(folder, data={"path": "rows.csv", "label_column": "label"}, **settings)
+
+
+def test_a_class_that_is_still_to_come_changes_nothing(tmp_path):
+    labels = np.random.default_rng(1).choice(["calm", "windy"], 250)
+    with_a_third = np.where(np.arange(250) >= 220, "alarm", labels)
+    problem = problem_of(own_stream(tmp_path, with_a_third))
+    dataset = problem.dataset
+    two = replace(dataset, labels=np.maximum(dataset.labels - 1, 0), class_names=dataset.class_names[1:])
+    found = []
+    for each in (problem, replace(problem, dataset=two)):
+        progress, application = run_cell(each, APPROACHES["onmar-knn"], lambda *_: None)
+        found.append(application.predict_proba(progress.state, "test"))
+    until = 221 - 50  # The first alarm is predicted before its label comes.
+    np.testing.assert_array_equal(found[0][:until, 1:], found[1][:until])
+    assert not found[0][:until, 0].any() and found[0][-1].argmax() == 0
+
+
+def test_roc_auc_leaves_out_a_window_with_one_class(tmp_path, onmar):
+    labels = np.random.default_rng(1).integers(2, size=250)
+    labels[:100] = 0
+    file, out = own_stream(tmp_path, labels, approaches=["baseline", "frugal"], metric="roc_auc"), tmp_path / "out"
+    assert onmar("run", file, "--out", out)[0] == 0
+    trace = pd.read_parquet(out / "traces").query("approach == 'frugal'")
+    assert trace.window_score.isna().tolist() == [True, False, False, False]
+    stored = pd.read_parquet(out / "predictions").query("approach == 'frugal' and part == 'test'")
+    assert trace.test_score.iloc[-1] == pytest.approx(
+        roc_auc_score(labels[50:], stored.filter(like="probability").iloc[:, 1])
+    )
+    assert not (out / "report/tables/best-on-validation.csv").exists()
+
+
+def test_a_wild_first_row_and_a_constant_start_do_the_application_no_harm(tmp_path):
+    levels = np.random.default_rng(2).random(250) * (np.arange(250) > 30)
+    table = pd.DataFrame({"level": levels, "label": 10 * levels})
+    table.iloc[0] = 1e20, -1e30
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    data = {"path": "rows.csv", "label_column": "label", "task": "regression"}
+    assert trace_of(problem_of(stream_file(tmp_path, data=data)), "static")[-1].test_score < 1
 
 
 def test_regression_beats_the_previous_value(tmp_path):
