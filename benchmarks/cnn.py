@@ -1,22 +1,28 @@
 """The modern CNN against a fixed recipe.
 
 The recipe is what a careful user would train without any search. It has three blocks of 24, 48 and 96 filters, AdamW
-with a warm-up and a linear decay, shifts, flips and label smoothing. For digits, its flips are off. `frugal` has
-`training = "modern"`, its default budget and 12 timesteps. "No search" is the same with a budget of 12, which trains
-the starting design alone. The last column gives the recipe as many epochs as fit into the CPU time of `frugal`.
+with a warm-up and a linear decay, and label smoothing. It gets the shifts and flips of onmar's starting design, so it
+does not shift the digits, which have 8 by 8 pixels. Like onmar, it averages each epoch's weights and keeps the epoch
+that is best on validation. `frugal` has `training = "modern"`, its default budget and 12 timesteps. "No search" is the
+same with a budget of 12, which trains the starting design alone. The last column gives the recipe as many epochs as fit
+into the CPU time of `frugal`.
 
-Fashion-MNIST has `limit = 13400`, which leaves about 4,000 training images. CIFAR-10 is half of its test set, with
-1,500 training images. The fruit are 698 photographs from the Grocery Store dataset at 32 pixels, with 210 for training.
-The figures are means of 5 runs on the same splits, and the differences are in points with paired 95% intervals. We
-chose the design with seed 0, and these results use seed 2.
+The training part has 210 photographs of fruit at 32 pixels, 600 images of CIFAR-10 or of Fashion-MNIST, or about 540
+digits. All four are development data, and we did not tune the recipe, which favours onmar. The figures are means of 5
+runs on the same splits, and the differences are in points with paired 95% intervals.
 """
 
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from onmar.analysis.statistics.inference import interval
+from onmar.pipeline.engine.space import new_design
+
 from . import recipe
-from .harness import difference, experiment, problems_of, results_of, shared_data, table
+from .harness import difference, each, experiment, problems_of, results_of, shared_data, table
 
 EPOCHS = 12
 RIVALS = {"recipe": "the recipe", "no-search": "no search", "longer": "the recipe in the same time"}
@@ -29,8 +35,8 @@ def _file(scratch: Path) -> Path:
         approaches = ["frugal", "no-search"]
         variants.no-search = {{ approach = "frugal", budget = {EPOCHS} }}
         [datasets]
-        fashion-mnist.limit = 13400
-        cifar10.path = "{shared_data("cifar10")}"
+        fashion-mnist.limit = 2000
+        cifar10 = {{ path = "{shared_data("cifar10")}", limit = 2000 }}
         fruit = {{ path = "{shared_data("fruit-photos")}", image_size = 32 }}
         [applications.cnn]
         datasets = ["fruit", "cifar10", "fashion-mnist", "digits"]
@@ -40,36 +46,50 @@ def _file(scratch: Path) -> Path:
     return experiment(scratch, text)
 
 
+def by_the_recipe(name: str, run: int, seconds_of_frugal: float, file: Path) -> dict[str, tuple[float, float]]:
+    problem = next(found for found in problems_of(file) if (found.setup.dataset, found.run) == (name, run))
+    start = new_design(problem.application(2).space, problem.rng("recipe"), is_first=True)
+    train = partial(recipe.train, problem.folds[2], seed=run, shift=start["shift"], flip=start["flip"])
+    score, seconds = train(EPOCHS)
+    return {"recipe": (score, seconds), "longer": train(round(EPOCHS * seconds_of_frugal / seconds))}
+
+
+def _mean_lead(scores: pd.Series, names: list[str], rival: str) -> str:
+    gaps = [100 * (scores[name, "frugal"] - scores[name, rival]).to_numpy() for name in names]
+    low, high = interval(*gaps)
+    return f"{np.mean(gaps):+z.1f} ({low:+z.1f} to {high:+z.1f})"
+
+
 def measure(scratch: Path) -> str:
     file = _file(scratch)
-    cells = results_of(file).set_index(["dataset", "approach", "run"])[["test_score", "cpu_seconds"]].sort_index()
+    results = results_of(file)
+    cells = results.set_index(["dataset", "approach", "run"])[["test_score", "cpu_seconds"]]
     found = {key: tuple(values) for key, values in cells.iterrows()}
-    for problem in problems_of(file):
-        name, run = problem.setup.dataset, problem.run
-        if (name, "recipe", run) not in found:
-            _, seconds = found[name, "recipe", run] = recipe.train(problem.folds[2], EPOCHS, run, name != "digits")
-            epochs = round(EPOCHS * found[name, "frugal", run][1] / seconds)
-            found[name, "longer", run] = recipe.train(problem.folds[2], epochs, run, name != "digits")
-    scores, times = (pd.Series({key: each[at] for key, each in found.items()}).sort_index() for at in (0, 1))
+    searched = results[results.approach == "frugal"]
+    jobs = [(cell.dataset, cell.run, cell.cpu_seconds, file) for cell in searched.itertuples()]
+    for (name, run, *_), trained in zip(jobs, each(by_the_recipe, jobs, scratch), strict=True):
+        found |= {(name, rival, run): figures for rival, figures in trained.items()}
+    scores, times = (pd.Series({key: pair[at] for key, pair in found.items()}).sort_index() for at in (0, 1))
     names = ["fruit", "cifar10", "fashion-mnist", "digits"]
     plain = (
         [
             name,
-            *(f"{scores[name, each].mean():.3f} in {times[name, each].mean():.1f} s" for each in ("frugal", *RIVALS)),
+            *(f"{scores[name, way].mean():.3f} in {times[name, way].mean():.1f} s" for way in ("frugal", *RIVALS)),
         ]
         for name in names
     )
     leads = (
         [
             name,
-            *(difference(scores[name, "frugal"], scores[name, each]) for each in RIVALS),
+            *(difference(scores[name, "frugal"], scores[name, rival]) for rival in RIVALS),
             f"{times[name, 'frugal'].mean() / times[name, 'recipe'].mean():.1f}x",
         ]
         for name in names
     )
+    mean = ["mean", *(_mean_lead(scores, names, rival) for rival in RIVALS), ""]
     return "\n\n".join(
         [
             table(["", "`frugal`", *RIVALS.values()], plain),
-            table(["`frugal` minus", *RIVALS.values(), "CPU time against the recipe"], leads),
+            table(["`frugal` minus", *RIVALS.values(), "CPU time against the recipe"], [*leads, mean]),
         ]
     )
