@@ -33,6 +33,7 @@ NAMES = (
     "grid",
     "landscape",
     "epoch",
+    "record",
     "estimate",
     "report",
     "verdicts",
