@@ -1,27 +1,33 @@
 """`StreamClassifier` and `StreamRegressor` against River.
 
-Each row is predicted before it is learned, and every model has its defaults. River's adaptive random forest has 10
-trees. We chose our defaults on the first 14,000, 8,000 and 9,000 rows of the three classification streams, and on the
-first 3,000 rows of the houses. The figures cover the whole streams, so they include those rows. "40 classes" is
-synthetic, with ten rows of each class at a time. The label of electricity compares the price with its recent mean, and
-our learners see each input's distance from its recent mean. That explains much of the lead there.
+Each row is predicted before it is learned, and every model has its defaults and one seed. River's adaptive random
+forest and its streaming random patches have 10 trees each. Our learners derive more inputs from a row: the last label,
+each input's change since the last labelled row, and its distance from its recent mean. A rival marked "derived" gets
+these too.
 
-The first table gives accuracy in per cent and the CPU time for a row. The second has labels that come 100 rows late.
-The third shows what redesigning adds to the fixed starting design, and what the gate saves. The last gives the mean
-absolute error in regression, where River's models are behind a standard scaler.
+All of these streams are development data. We chose our defaults on the first 14,000, 8,000 and 9,000 rows of the three
+public classification streams, and on the first 3,000 rows of the houses. The figures cover the whole streams, so they
+include those rows. "40 classes" is synthetic, with ten rows of each class at a time.
+
+The first table gives accuracy in per cent and the CPU time for a row. The second has labels that come 100 rows late,
+and there another seed can move our score by a point or two. The third shows what redesigning adds to the fixed starting
+design, and what the gate saves. The last gives the mean absolute error in regression, where River's models are behind a
+standard scaler. The machine also ran other work, which changed these times by up to a factor of two.
 """
 
+import json
 import time
+from collections import deque
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from river import datasets, dummy, forest, linear_model, neighbors, preprocessing, tree
+from river import datasets, dummy, ensemble, forest, linear_model, neighbors, preprocessing, tree
 
 from onmar.pipeline import StreamClassifier, StreamRegressor
+from onmar.pipeline.common import provenance
 
 from .harness import experiment, problems_of, shared_data, table
 
@@ -38,6 +44,56 @@ class Ran(NamedTuple):
         return f"{self.score:.1f} in {self.microseconds:.0f} µs"
 
 
+class _WithDerivedInputs:
+    """Gives a River model the inputs that our learners derive. Labels must come in the order of the predictions."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._waiting: deque[dict[Any, float]] = deque()
+        self._count = 0
+        self._label = 0.0
+        self._last: dict[Any, float] = {}
+        self._means: dict[Any, float] = {}
+
+    def predict_one(self, x: dict[Any, float]) -> Any:
+        row = {"last label": self._label}
+        for name, value in x.items():
+            row[f"{name}"] = value
+            row[f"{name}, change"] = value - self._last.get(name, value)
+            row[f"{name}, from its mean"] = value - self._means.get(name, value)
+        self._waiting.append(row)
+        return self._model.predict_one(row)
+
+    def learn_one(self, x: dict[Any, float], y: Any) -> None:
+        self._model.learn_one(self._waiting.popleft(), y)
+        self._count += 1
+        self._label, self._last = float(y), x
+        rate = max(1 / 32, 1 / self._count)
+        self._means = {name: (1 - rate) * self._means.get(name, 0) + rate * value for name, value in x.items()}
+
+
+def _scaled(model: Any) -> Any:
+    return preprocessing.StandardScaler() | model
+
+
+CLASSIFIERS: dict[str, Callable[[], Any]] = {
+    "adaptive random forest": lambda: forest.ARFClassifier(seed=0),
+    "the forest, derived": lambda: _WithDerivedInputs(forest.ARFClassifier(seed=0)),
+    "streaming random patches": lambda: ensemble.SRPClassifier(seed=0),
+    "the patches, derived": lambda: _WithDerivedInputs(ensemble.SRPClassifier(seed=0)),
+    "previous label": dummy.NoChangeClassifier,
+}
+REGRESSORS: dict[str, Callable[[], Any]] = {
+    "adaptive random forest": lambda: _scaled(forest.ARFRegressor(seed=0)),
+    "the forest, derived": lambda: _WithDerivedInputs(_scaled(forest.ARFRegressor(seed=0))),
+    "streaming random patches": lambda: _scaled(ensemble.SRPRegressor(seed=0)),
+    "the patches, derived": lambda: _WithDerivedInputs(_scaled(ensemble.SRPRegressor(seed=0))),
+    "adaptive tree": lambda: _scaled(tree.HoeffdingAdaptiveTreeRegressor(seed=0)),
+    "nearest neighbours": lambda: _scaled(neighbors.KNNRegressor()),
+    "linear": lambda: _scaled(linear_model.LinearRegression()),
+}
+
+
 def _run(model: Any, rows: Rows, delay: int = 0) -> Ran:
     predicted = []
     start = time.process_time()
@@ -52,6 +108,19 @@ def _run(model: Any, rows: Rows, delay: int = 0) -> Ran:
     return Ran(float(score), microseconds, getattr(model, "searches", 0))
 
 
+def _kept(folder: Path, name: str, make: Callable[[], Any], rows: Rows, delay: int = 0) -> Ran:
+    """A benchmark that was interrupted goes on from the runs that had finished."""
+    file = folder / f"{name}, delay {delay}.json"
+    if not file.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(_run(make(), rows, delay)))
+    return Ran(*json.loads(file.read_text()))
+
+
+def _ours(folder: Path, kind: Callable[..., Any], rows: Rows, delay: int = 0, search: str = "drift") -> Ran:
+    return _kept(folder, f"onmar {provenance.code()}, {search}", lambda: kind(search=search), rows, delay)
+
+
 def _forty_classes() -> Rows:
     rng = np.random.default_rng(1)
     centres, light, rows = rng.normal(size=(40, 21)), np.zeros(21), []
@@ -62,35 +131,16 @@ def _forty_classes() -> Rows:
     return rows
 
 
-def _classification() -> list[str]:
+def classification_streams() -> dict[str, Rows]:
     streams = {}
     for name in ("electricity", "weather", "insects-gradual"):
         read = pd.read_csv(shared_data("streams") / f"{name}.csv")
-        streams[name] = list(zip(read.iloc[:, :-1].to_dict("records"), read.iloc[:, -1].tolist(), strict=True))
-    streams["40 classes"] = _forty_classes()
-    makers = StreamClassifier, partial(forest.ARFClassifier, seed=0), dummy.NoChangeClassifier
-    prompt, late, ablated = [], [], []
-    for name, rows in streams.items():
-        ours, theirs, previous = (_run(make(), rows) for make in makers)
-        prompt.append([name, ours, theirs, f"{previous.score:.1f}", f"{ours.microseconds / theirs.microseconds:.1f}x"])
-        late.append([name, *(f"{_run(make(), rows, DELAY).score:.1f}" for make in makers)])
-        runs = _run(StreamClassifier(search="never"), rows), ours, _run(StreamClassifier(search="always"), rows)
-        ablated.append(
-            [
-                name,
-                *(f"{each.score:.2f} in {each.microseconds:.0f} µs" for each in runs),
-                f"{ours.searches} of {runs[2].searches}",
-            ]
-        )
-    names = ["`StreamClassifier`", "adaptive random forest", "previous label"]
-    return [
-        table(["", *names, "CPU time against the forest"], prompt),
-        table(["with late labels", *names], late),
-        table(["", "never searching", "searching after drift", "always searching", "searches"], ablated),
-    ]
+        labels = pd.factorize(read.iloc[:, -1], sort=True)[0]
+        streams[name] = list(zip(read.iloc[:, :-1].to_dict("records"), labels.tolist(), strict=True))
+    return streams | {"40 classes": _forty_classes()}
 
 
-def _regression(scratch: Path) -> str:
+def regression_streams(scratch: Path) -> dict[str, Rows]:
     text = f"""
         runs = 1
         datasets.houses.path = "{shared_data("tables")}/regression/cal.housing.arff"
@@ -101,21 +151,48 @@ def _regression(scratch: Path) -> str:
     dataset = problems_of(experiment(scratch, text))[0].dataset
     houses = zip(pd.DataFrame(dataset.inputs).to_dict("records"), dataset.labels.tolist(), strict=True)
     drifting = datasets.synth.FriedmanDrift(drift_type="gra", position=(2000, 4000), seed=0)
-    streams = {"California houses, first 8,000": list(houses)[:8000], "Friedman with drift": list(drifting.take(6000))}
-    rivals: dict[str, Callable[[], Any]] = {
-        "adaptive random forest": partial(forest.ARFRegressor, seed=0),
-        "adaptive tree": partial(tree.HoeffdingAdaptiveTreeRegressor, seed=0),
-        "nearest neighbours": neighbors.KNNRegressor,
-        "linear": linear_model.LinearRegression,
-    }
-    found = []
+    return {"California houses, first 8,000": list(houses)[:8000], "Friedman with drift": list(drifting.take(6000))}
+
+
+def _formula_score(rows: Rows) -> float:
+    """Of electricity: whether the price in New South Wales is above its mean over the 48 rows before."""
+    prices = pd.Series([x["nswprice"] for x, _ in rows])
+    is_above = prices > prices.shift().rolling(48, min_periods=1).mean()
+    return 100 * float(np.mean(is_above == [y for _, y in rows]))
+
+
+def _classification(scratch: Path) -> list[str]:
+    streams = classification_streams()
+    prompt, late, ablated = [], [], []
     for name, rows in streams.items():
-        models = StreamRegressor(), *(preprocessing.StandardScaler() | make() for make in rivals.values())
+        ours = _ours(scratch / name, StreamClassifier, rows)
+        *rivals, previous = (_kept(scratch / name, rival, make, rows) for rival, make in CLASSIFIERS.items())
+        prompt.append([name, ours, *rivals, f"{previous.score:.1f}"])
+        delayed = [_ours(scratch / name, StreamClassifier, rows, DELAY)]
+        delayed += [_kept(scratch / name, rival, make, rows, DELAY) for rival, make in CLASSIFIERS.items()]
+        late.append([name, *(f"{each.score:.1f}" for each in delayed)])
+        runs = [_ours(scratch / name, StreamClassifier, rows, search=each) for each in ("never", "drift", "always")]
+        scores = [f"{each.score:.2f} in {each.microseconds:.0f} µs" for each in runs]
+        ablated.append([name, *scores, f"{ours.searches} of {runs[2].searches}"])
+    names = ["`StreamClassifier`", *CLASSIFIERS]
+    return [
+        table(["", *names], prompt),
+        "The label of electricity is a formula of its inputs: whether the price is above the mean of the last 48. "
+        f"That formula scores {_formula_score(streams['electricity']):.2f} with no learning.",
+        table(["with late labels", *names], late),
+        table(["", "never searching", "searching after drift", "always searching", "searches"], ablated),
+    ]
+
+
+def _regression(scratch: Path) -> str:
+    found = []
+    for name, rows in regression_streams(scratch).items():
+        rivals = [_kept(scratch / name, rival, make, rows).score for rival, make in REGRESSORS.items()]
         previous = np.abs(np.diff([y for _, y in rows])).mean()
-        scores = [*(_run(model, rows).score for model in models), previous]
+        scores = [_ours(scratch / name, StreamRegressor, rows).score, *rivals, previous]
         found.append([name, *(f"{each:,.0f}" if each > 100 else f"{each:.2f}" for each in scores)])
-    return table(["", "`StreamRegressor`", *rivals, "previous value"], found)
+    return table(["", "`StreamRegressor`", *REGRESSORS, "previous value"], found)
 
 
 def measure(scratch: Path) -> str:
-    return "\n\n".join([*_classification(), _regression(scratch)])
+    return "\n\n".join([*_classification(scratch), _regression(scratch)])
