@@ -11,6 +11,7 @@ from .cells import Cells
 from .numbers import Example, has_value, read_numbers, refusal
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 _FRACTION = r"(?:[.,]\d+)?"
 # As clocks, Python and pandas write them: 8:15 pm, 26:03:04.5 and -1 days +23:00:00.
 _CLOCK = (
@@ -82,6 +83,11 @@ class DurationSurvey:
 def _first(texts: pa.Array, pattern: str) -> str | None:
     matching = texts.filter(pc.match_substring_regex(texts, pattern))
     return matching[0].as_py() if len(matching) else None
+
+
+def target_unit_warning(name: object, unit: str) -> str:
+    counted = _UNIT_NAMES.get(unit, f"the unit {unit}")
+    return f"{name} holds durations or times of day, so predictions and errors are numbers of {counted}."
 
 
 def read_durations(source: object, name: str, cells: Cells, lines: np.ndarray, unit: str) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import datetime
 import numbers
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -19,6 +20,7 @@ from .encoding import MOST_CATEGORIES
 _NUMBERS = numbers.Real, Decimal
 _DURATIONS = datetime.timedelta, datetime.time, np.timedelta64
 _SAMPLED = 1000  # Rows.
+_CODE = re.compile(r"\d{4,}")  # Such as a postcode.
 
 
 def is_table(given: Any) -> bool:
@@ -27,9 +29,12 @@ def is_table(given: Any) -> bool:
 
 
 def as_frame(table: Any) -> Any:
-    """A table of polars or pyarrow, or an array of durations or dates, as a DataFrame. Anything else is unchanged."""
+    """A table of polars or pyarrow, or rows with durations or dates, as a DataFrame. Anything else is unchanged."""
     if hasattr(table, "to_pandas"):
         return table.to_pandas()
+    if isinstance(table, list | tuple) and all(isinstance(row, list | tuple) for row in table):
+        has_durations = any(isinstance(value, _DURATIONS) for row in table for value in row)
+        return pd.DataFrame(list(table)) if has_durations and len(set(map(len, table))) == 1 else table
     if not (isinstance(table, np.ndarray) and table.ndim == 2):
         return table
     has_durations = table.dtype == object and any(isinstance(value, _DURATIONS) for value in table.flat)
@@ -55,7 +60,8 @@ class FrameSchema:
                 survey.add(Cells(_texts(column)))
                 warnings += survey.warnings(name)
             if kinds[-1] == "other" and column.dtype.kind == "O" and column.dtype != "category":
-                warnings += _stray_words(name, column.dropna().head(_SAMPLED))
+                sample = column.dropna().head(_SAMPLED)
+                warnings += _stray_words(name, sample) or _numbers_as_text(name, sample)
         return cls([str(name) for name in table.columns], kinds, is_named)
 
     def in_order(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -86,6 +92,8 @@ def _unpacked(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.ArrowDtype):
         is_codes = pa.types.is_integer(column.dtype.pyarrow_dtype)  # As floats, long ones would lose digits.
         column = column if is_codes else pa.array(column).to_pandas()
+    if isinstance(column.dtype, pd.CategoricalDtype) and _all_are(column.cat.categories.to_series(), _DURATIONS):
+        column = column.astype(object)
     if isinstance(column.dtype, pd.PeriodDtype):
         return column.dt.to_timestamp()
     if column.dtype == object:
@@ -120,6 +128,17 @@ def _stray_words(name: Hashable, values: pd.Series) -> list[str]:
     return [
         f"{name} is mostly numbers or durations, but is treated as categories, since it also has other kinds of "
         "value. Give them all one type, and missing ones as None."
+    ]
+
+
+def _numbers_as_text(name: Hashable, values: pd.Series) -> list[str]:
+    texts = values.astype(str).str.strip()
+    is_number = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").notna()
+    if texts.nunique() <= MOST_CATEGORIES or is_number.mean() < 0.5 or all(map(_CODE.fullmatch, texts[is_number])):
+        return []
+    return [
+        f"{name} holds numbers as text, such as {texts[is_number].iloc[0]!r}, and is treated as categories. If they "
+        'are quantities, convert them with pandas.to_numeric. If they are names, give the column the type "category".'
     ]
 
 

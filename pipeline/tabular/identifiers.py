@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from .dates import DateFormat, clock_format
@@ -9,7 +10,7 @@ from .dates import DateFormat, clock_format
 _FEWEST_ROWS = 30
 _DISTINCT = 0.99  # A table may hold a few rows twice.
 _EXPECTED_REPEATS = 10
-_NAMED_AS_ONE = re.compile(r"(^|[\W_])(?i:id|uuid|key)$|[a-z]I[dD]$")
+_NAMED_AS_ONE = re.compile(r"(^|[\W_])(?i:id|uuid|key|no|nr|number|code)\.?$|^(?i:id)[\W_]|[a-z](I[dD]|No|Number)$")
 
 
 def identifier_warning(name: object, column: pd.Series, cure: str) -> str | None:
@@ -27,9 +28,11 @@ def identifier_warning(name: object, column: pd.Series, cure: str) -> str | None
             f"identifier, {cure}. If it is a quantity, give it as numbers."
         )
     # Whole numbers that were measured would repeat by chance, this often or more.
-    repeats = len(values) ** 2 / (2 * (float(values.max()) - float(values.min())))
+    steps = np.diff(np.unique(values.to_numpy(float)))
+    repeats = len(values) ** 2 / (2 * (steps.sum() or 1))
     is_counted = repeats >= max(_EXPECTED_REPEATS, 5 * (len(values) - values.nunique()))
-    if is_counted or _NAMED_AS_ONE.search(str(name)):
+    is_evenly_spaced = len(np.unique(steps)) == 1
+    if is_counted or is_evenly_spaced or _NAMED_AS_ONE.search(str(name)):
         return (
             f"{name} has a different whole number in nearly every row. If it is an identifier, {cure}: a model can "
             "learn the order of the rows from it, which makes its score too high."

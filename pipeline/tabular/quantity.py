@@ -6,6 +6,7 @@ import numpy as np
 
 from ..common.errors import InputError
 from .cells import Cells
+from .durations import DurationSurvey, read_durations
 from .numbers import LARGEST, NumberSurvey, has_value, read_numbers, refusal
 from .target import nothing_under
 
@@ -18,6 +19,7 @@ class Quantity:
     decimal_mark: str
     values: np.ndarray  # Of the rows that have one.
     unlabelled_lines: list[int]  # Of the others.
+    unit: str | None = None  # Of time, if the column holds durations or times of day.
 
     @property
     def rows(self) -> int:
@@ -30,6 +32,8 @@ class Quantity:
     def read(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
         """Which rows have a number, and their numbers."""
         labelled = has_value(cells)
+        if self.unit:  # The survey has refused any that cannot be read, so no line is ever named.
+            return labelled, read_durations("", self.name, cells, np.zeros(len(labelled)), self.unit)[labelled]
         return labelled, read_numbers(cells, self.decimal_mark)[labelled]
 
     def unlabelled_in_words(self) -> str:
@@ -44,19 +48,25 @@ class QuantitySurvey:
     def __init__(self, source: object, name: str) -> None:
         self.source, self.name = source, name
         self.numbers = NumberSurvey()
+        self._unit: str | None = None
         self._cells: list[Cells] = []
         self._lines: list[np.ndarray] = []
         self._unlabelled_lines: list[int] = []
 
     def add(self, cells: Cells, lines: np.ndarray) -> np.ndarray:
         """Gives which rows have a number."""
-        self.numbers.add(cells, lines)
+        labelled = has_value(cells)
+        if labelled.any() and not any(map(len, self._lines)):  # The first values show what the column holds.
+            timed = DurationSurvey()
+            timed.add(cells)
+            self._unit = timed.unit if 2 * timed.durations > labelled.sum() else None
+        if not self._unit:
+            self.numbers.add(cells, lines)
         if self.numbers.word:
             cure = "correct it, or empty it"
             if not self.numbers.is_numeric:
                 cure = 'if the column holds classes, leave out task = "regression"'
             raise refusal(self.source, self.name, self.numbers.word, f"but regression needs a number; {cure}")
-        labelled = has_value(cells)
         self._cells.append(cells.only(labelled))
         self._lines.append(lines[labelled])
         self._unlabelled_lines += lines[~labelled].tolist()
@@ -65,7 +75,7 @@ class QuantitySurvey:
     def settle(self, decimal_mark: str) -> Quantity:
         if not any(map(len, self._lines)):
             raise InputError(f"{self.source}: {self.name} holds no number to predict")
-        values = np.concatenate([read_numbers(cells, decimal_mark) for cells in self._cells])
+        values = np.concatenate(self._numbers(decimal_mark))
         lines = np.concatenate(self._lines)
         huge = np.abs(values) > LARGEST
         if huge.any():
@@ -78,7 +88,13 @@ class QuantitySurvey:
                 f"{self.source}, line {lines[total]}: {self.name} is the sum of all other rows. "
                 "Delete this row of totals, which would be taken for an example"
             )
-        return Quantity(self.name, decimal_mark, values, self._unlabelled_lines)
+        return Quantity(self.name, decimal_mark, values, self._unlabelled_lines, self._unit)
+
+    def _numbers(self, decimal_mark: str) -> list[np.ndarray]:
+        if not self._unit:
+            return [read_numbers(cells, decimal_mark) for cells in self._cells]
+        batches = zip(self._cells, self._lines, strict=True)
+        return [read_durations(self.source, self.name, cells, lines, self._unit) for cells, lines in batches]
 
 
 def _row_of_totals(values: np.ndarray) -> int | None:

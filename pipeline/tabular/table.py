@@ -15,7 +15,7 @@ from ..common.formatting import count, some
 from ..config.settings import DEFAULT_ENCODING
 from .categories import CategorySurvey, category_of, read_categories, spelling_warnings
 from .cells import Batch, Cells
-from .durations import DurationSurvey, read_durations
+from .durations import DurationSurvey, read_durations, target_unit_warning
 from .formats import read_batches
 from .header import Lacking, NoHeader, column_name
 from .numbers import LARGEST, NumberSurvey, read_numbers, refusal, settle_marks
@@ -103,7 +103,10 @@ def table_to_regress(
     inputs = _InputSurvey(path, ignore, text, groups)
     inputs.read(quantity, encoding)
     columns, marks = inputs.settle(target, {target: quantity.numbers})
-    return LabelledTable(path, encoding, columns, quantity.settle(marks[target] or "."), inputs.warnings)
+    settled = quantity.settle(marks[target] or ".")
+    if settled.unit:
+        inputs.warnings.append(f"{path}: {target_unit_warning(target, settled.unit)}")
+    return LabelledTable(path, encoding, columns, settled, inputs.warnings)
 
 
 class _InputSurvey:

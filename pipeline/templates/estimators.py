@@ -18,6 +18,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
+from ..tabular.durations import target_unit_warning
 from ..tabular.frames import FrameSchema, as_frame, is_table
 from ..tabular.identifiers import identifier_warning
 from .blend import Examples, blend_of, fitted
@@ -147,6 +148,8 @@ class _Regressing(RegressorMixin, _OnTables):
     def _targets(self, given: np.ndarray, notes: list[str]) -> np.ndarray:
         if pd.isna(given).any():  # As a float, a missing duration would be a large negative number.
             raise ValueError("Input y contains NaN or NaT; leave those rows out")
+        if given.dtype.kind == "m":
+            notes.append(target_unit_warning("the target y", np.datetime_data(given.dtype)[0]))
         targets = check_array(given, ensure_2d=False, dtype=float, input_name="y")
         self.target_scale_ = TargetScale.of(targets)
         if warning := self.target_scale_.fence.warning("the target y", pd.Series(targets)):

@@ -27,6 +27,8 @@ DURATIONS = {
     "objects": pd.Series([None if pd.isna(each) else each.to_pytimedelta() for each in WAITS], dtype=object),
     "arrow duration": arrow(WAITS, pa.duration("ms")),
     "time": TIMES,
+    "categorical time": TIMES.astype("category"),
+    "categorical timedelta": WAITS.astype("category"),
     "arrow time": arrow(TIMES, pa.time64("us")),
     "text": WAITS.astype(str).where(WAITS.notna()),
     "text of a clock": TIMES.map(lambda time: time.strftime("%I:%M:%S %p"), na_action="ignore"),
@@ -76,6 +78,27 @@ def test_a_word_among_quantities_gets_a_warning(name):
         line(column.where(column.index < 50, "unknown").to_frame("x"))
 
 
+def test_a_list_of_rows_may_hold_durations():
+    waits, times = ([[value, 1] for value in column[4:]] for column in (DURATIONS["objects"], TIMES))
+    model = TemplateRegressor("Linear(ridge=1e-10)").fit(waits, SECONDS[4:])
+    np.testing.assert_allclose(model.predict(times), SECONDS[4:], atol=0.1)
+
+
+@pytest.mark.parametrize("form", ["{}", "{}.50", " {},5"])
+def test_numbers_as_text_get_a_warning_unless_they_are_codes(form):
+    texts = pd.Series([form.format(18 + row % 25) for row in range(60)])
+    with pytest.warns(UserWarning, match="x holds numbers as text"):
+        line(texts.to_frame("x"))
+    line(texts.astype("category").to_frame("x"))
+    line(pd.DataFrame({"postcode": [f"0{2100 + row % 25}" for row in range(60)]}))
+
+
+def test_a_target_of_durations_names_the_unit_of_the_predictions():
+    with pytest.warns(UserWarning, match="numbers of milliseconds"):
+        model = TemplateRegressor("Linear(ridge=1e-10)").fit(SECONDS[4:, None], WAITS[4:].astype("m8[ms]"))
+    assert model.predict([[90]]) == pytest.approx(90_000, abs=100)
+
+
 def test_a_missing_duration_in_the_target_is_refused():
     with pytest.raises(ValueError, match="NaT"):
         TemplateRegressor().fit(np.ones((60, 1)), WAITS)
@@ -114,6 +137,8 @@ def test_a_polars_frame_gives_what_its_pandas_twin_gives(template):
         ("customer", [f"C-{number}" for number in range(200)], True),
         ("row", np.random.default_rng(0).permutation(600)[:200], True),
         ("orderId", np.arange(200) ** 4, True),
+        ("customer_no", np.arange(200) ** 4, True),
+        ("ticket", 1000 + 100 * np.arange(200), True),
         ("paid", np.arange(200) ** 4, False),
         ("level", np.linspace(0, 9, 200), False),
         ("age", np.arange(200) // 3, False),
