@@ -1,6 +1,7 @@
 """What the loop runs: a first state, a step and a score. It need not have a dataset."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,9 @@ class Algorithm(ABC):
 
     def effective(self, state: Any, design: Design) -> Design:
         return design
+
+    def state_facts(self, state: Any) -> Mapping[str, float]:
+        return {}
 
     def with_new_rows(self, timestep: int, state: Any, reported: Any) -> Any:
         return state

@@ -88,6 +88,10 @@ class Application(ABC, Generic[State]):
         """Training accuracy around this state's parameters; None while it has none."""
         return None
 
+    def state_facts(self, state: State) -> Mapping[str, float]:
+        """A few numbers that say which designs suit this state. Every approach records them, so they must be cheap."""
+        return {}
+
     def with_new_rows(self, timestep: int, state: State, reported: State) -> State:
         """Where each timestep brings new rows: the state once they have come.
 

@@ -6,7 +6,7 @@ that a rule sees or gives is signed, so a higher one is better whatever the metr
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -46,6 +46,8 @@ class Moment:
     evaluate: Callable[[Iterable[tuple[Lineage, Design]]], list[Lineage]]
     step: Callable[[Lineage, Design], Lineage]  # Evaluates one.
     effect: Callable[[Lineage, Design], str]  # As `effective`, from that lineage's state.
+    genes_read: Callable[[Lineage, Design], Design]  # What `effect` gives as text.
+    facts: Callable[[Lineage], Mapping[str, float]]  # What the application says of that lineage's state.
     spent: Callable[[], int]  # How many evaluations the cell has made so far.
     evaluations: Callable[[], Sequence[Evaluation]]  # Those evaluations, with this timestep's.
     notes: Any = None  # Those kept at the previous timestep.

@@ -1,11 +1,11 @@
 """The evaluations of one timestep. Each is made and recorded once, however often it is asked for."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from ..common.errors import Diverged
@@ -53,6 +53,7 @@ class Candidates:
         self._record = progress.record
         self._unrecorded: list[Evaluation] = []
         self._alive: WeakValueDictionary[str, Held] = WeakValueDictionary()
+        self._facts: dict[str, Mapping[str, float]] = {}
         self._ran_the_ga = False
         clock.add("search", progress.searching)
 
@@ -82,13 +83,18 @@ class Candidates:
 
     def effect(self, lineage: Lineage, design: Design) -> str:
         """Designs that agree on this do the same from that lineage's state."""
-        if not lineage.held.is_at_hand:
-            with self._clock.charge(None):  # A state that is computed again has been paid for.
-                lineage.held.get()
-        return design_text(self._evaluator.algorithm.effective(lineage.state, design))
+        return design_text(self.genes_read(lineage, design))
+
+    def genes_read(self, lineage: Lineage, design: Design) -> Design:
+        return self._evaluator.algorithm.effective(self._state(lineage), design)
 
     def effective(self, design: Design) -> str:
         return self.effect(self._best, design)
+
+    def facts(self, lineage: Lineage) -> Mapping[str, float]:
+        if lineage.key not in self._facts:
+            self._facts[lineage.key] = self._evaluator.algorithm.state_facts(self._state(lineage))
+        return self._facts[lineage.key]
 
     def evaluate(self, steps: Iterable[tuple[Lineage, Design]]) -> list[Lineage]:
         """Whole steps, and not trials, since a lineage may go on from each."""
@@ -124,6 +130,12 @@ class Candidates:
         with suppress(Diverged):  # A state that has not been trained may have no score.
             score = self._evaluator.algorithm.score(best.state)
         return Lineage(str(self._t), schedule, score, True, best.held)
+
+    def _state(self, lineage: Lineage) -> Any:
+        if not lineage.held.is_at_hand:
+            with self._clock.charge(None):  # A state that is computed again has been paid for.
+                lineage.held.get()
+        return lineage.state
 
     def _from_the_best(self, design: Design, is_trial: bool) -> _Asked:
         """A design's trial and its step share their random numbers."""
@@ -168,6 +180,7 @@ class Candidates:
             design=dict(asked.request.design),  # The rule may go on to change its own.
             effective=asked.effective,
             parent_design=asked.lineage.design,
+            parent_facts=self.facts(asked.lineage),
             parent_score=asked.lineage.score,
             steps=asked.lineage.steps,
             score=score,

@@ -45,6 +45,9 @@ class OnFold(Algorithm):
     def effective(self, state: Any, design: Design) -> Design:
         return self.application.effective(state, design)
 
+    def state_facts(self, state: Any) -> Mapping[str, float]:
+        return {name: float(value) for name, value in self.application.state_facts(state).items()}
+
     def with_new_rows(self, timestep: int, state: Any, reported: Any) -> Any:
         return self.application.with_new_rows(timestep, state, reported)
 

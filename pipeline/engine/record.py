@@ -3,7 +3,7 @@
 import hashlib
 import json
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, overload
@@ -22,6 +22,7 @@ class Evaluation(NamedTuple):
     design: Design
     effective: str  # The genes that the step read, as JSON.
     parent_design: Design  # The last design of the lineage that it started from. It is empty before any step.
+    parent_facts: Mapping[str, float]  # What the application says of that lineage's state.
     parent_score: float
     steps: int  # Of that lineage.
     score: float

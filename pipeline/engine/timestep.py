@@ -118,6 +118,8 @@ def _moment(progress: Progress, t: int, features: tuple[float, ...], candidates:
         lineages=progress.lineages,
         step=candidates.step,
         effect=candidates.effect,
+        genes_read=candidates.genes_read,
+        facts=candidates.facts,
         spent=lambda: progress.evaluations + candidates.count,
         notes=progress.notes,
         evaluate=candidates.evaluate,

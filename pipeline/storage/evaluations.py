@@ -1,12 +1,14 @@
 """The evaluations table: a cell's record, with scores in the metric's own units."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+
+from typing import Any
 
 import pyarrow as pa
 
 from ..engine.metrics import Metric
-from ..engine.record import Evaluation, Record
-from ..engine.space import Design, design_text
+from ..engine.record import Record
+from ..engine.space import design_text
 from ..experiment.cell import Cell
 
 SCHEMA = pa.schema(
@@ -20,6 +22,7 @@ SCHEMA = pa.schema(
         "number": pa.int64(),
         "design": pa.string(),
         "parent_design": pa.string(),
+        "parent_facts": pa.string(),
         "parent_score": pa.float64(),
         "steps": pa.int64(),
         "score": pa.float64(),
@@ -42,7 +45,8 @@ def evaluation_tables(record: Record, cell: Cell, metric: Metric, *, with_scores
             "timestep": [row.timestep for row in rows],
             "number": [row.number for row in rows],
             "design": [row.effective for row in rows],
-            "parent_design": list(_parent_designs(rows)),
+            "parent_design": list(_texts(row.parent_design for row in rows)),
+            "parent_facts": list(_texts(row.parent_facts for row in rows)),
             "parent_score": [in_its_units(row.parent_score) for row in rows],
             "steps": [row.steps for row in rows],
             "score": [in_its_units(row.score) for row in rows],
@@ -52,12 +56,11 @@ def evaluation_tables(record: Record, cell: Cell, metric: Metric, *, with_scores
         yield pa.table(columns, SCHEMA)
 
 
-def _parent_designs(rows: Sequence[Evaluation]) -> Iterator[str | None]:
-    """A whole search has one parent, whose text is made once."""
-    parent: Design | None = None
-    text = None
-    for row in rows:
-        if row.parent_design != parent:
-            parent = row.parent_design
-            text = design_text(parent) if row.steps else None
+def _texts(tables: Iterable[Mapping[str, Any]]) -> Iterator[str | None]:
+    """As JSON, or None where one is empty. A whole search has one parent, whose text is made once."""
+    last = text = None
+    for table in tables:
+        if table != last:
+            last = table
+            text = design_text(table) if table else None
         yield text

@@ -88,6 +88,16 @@ class Clustering(Application[State]):
     def predict(self, state: State, part: Part) -> np.ndarray:
         return self._classes(state)[self._assign(state, part)]
 
+    def state_facts(self, state: State) -> Mapping[str, float]:
+        """Sizes are in units of an even share for each class."""
+        sizes = state.membership.sum(axis=1).tolist()
+        even = sum(sizes) / self.fold.classes
+        return {
+            "clusters_per_class": round(len(sizes) / self.fold.classes, 3),
+            "smallest_cluster": round(min(sizes) / even, 2),
+            "largest_cluster": round(max(sizes) / even, 2),
+        }
+
     def meta_features(self, state: State, held_out: Part, rng: np.random.Generator) -> Mapping[str, float]:
         if state.design is None:
             return {}

@@ -102,6 +102,9 @@ class ImageClassifier(Application[State]):
         spread = math.sqrt(value * (1 - value)) if metric.is_share else abs(value)
         return value - metric.signed(spread / math.sqrt(len(labels))) if state.shrank else value
 
+    def state_facts(self, state: State) -> Mapping[str, float]:
+        return {"training_images": len(self._labels), "image_side": self.image[0], "weights": size_of(state.weights)}
+
     def meta_features(self, state: State, held_out: Part, rng: np.random.Generator) -> Mapping[str, float]:
         if state.design is None:
             return {}

@@ -27,7 +27,7 @@ def untimed(evaluations):
 
 def test_a_record_reads_like_a_list(small_pages):
     rows = [
-        record.Evaluation(2, 0, number, {"a": [number]}, "{}", {}, -1.0, 0, 0.5, False, 0.1) for number in range(23)
+        record.Evaluation(2, 0, number, {"a": [number]}, "{}", {}, {}, -1.0, 0, 0.5, False, 0.1) for number in range(23)
     ]
     shorter = record.Record().plus(rows[:10])
     whole = shorter.plus(rows[10:])
