@@ -98,7 +98,7 @@ def _decimal_mark(path: Path, text: pd.DataFrame, warnings: list[str]) -> str | 
 
 def _marks_shown(column: pd.Series) -> set[str]:
     """Of values that are not in doubt. A number's last mark is its decimal mark, unless it stands there twice."""
-    marks = set()
+    marks: set[str] = set()
     for value in column[plain_numbers(column).notna()].unique():
         own = [letter for letter in value if letter in ".,"]
         if own:

@@ -97,7 +97,7 @@ class Online:
         for index, error in enumerate(errors):
             detector.update(error)
             if detector.drift_detected:
-                has_risen |= detector.estimation > np.mean(errors[start:index])
+                has_risen |= bool(detector.estimation > np.mean(errors[start:index]))
                 start = index + 1
         self._errors = errors[start:]
         return has_risen
