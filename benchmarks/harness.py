@@ -59,6 +59,13 @@ def results_of(file: Path) -> pd.DataFrame:
     return pd.read_parquet(file.parent / "out" / "results")
 
 
+def run_unreported(file: Path) -> Path:
+    """`onmar run` without the report, which nobody would read. It gives the folder."""
+    without_report = "from onmar.jobs.cli import experiments as cli; cli.report = lambda out: None; cli.main()"
+    python("-c", without_report, "run", file, "--out", file.parent / "out")
+    return file.parent / "out"
+
+
 def problems_of(file: Path) -> list[Problem]:
     """The very splits that the experiment's runs have."""
     manifest = prepare_experiment(load_experiment(str(file)))
@@ -90,10 +97,14 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 1) -> float:
     return min(times)
 
 
-def shared_data(name: str) -> Path:
-    if "ONMAR_TEST_DATA" not in os.environ:
-        sys.exit(f"this benchmark needs ONMAR_TEST_DATA to name a folder that holds {name}; see docs/development.md")
-    return Path(os.environ["ONMAR_TEST_DATA"]).absolute() / name
+def shared_data(name: str, variable: str = "ONMAR_TEST_DATA") -> Path:
+    if variable not in os.environ:
+        sys.exit(f"this benchmark needs {variable} to name a folder that holds {name}; see docs/development.md")
+    return Path(os.environ[variable]).absolute() / name
+
+
+def whole_data(name: str) -> Path:
+    return shared_data(name, "ONMAR_WHOLE_DATA")
 
 
 def difference(first: pd.Series, second: pd.Series) -> str:

@@ -14,6 +14,7 @@ from ..statistics.inference import ALPHA
 from ..statistics.scales import Scale
 from ..statistics.standings import Standing
 from .answers import Answer
+from .policies_used import policies_used
 from .what_ran import listed, what_ran
 from .wording import margin_in_words
 
@@ -24,6 +25,7 @@ def methods(study: Study, answers: Sequence[Answer]) -> str:
     sentences = [f"We compared {listed(study.approaches)}, with {_runs(study)}."]
     if study.manifest:
         sentences += what_ran(study, study.manifest.experiment)
+        sentences += policies_used(study, study.manifest)
     sentences += _tests(study, answers)
     return " ".join([*sentences, f"The analysis used onmar {provenance.versions().get('onmar')}."])
 

@@ -131,12 +131,12 @@ def fewest_pairs(comparisons: int) -> int:
     return math.floor(math.log2(2 * comparisons / ALPHA)) + 1
 
 
-def half_width(standard_error: np.ndarray | float, freedom: np.ndarray | float) -> np.ndarray:
-    """Of Student's 95% interval."""
-    return standard_error * special.stdtrit(freedom, 1 - ALPHA / 2)
+def half_width(standard_error: np.ndarray | float, freedom: np.ndarray | float, alpha: float = ALPHA) -> np.ndarray:
+    """Of Student's interval, by default at 95%."""
+    return standard_error * special.stdtrit(freedom, 1 - alpha / 2)
 
 
-def interval(*strata: np.ndarray) -> tuple[float, float]:
+def interval(*strata: np.ndarray, alpha: float = ALPHA) -> tuple[float, float]:
     """Student's 95% interval for the mean of the strata's means, after Welch. NaN if one has a single value."""
     sizes = np.array([len(values) for values in strata])
     if not strata or sizes.min() < 2:
@@ -146,7 +146,7 @@ def interval(*strata: np.ndarray) -> tuple[float, float]:
     if not variances.any():
         return mean, mean
     freedom = 1 / np.sum((variances / variances.sum()) ** 2 / (sizes - 1))
-    reach = float(half_width(math.sqrt(variances.sum()) / len(strata), freedom))
+    reach = float(half_width(math.sqrt(variances.sum()) / len(strata), freedom, alpha))
     return mean - reach, mean + reach
 
 

@@ -24,6 +24,7 @@ from ...pipeline.datasets.named import NAMED
 from ...pipeline.experiment.file import load_experiment
 from ...pipeline.experiment.grid import Experiment, Setup
 from ...pipeline.experiment.problem import Problem
+from ...pipeline.storage.policy_use import check_policies, setups_with_a_policy
 from ...pipeline.storage.preparation import check_engine, plugin_digests
 from ..planning.preparation import would_overload_a_login_node
 from ..schedulers.profiles import load_site
@@ -52,6 +53,8 @@ def examine(experiment: str | None, site: str | None, out: Ledger | None) -> Ite
     checks |= _input_checks(setups, heavy)
     if loaded and any(named for _, named in loaded.plugins):
         checks["plug-ins"] = partial(_plugins, loaded)
+    if loaded and any(setup.settings.policy for setup in setups_with_a_policy(loaded).values()):
+        checks["policies"] = partial(_policies, loaded)
     checks["scheduler"] = partial(check_scheduler, site, out) if site else partial(check_any_scheduler, out)
     if site:
         with suppress(InputError):  # The scheduler's check says what is wrong with the file.
@@ -138,6 +141,11 @@ def _weights(backbone: str, source: str | None) -> str:
     if needs_download(backbone, source):
         raise Note(f"not here yet; `onmar prepare` fetches them from {source or 'torchvision'}")
     return str(cached_weights(backbone, source))
+
+
+def _policies(experiment: Experiment) -> str:
+    check_policies(experiment)
+    return "each fits its application"
 
 
 def _plugins(experiment: Experiment) -> str:

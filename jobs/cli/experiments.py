@@ -17,6 +17,7 @@ from ...pipeline.common.terminal import MESSAGES, OUTPUT
 from ...pipeline.config.settings import DEFAULT_ENCODING
 from ...pipeline.experiment.file import load_experiment
 from ...pipeline.storage.folder import Folder
+from ...pipeline.storage.policy_use import check_policies
 from ...pipeline.storage.preparation import check_extras, check_probabilities, prepare_downloaded, prepare_experiment
 from ..execution.local import run_here
 from ..execution.scheduled import run_scheduled
@@ -30,7 +31,7 @@ from ..schedulers.sites import Site
 from ..state.ledger import Ledger
 from ..state.reconcile import install
 from ..work.workloads import Grid, open_workload
-from . import models, templates, tools
+from . import learn, models, templates, tools
 from .options import (
     AsJson,
     ChainReport,
@@ -58,6 +59,7 @@ app = typer.Typer(
 )
 app.add_typer(tools.app)
 app.add_typer(models.app)
+app.add_typer(learn.app)
 app.add_typer(templates.app, name="templates")
 
 
@@ -88,6 +90,7 @@ def plan(
     loaded = load_experiment(experiment)
     check_extras(loaded)
     check_probabilities(loaded.setups.values())
+    check_policies(loaded)
     cost = None
     if estimate:
         profile = load_site(site)

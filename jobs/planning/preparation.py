@@ -15,6 +15,7 @@ from ...pipeline.experiment.problem import Prepared
 from ...pipeline.storage.audit import audit
 from ...pipeline.storage.folder import Folder
 from ...pipeline.storage.manifest import Manifest, read_manifest
+from ...pipeline.storage.policy_use import check_policies
 from ...pipeline.storage.preparation import check_extras, plugin_digests, prepare_downloaded
 from ...pipeline.storage.sources import download_sources, preparation_is_heavy
 from ..execution.children import NoAnswer, call_in_a_child
@@ -37,6 +38,7 @@ def prepare_for_submission(
 ) -> Manifest:
     """Downloads are always made here, since compute nodes may have no network."""
     check_extras(experiment)
+    check_policies(experiment, importing=False)
     _try_importing_plugins(experiment)
     experiment = download_sources(experiment, known, skip_unavailable=skip_unavailable)
     if place == Place.JOB or (place == Place.AUTO and not _in_a_job() and preparation_is_heavy(experiment, known)):

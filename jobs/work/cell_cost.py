@@ -22,6 +22,7 @@ def estimate_cell(pair: Pair, cell: Cell, seconds: float) -> Estimate:
     if approach.plugin:
         approach.plugin.load()
     prices = calibrate(pair, seconds).for_the_ga_of(settings)
+    prices = replace(prices, problem=replace(prices.problem, policy=pair.manifest.prepared_for(cell).policy))
     rehearsals = _rehearsals(approach, settings, prices, max(_LEAST_SECONDS, _REHEARSAL_SHARE * seconds))
     costs = [_seconds_of(each, prices) for each in rehearsals]
     with_features = sum(phase.meta_features for phase in approach.phases)

@@ -39,6 +39,9 @@ class CellRun:
         self._path = folder.path("checkpoints", cell)
         plugins = manifest.experiment.plugins_of(cell, manifest.setup_of(cell))
         self._plugins = [f"{name}@{plugin.digest()}" for name, plugin in plugins.items()]
+        policy = manifest.prepared_for(cell).policy
+        if policy and policy.model and "policy" in manifest.approach_of(cell).reads:
+            self._plugins.append(f"policy-{cell.pair}/{cell.approach}@{policy.fingerprint}")
         self._earlier: Checkpoint | None = None
         self._unsaved: tuple[Progress, Application[Any]] | None = None
         self._timesteps = -1

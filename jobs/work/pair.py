@@ -66,6 +66,8 @@ class Pair:
         approaches = [experiment.approach(name) for name in experiment.approaches]
         if any(approach.learns for approach in approaches):
             found.append("onmar.pipeline.approaches.learners")
+        if any("policy" in approach.reads for approach in approaches):
+            found.append("xgboost")
         found += [approach.extra for approach in approaches if approach.extra]
         if not self.setup.plugin:  # A plug-in is imported by each worker, since it may not survive a fork.
             found.append(APPLICATIONS[self.setup.application].module)
@@ -96,6 +98,7 @@ def pairs_of(folder: Folder, manifest: Manifest) -> dict[str, Pair]:
     found = {}
     for name, setup in manifest.setups.items():
         settings = setup.settings.model_dump(exclude={"datasets", *_OF_THE_RULE})
-        key = json.dumps([setup.pair, settings, manifest.prepared.get(name)], sort_keys=True)
+        prepared = manifest.prepared.get(name)
+        key = json.dumps([setup.pair, settings, prepared and prepared._replace(policy=None)], sort_keys=True)
         found[name] = alike.setdefault(key, Pair(folder, manifest, name))
     return found

@@ -186,9 +186,8 @@ class _Cell:
 
     def _build(self, fold: int) -> tuple[Algorithm, Context]:
         problem = self._prices.problem
-        context = Context(
-            self._settings, self.stand_in.space, partial(problem.rng, fold), problem.metric, *problem.names
-        )
+        rng = partial(problem.rng, fold)
+        context = Context(self._settings, self.stand_in.space, rng, problem.metric, *problem.names, problem.policy)
         return self.stand_in, context
 
     def _make_rule(self, phase: Phase, context: Context, knowledge: Sequence[Entry]) -> Rule:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -65,6 +65,9 @@ class StandIn(Algorithm):
     def effective(self, state: Any, design: Design) -> Design:
         self._on_request()
         return self._real.effective(state, design)
+
+    def state_facts(self, state: Any) -> Mapping[str, float]:
+        return self._real.state_facts(state)
 
     def score(self, state: Any) -> float:
         return self._really(self._real.score, state) if self._last_real else self._made_up_score()

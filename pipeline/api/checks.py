@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +90,7 @@ def check_application(problem: Problem) -> None:
     for seed in range(_DESIGNS):
         with suppress(Diverged):
             _check_features(application, state, names, fold)
+            _check_facts(application, state, fold)
             design = application.space.sample(_rng(seed))
             _check_step(application, "step", application.step, state, design, fold)
             _check_step(application, "trial", application.trial, state, design, fold)
@@ -130,7 +132,7 @@ def _course(problem: Problem, fold: Fold) -> list[dict[str, np.ndarray]]:
             state = application.step(state, design, _rng(1))
             course += [_seen(application, state), {_ON_TEST: np.asarray(application.predict(state, "test"))}]
     features = meta_features(application, state, fold, settings, _STEPS, lambda *_: _rng(2))
-    return [*course, {"meta-features": np.array(features)}]
+    return [*course, {"meta-features": np.array(features)}, _as_arrays(application.state_facts(state))]
 
 
 def _with_other_test_labels(fold: Fold) -> Fold:
@@ -244,6 +246,15 @@ def _check_features(application: Application[Any], state: Any, names: tuple[str,
     _require(not strangers, f"its meta-features change length: {strangers[:3]} are not among its `feature_names`")
     _require(all(np.ndim(value) == 0 for value in first.values()), "each meta-feature should be a single number")
     _require(_same(_as_arrays(first), _as_arrays(second)), _unseeded("meta_features"))
+
+
+def _check_facts(application: Application[Any], state: Any, fold: _Watched) -> None:
+    fold.read.clear()
+    first, second = (application.state_facts(state) for _ in range(2))
+    _require("test" not in fold.read, "state_facts reads the test part, which must only ever be scored")
+    are_numbers = isinstance(first, Mapping) and all(isinstance(each, Real | np.bool_) for each in first.values())
+    _require(are_numbers, "state_facts should return a dictionary of single numbers")
+    _require(_same(_as_arrays(first), _as_arrays(second)), "state_facts gives different answers when asked twice")
 
 
 def _as_arrays(features: Mapping[str, float]) -> dict[str, np.ndarray]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,9 @@ from ..engine.space import Design
 from ..experiment.file import experiment_of
 from ..experiment.grid import Experiment
 from ..experiment.problem import Prepared, Problem, extracted_here
+from ..policies.choosing import NAMELESS
 from ..storage.checkpoint import Checkpoint, plain_arrays
+from ..storage.policy_use import chosen_policy
 from ..storage.preparation import check_extras, prepare_pair
 from ..storage.tables import summarise
 from .new_files import INPUTS
@@ -90,6 +92,8 @@ def run_once(
             classes = np.array(problem.dataset.class_names)
         chosen = experiment.approach(experiment.approaches[0])
         problem.check_metric(chosen.folds)
+        if "policy" in chosen.reads:
+            problem = replace(problem, policy=chosen_policy(problem, "" if setup.dataset == _OWN else setup.dataset))
         progress, built = run_cell(problem, chosen, lambda *_: None)
     result = summarise(problem, chosen, Checkpoint.here(progress, None))
     kept = Kept(problem, plain_arrays(built, progress.state))
@@ -122,8 +126,8 @@ def _experiment_for(
 
     plugins = {}
     if not isinstance(application, str):
-        plugins["applications"] = {f"{_OWN}-application": application}
-        application = f"{_OWN}-application"
+        plugins["applications"] = {NAMELESS: application}
+        application = NAMELESS
         if is_table:
             of_application.setdefault("medium", "tables")
     if not isinstance(approach, str):

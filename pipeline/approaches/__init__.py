@@ -11,6 +11,7 @@ from .baseline import BASELINE
 from .controls import HALF_SEARCH, LAST_SCORE, PERIODIC, RANDOM_GATE, STATIC
 from .frugal import FRUGAL
 from .guarded import GUARDED
+from .learned import LEARNED
 from .offmar import offmar
 from .onmar import onmar
 from .optuna_search import OPTUNA
@@ -29,6 +30,7 @@ OF_THE_FIRST_RELEASE = OF_THE_PAPER | {
     "random-gate": RANDOM_GATE,
 }
 APPROACHES = OF_THE_FIRST_RELEASE | {
+    "learned": LEARNED,
     "frugal": FRUGAL,
     "random-search": RANDOM_SEARCH,
     "optuna": OPTUNA,
@@ -48,7 +50,7 @@ def with_plugins(plugins: Plugins) -> dict[str, Approach]:
 
 def _of_a_gate(gate: Plugin) -> Approach:
     phase = Phase(2, lambda context, _: partial(_ask, gate, context), _effort_of_any_gate, gate.meta_features)
-    return Approach((phase,), APPROACH_KEYS, plugin=gate)
+    return Approach((phase,), APPROACH_KEYS - {"policy"}, plugin=gate)
 
 
 def _effort_of_any_gate(settings: ApplicationSettings) -> Effort:

@@ -1,6 +1,6 @@
 """`frugal`: a few lineages search a little at every timestep, and the worse ones are dropped as time passes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from ..config.settings import RuleOptions
 from ..engine.approach import Context, Keep, Moment
 from ..engine.ga import neighbour
 from ..engine.lineage import Lineage
-from ..engine.space import Design
+from ..engine.space import Design, DesignSpace
 from .budget import Spending, best_so_far, budgeted, first_steps, keep
 
 _NARROWING = 0.6  # After this share of the timesteps, one lineage gets the whole budget.
@@ -32,7 +32,7 @@ class Frugal:
         context = self.context
         t, timesteps = moment.timestep, context.settings.timesteps
         best, fresh, *runners = moment.lineages if t else [*moment.lineages] * 2
-        entrants = first_steps(context, moment, fresh, context.rng(t, "frugal"))
+        entrants = self._first_steps(moment, fresh, context.rng(t, "frugal"))
         spending = Spending(context, moment)
         while room := spending.room():
             if t < _ENTERING * timesteps:
@@ -62,35 +62,51 @@ class Frugal:
         best, *parents = moment.lineages
         spending = Spending(context, moment)
         if parents:
-            successors = self._successors(parents, spending, rng)
+            successors = self._successors(moment, parents, spending, rng)
         else:
-            successors = spending.all_of(first_steps(context, moment, best, rng))
+            successors = spending.all_of(self._first_steps(moment, best, rng))
         survivors = _ranked(successors)[: _lineages_to_keep(context, moment.timestep)]
         return keep(context, moment, [best_so_far(best, *survivors), *survivors])
 
-    def _successors(self, parents: Sequence[Lineage], spending: Spending, rng: np.random.Generator) -> list[Lineage]:
+    def _first_steps(
+        self, moment: Moment, fresh: Lineage, rng: np.random.Generator
+    ) -> Iterator[tuple[Lineage, Design]]:
+        return first_steps(self.context, moment, fresh, rng)
+
+    def _successors(
+        self, moment: Moment, parents: Sequence[Lineage], spending: Spending, rng: np.random.Generator
+    ) -> list[Lineage]:
         """A proposal depends only on its own family, so a batch has one for each."""
         families: list[list[Lineage]] = [[] for _ in parents]
         while room := min(spending.room(), len(parents)):
             turns = [(spending.turns + offset) % len(parents) for offset in range(room)]
-            steps = [(parents[turn], self._propose(parents[turn], families[turn], rng)) for turn in turns]
+            steps = [(parents[turn], self._propose(moment, parents[turn], families[turn], rng)) for turn in turns]
             for turn, child in zip(turns, spending.evaluate(steps), strict=True):
                 families[turn].append(child)
         return [self._successor(*family) for family in zip(parents, families, strict=True)]
 
-    def _propose(self, parent: Lineage, children: Sequence[Lineage], rng: np.random.Generator) -> Design:
-        space = self.context.space
+    def _propose(
+        self, moment: Moment, parent: Lineage, children: Sequence[Lineage], rng: np.random.Generator
+    ) -> Design:
         if not children and self.options.repeat_design and not parent.diverged:
             return parent.design
-        if not space.mutant_share and rng.random() < _RANDOM_SHARE:
-            return space.sample(rng)
-        return neighbour(space, _ranked([parent, *children])[0].design, rng)
+        return self._change(moment, parent, _ranked([parent, *children])[0].design, rng)
+
+    def _change(self, moment: Moment, parent: Lineage, design: Design, rng: np.random.Generator) -> Design:
+        return changed(self.context.space, design, rng)
 
     def _successor(self, parent: Lineage, children: Sequence[Lineage]) -> Lineage:
         """Training must go on through a worse epoch. Where each step is a gamble instead, a lost one is taken back."""
         if self.options.undo_losses or not children:
             return _ranked([parent, *children])[0]
         return _ranked(children)[0]
+
+
+def changed(space: DesignSpace, design: Design, rng: np.random.Generator) -> Design:
+    """Mostly a mutant, and sometimes a random design."""
+    if not space.mutant_share and rng.random() < _RANDOM_SHARE:
+        return space.sample(rng)
+    return neighbour(space, design, rng)
 
 
 def _ranked(lineages: Iterable[Lineage]) -> list[Lineage]:

@@ -91,4 +91,7 @@ class BackboneSettings(ApplicationSettings):
     def beside(self, folder: Path) -> Self:
         files = {name: source for name, source in self.weights.items() if is_weights_file(source)}
         found = {name: str(folder / Path(source).expanduser()) for name, source in files.items()}
-        return self.model_copy(update={"weights": self.weights | found})
+        return super().beside(folder).model_copy(update={"weights": self.weights | found})
+
+    def kind_of_space(self) -> str:
+        return ", ".join(sorted(self.backbones))

@@ -57,12 +57,21 @@ class RuleOptions(NamedTuple):
 GAMBLING = RuleOptions(repeat_design=False, undo_losses=True)
 
 
+def _policy(value: Any) -> Any:
+    if isinstance(value, Path):
+        return str(value)
+    if value is False or value is None or (isinstance(value, str) and value):
+        return value
+    raise ValueError(f"should be a folder that `onmar learn` wrote, or false for no policy, not {value!r:.60}")
+
+
 class ApplicationSettings(Method):
     datasets: Annotated[list[Name], Field(min_length=1, max_length=1000), AfterValidator(distinct)]
     timesteps: int = Field(60, ge=1, le=10_000)
     population: int = Field(70, ge=2, le=10_000)
     generations: int = Field(50, ge=1, le=10_000)
     theta_t: int | None = Field(None, ge=0)
+    policy: Annotated[str | bool | None, BeforeValidator(_policy)] = left_out_at(None)
 
     @model_validator(mode="after")
     def _gate_within_the_run(self) -> Self:
@@ -72,7 +81,13 @@ class ApplicationSettings(Method):
 
     def beside(self, folder: Path) -> Self:
         """With any paths taken as relative to the experiment file's folder."""
+        if isinstance(self.policy, str):
+            return self.model_copy(update={"policy": str(folder / Path(self.policy).expanduser())})
         return self
+
+    def kind_of_space(self) -> str:
+        """What tells this design space from the application's usual one. A policy fits only one of them."""
+        return ""
 
     def usual_evaluations(self) -> int:
         """The default budget for each timestep. This is about a quarter of what a GA of 10 by 3 tries."""
@@ -178,8 +193,8 @@ class DatasetSettings(Method):
         )
 
 
-# The settings that only say where data and weights come from. Fingerprints show whether those have changed.
-SOURCE_KEYS = frozenset({*DatasetSettings.model_fields, "weights"} - {"limit", "split", *Method.model_fields})
+# The settings that only say where data, weights and policies come from. Fingerprints show whether those have changed.
+SOURCE_KEYS = frozenset({*DatasetSettings.model_fields, "weights", "policy"} - {"limit", "split", *Method.model_fields})
 # The settings that an approach without a meta-learner never reads.
 META_LEARNING_KEYS = frozenset(
     {"theta_t", "theta_p", "theta_p_relative", "landscape_engine", "landscape_points", "landscape_dimensions"}
@@ -187,4 +202,4 @@ META_LEARNING_KEYS = frozenset(
 # The settings that only one of the rivals reads.
 RIVALS_KEYS = frozenset({"pbt_interval", "optuna_pruner"})
 # The settings that only some approaches read.
-APPROACH_KEYS = META_LEARNING_KEYS | RIVALS_KEYS | {"search_share", "budget"}
+APPROACH_KEYS = META_LEARNING_KEYS | RIVALS_KEYS | {"search_share", "budget", "policy"}

@@ -30,6 +30,7 @@ class Context:
     application: str = ""
     dataset: str = ""
     run: int = 0
+    policy: Any = None  # What preparing the data settled for `learned`.
 
 
 @dataclass(frozen=True)

@@ -104,6 +104,9 @@ class Subject(Protocol):
     def names(self) -> tuple[str, str, int]:
         """Of the application, the dataset and the run."""
 
+    @property
+    def policy(self) -> object: ...
+
     def application(self, fold: int) -> Application[Any]: ...
 
     def rng(self, *purpose: str | int) -> np.random.Generator: ...
@@ -128,7 +131,7 @@ def run_cell(
         nonlocal application
         application = subject.application(fold)
         rng = partial(subject.rng, fold)
-        context = Context(settings, application.space, rng, metric, *subject.names)
+        context = Context(settings, application.space, rng, metric, *subject.names, subject.policy)
         return OnFold(application, subject.folds[fold], settings, metric, rng), context
 
     with closing(Loop(approach, settings, build, start, lambda now: observe(now, application), cores)) as loop:

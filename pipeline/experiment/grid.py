@@ -39,6 +39,12 @@ class Setup:
         return f"{self.application}/{self.dataset}"
 
     @property
+    def space_name(self) -> str:
+        """Such as "cnn", or "cnn (modern)"."""
+        kind = "plug-in" if self.plugin and self.application in APPLICATIONS else self.settings.kind_of_space()
+        return f"{self.application} ({kind})" if kind else self.application
+
+    @property
     def metric(self) -> Metric:
         name = self.settings.metric
         return own_metric(name, self.metric_plugin) if self.metric_plugin else METRICS[name]

@@ -17,6 +17,7 @@ from ..datasets.splits import Fold
 from ..engine.application import Application
 from ..engine.metrics import Metric
 from ..engine.randomness import stream
+from ..policies.choosing import Chosen
 from .grid import Setup
 
 
@@ -24,6 +25,15 @@ class Prepared(NamedTuple):
     folder: str
     fingerprint: str
     weights: dict[str, str] = {}  # noqa: RUF012 (never changed). Cached files by backbone, each named by its content.
+    policy: Chosen | None = None  # It is settled only for a setup on which `learned` runs.
+
+    def as_record(self) -> dict[str, Any]:
+        record = {"folder": self.folder, "fingerprint": self.fingerprint, "weights": self.weights}
+        return record | ({"policy": self.policy._asdict()} if self.policy else {})
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Prepared":
+        return cls(**record)._replace(policy=Chosen.from_record(record["policy"]) if "policy" in record else None)
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,7 @@ class Problem:
     setup: Setup
     dataset: Dataset
     run: int
+    policy: Chosen | None = None
 
     @property
     def settings(self) -> ApplicationSettings:
@@ -98,5 +109,5 @@ def open_problem(setup: Setup, prepared: Prepared, run: int) -> Problem:
     if setup.settings.landscape_engine == "pflacco":
         import_module("pflacco.classical_ela_features")  # Before the cell's clock starts.
     if extraction := extraction_of(setup, prepared):
-        return Problem(setup, extraction.attached(setup.data), run)
-    return Problem(setup, open_prepared(Path(prepared.folder), prepared.fingerprint), run)
+        return Problem(setup, extraction.attached(setup.data), run, prepared.policy)
+    return Problem(setup, open_prepared(Path(prepared.folder), prepared.fingerprint), run, prepared.policy)

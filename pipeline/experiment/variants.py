@@ -17,6 +17,8 @@ from ..engine.approach import Approach
 from .grid import Experiment, Variant
 
 MAX_VARIANTS = 1000
+# Users' variants had this name before an approach of onmar did, and they keep it.
+_FREE_FOR_VARIANTS = {"learned"}
 _THRESHOLDS = ("theta_p", "theta_p_relative")
 # The scores of two approaches are compared run by run, which needs the same data and the same measure.
 _FIXED_KEYS = ("datasets", "metric")
@@ -69,9 +71,10 @@ def define_variants(
 ) -> dict[str, Definition]:
     """By their full names, with every sweep expanded."""
     found: dict[str, Definition] = {}
+    taken = approaches.keys() - _FREE_FOR_VARIANTS
     for table, keys in tables.items():
         try:
-            if table in approaches or table in reserved:
+            if table in taken or table in reserved:
                 raise ValueError(f"the name {table!r} is taken; give the variant a new one")
             approach = _base(keys, tables, approaches)
             overrides = _overrides(keys, applications)
@@ -81,7 +84,7 @@ def define_variants(
             if size > MAX_VARIANTS:
                 raise ValueError(f"this makes {size:,} variants, and the limit is {MAX_VARIANTS:,}")
             for name, swept in _expanded(table, sweeps).items():
-                if name in approaches or name in found or (name != table and name in tables):
+                if name in taken or name in found or (name != table and name in tables):
                     raise ValueError(f"it gives the name {name!r}, which is taken")
                 found[name] = Definition(Variant(approach, table, swept), overrides | swept)
         except ValueError as error:

@@ -1,7 +1,6 @@
 """The evaluations table: a cell's record, with scores in the metric's own units."""
 
 from collections.abc import Iterable, Iterator, Mapping
-
 from typing import Any
 
 import pyarrow as pa

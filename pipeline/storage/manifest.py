@@ -56,7 +56,10 @@ class Manifest:
         return Origin(self.setups[setup_name], self.prepared.get(setup_name), self.digests)
 
     def origin_of(self, cell: Cell) -> Origin:
-        return self.origin(self.setup_name(cell))
+        origin = self.origin(self.setup_name(cell))
+        if origin.prepared and origin.prepared.policy and "policy" not in self.approach_of(cell).reads:
+            return replace(origin, prepared=origin.prepared._replace(policy=None))
+        return origin
 
     def changes_since(self, cell: Cell, stored: str) -> list[str]:
         """Between the origin that one of the cell's files gives and this experiment. A file of format 1 gives none."""
@@ -77,6 +80,8 @@ class Manifest:
         gone = {f"{pair}/{name}" for pair in self.setups for name in plain}
         setups = {name: setup for name, setup in (self.setups | newer.setups).items() if name not in gone}
         prepared = {name: each for name, each in (self.prepared | newer.prepared).items() if name not in gone}
+        for name in prepared.keys() & self.prepared.keys():  # Cells of `learned` may outlive its place in the file.
+            prepared[name] = prepared[name]._replace(policy=prepared[name].policy or self.prepared[name].policy)
         merged = Manifest(experiment, setups, prepared, digests, newer.unprepared)
         differences = {
             f"{merged.setup_name(cell)}: {change}"
@@ -112,7 +117,7 @@ def write_manifest(folder: Folder, manifest: Manifest, *, exclusive: bool = Fals
             "own_runs": experiment.own_runs,
         },
         "setups": {name: setup.as_record() for name, setup in manifest.setups.items()},
-        "prepared": {name: prepared._asdict() for name, prepared in manifest.prepared.items()},
+        "prepared": {name: prepared.as_record() for name, prepared in manifest.prepared.items()},
         "digests": manifest.digests,
         "unprepared": manifest.unprepared,
         "code": provenance.code(),
@@ -134,7 +139,7 @@ def read_manifest(folder: Folder) -> Manifest:
             raise InputError(f"{folder.manifest} has format {record['format']}, which needs a newer onmar")
         setups = {name: Setup.from_record(name, setup) for name, setup in record["setups"].items()}
         experiment = _experiment(record["experiment"], setups)
-        prepared = {name: Prepared(**found) for name, found in record["prepared"].items()}
+        prepared = {name: Prepared.from_record(found) for name, found in record["prepared"].items()}
         return Manifest(experiment, setups, prepared, record.get("digests", {}), tuple(record.get("unprepared", ())))
     except (ValueError, KeyError, TypeError) as error:
         cause = f"{type(error).__name__}: {error}"

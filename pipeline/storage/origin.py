@@ -26,7 +26,7 @@ class Origin:
     def text(self) -> str:
         assert self.prepared
         return json.dumps(
-            {"setup": self.setup.as_record(), "prepared": self.prepared._asdict(), "digests": self.digests}
+            {"setup": self.setup.as_record(), "prepared": self.prepared.as_record(), "digests": self.digests}
         )
 
     def changes(self, newer: "Origin", unread: frozenset[str]) -> Iterator[str]:
@@ -47,7 +47,7 @@ def parse_origin(pair: str, text: str) -> Origin | None:
     if not text:
         return None
     record = json.loads(text)
-    return Origin(Setup.from_record(pair, record["setup"]), Prepared(**record["prepared"]), record["digests"])
+    return Origin(Setup.from_record(pair, record["setup"]), Prepared.from_record(record["prepared"]), record["digests"])
 
 
 def _changes_of_data(before: Prepared, after: Prepared) -> Iterator[str]:
@@ -56,6 +56,8 @@ def _changes_of_data(before: Prepared, after: Prepared) -> Iterator[str]:
     for backbone, file in before.weights.items():
         if Path(file).name != Path(after.weights.get(backbone, file)).name:
             yield f"the weights of {backbone} have changed"
+    if before.policy and after.policy and before.policy.fingerprint != after.policy.fingerprint:
+        yield f"the policy's fingerprint was {before.policy.fingerprint} and is now {after.policy.fingerprint}"
 
 
 def _flat(setup: Setup) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from ..experiment.grid import Experiment, Setup
 from ..experiment.problem import Prepared, Problem, extraction_of, open_problem
 from ..tabular import is_table_file
 from .manifest import Manifest
+from .policy_use import check_policies, chosen_policy, setups_with_a_policy
 from .sources import download_sources, located_here, preparation_is_heavy, supersedes
 
 __all__ = [
@@ -45,6 +46,7 @@ def prepare_experiment(
     """
     known = known or {}
     check_extras(experiment)
+    check_policies(experiment)
     return prepare_downloaded(download_sources(experiment, known, skip_unavailable=skip_unavailable), known)
 
 
@@ -54,6 +56,7 @@ def prepare_downloaded(experiment: Experiment, known: Mapping[str, Prepared]) ->
     by_inputs: dict[str, Prepared] = {}
     complaints = []
     announced = set()
+    with_a_policy = setups_with_a_policy(experiment)
     for name, setup in experiment.setups_in_use().items():
         try:
             check_engine(setup)
@@ -62,6 +65,8 @@ def prepare_downloaded(experiment: Experiment, known: Mapping[str, Prepared]) ->
                 is_new = name not in known and setup.dataset not in announced
                 by_inputs[inputs] = prepare_pair(setup, known.get(name), quiet=not is_new)
             prepared[name] = by_inputs[inputs]
+            if name in with_a_policy:
+                prepared[name] = _with_its_policy(setup, prepared[name])
             announced.add(setup.dataset)
             _check_metric(experiment, name, setup, prepared[name])
         except InputError as error:
@@ -84,6 +89,11 @@ def _check_metric(experiment: Experiment, name: str, setup: Setup, prepared: Pre
         problem.check_metric(sorted(folds, reverse=True))
     except InputError as error:
         raise InputError(f"dataset {setup.dataset}: {error}") from None
+
+
+def _with_its_policy(setup: Setup, prepared: Prepared) -> Prepared:
+    problem = Problem(setup, open_prepared(Path(prepared.folder), prepared.fingerprint), 0)
+    return prepared._replace(policy=chosen_policy(problem, setup.dataset))
 
 
 def inputs_of(setup: Setup) -> list[object]:

@@ -24,7 +24,7 @@ from .manifest import Manifest
 from .origin import DamagedFile
 
 # The settings that a stem does not depend on.
-_OF_LATER_TIMESTEPS = frozenset({"theta_p", "theta_p_relative", "search_share", "budget", *RIVALS_KEYS})
+_OF_LATER_TIMESTEPS = frozenset({"theta_p", "theta_p_relative", "search_share", "budget", "policy", *RIVALS_KEYS})
 _UNREAD = {"warm-up": _OF_LATER_TIMESTEPS, "first-phase": _OF_LATER_TIMESTEPS | {"theta_t"}}
 
 

@@ -14,6 +14,7 @@ from . import genes, meta_features
 from .addition import ADDITIONS
 from .creation import CREATIONS
 from .distances import DISTANCES
+from .facts import facts
 from .features import fit_projections
 from .initialisation import INITIALISATIONS
 from .matching import contingency, match
@@ -89,14 +90,7 @@ class Clustering(Application[State]):
         return self._classes(state)[self._assign(state, part)]
 
     def state_facts(self, state: State) -> Mapping[str, float]:
-        """Sizes are in units of an even share for each class."""
-        sizes = state.membership.sum(axis=1).tolist()
-        even = sum(sizes) / self.fold.classes
-        return {
-            "clusters_per_class": round(len(sizes) / self.fold.classes, 3),
-            "smallest_cluster": round(min(sizes) / even, 2),
-            "largest_cluster": round(max(sizes) / even, 2),
-        }
+        return facts(self._contingency(state))
 
     def meta_features(self, state: State, held_out: Part, rng: np.random.Generator) -> Mapping[str, float]:
         if state.design is None:
@@ -126,9 +120,11 @@ class Clustering(Application[State]):
     def load(self, arrays: Mapping[str, np.ndarray]) -> State:
         return State(arrays["membership"], json.loads(arrays["design"].item()) or None)
 
+    def _contingency(self, state: State) -> np.ndarray:
+        return contingency(best_rows(state.membership), self._labels["train"], len(state.membership), self.fold.classes)
+
     def _classes(self, state: State) -> np.ndarray:
-        assigned = best_rows(state.membership)
-        return match(contingency(assigned, self._labels["train"], len(state.membership), self.fold.classes))
+        return match(self._contingency(state))
 
     def _assign(self, state: State, part: Part) -> np.ndarray:
         if state.design is None:

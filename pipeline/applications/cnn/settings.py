@@ -48,6 +48,11 @@ class CnnSettings(BackboneSettings, DeviceSettings):
     def is_plain(self) -> bool:
         return self.training == "plain" and not self.pretrained
 
+    def kind_of_space(self) -> str:
+        if self.pretrained:
+            return f"pretrained {self.pretrained}"
+        return "" if self.is_plain else "modern"
+
     def usual_evaluations(self) -> int:
         return 4 if self.is_plain else 2
 

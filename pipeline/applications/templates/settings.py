@@ -15,3 +15,6 @@ class TemplatesSettings(ApplicationSettings):
     depth: int = Field(2, ge=0, le=8)
     fit_seconds: float = Field(1, gt=0, le=86_400)
     models: Annotated[str, one_of("models", ("paper", "modern"))] = left_out_at("paper")
+
+    def kind_of_space(self) -> str:
+        return "" if self.models == "paper" else self.models

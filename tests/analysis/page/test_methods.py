@@ -28,6 +28,7 @@ OTHER_VALUES = {
     "select_on": "test",
     "landscape_engine": "pflacco",
     "optuna_pruner": "hyperband",
+    "policy": "my-policy",
     "device": "cuda",
     "backbones": ["resnet18"],
     "weights": {"resnet18": "random"},

@@ -40,6 +40,14 @@ def test_the_built_in_applications_keep_the_contract(name, tmp_path):
         ),
         ('np.mean(state["weights"] == 0)', "np.random.rand()", "unseeded randomness: meta_features"),
         ("        seed = int(", '        self.fold.labels("test")\n        seed = int(', "step reads the test part"),
+        *(
+            ("    def start(", f"    def state_facts(self, state):\n        return {facts}\n\n    def start(", said)
+            for facts, said in [
+                ('{"a": self.fold.labels("test").mean()}', "state_facts reads the test part"),
+                ('{"a": np.random.rand()}', "state_facts gives different answers"),
+                ('{"a": "many"}', "dictionary of single numbers"),
+            ]
+        ),
         ('["l2", "l1"]', '[("l2",), "l1"]', "does not survive saving as JSON"),
         (".predict(self.inputs[part])", ".decision_function(self.inputs[part])", "predict gave float64"),
         ('design["loss"]', 'design["los"]', "step raises KeyError at"),
