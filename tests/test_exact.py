@@ -11,7 +11,11 @@ from support import ROOT
 
 ARCHIVE = zipfile.Path(ROOT / "tests/stored/exact-1.zip")
 OUTCOMES = json.loads((ARCHIVE / "outcomes.json").read_text())
-TUNERS = {path.name.removesuffix(".pickle"): path for path in (ARCHIVE / "tuners").iterdir()}
+TUNERS = {
+    f"{archive}/{path.stem}": path
+    for archive in ("exact-1", "format-4")
+    for path in zipfile.Path(ROOT / f"tests/stored/{archive}.zip", "tuners/").iterdir()
+}
 # These come from a meta-learner or from a mean of fractions, so their last digits may differ.
 ROUNDED = {"predicted_accuracy", "predicted_score", "validation_balanced_accuracy", "test_balanced_accuracy"}
 
@@ -32,7 +36,7 @@ def test_a_walk_gives_the_stored_trace(case):
 
 @pytest.mark.parametrize("name", TUNERS)
 def test_a_tuner_that_was_pickled_on_its_way_goes_on_to_the_stored_result(name):
-    approach, taken = name.split(".")
+    approach, taken = TUNERS[name].stem.split(".")
     stored = OUTCOMES[f"tuner/{approach}"]
     tuner = pickle.loads(TUNERS[name].read_bytes())
     assert tuner.remaining == len(stored["trace"]) - int(taken)

@@ -1,8 +1,8 @@
 """What earlier versions stored. Each archive dates from the commit that added it, and must never change.
 
-format-N.zip holds an unfinished experiment, a model and, from format 3 on, an export. scores-1.zip holds what the first
-release computed: the traces of a grid of every application and approach, those of format-1.zip's experiment once
-resumed, and a saved estimator.
+format-N.zip holds an unfinished experiment, a model and, from format 3 on, an export. Format 4 adds a policy, a cell
+that uses it, and pickled tuners. scores-1.zip holds what the first release computed: the traces of a grid of every
+application and approach, those of format-1.zip's experiment once resumed, and a saved estimator.
 """
 
 import json
@@ -20,7 +20,7 @@ from onmar.pipeline.experiment.cell import Cell
 from onmar.pipeline.storage.checkpoint import read_checkpoint
 from onmar.pipeline.templates.metadatabase import Metadatabase
 
-from support import ROOT, checkpoints, finished, run_in_process, write_toml
+from support import ROOT, assert_evaluations_are_counted, checkpoints, finished, run_in_process, write_toml
 
 ROW = ["application", "dataset", "approach", "run", "phase", "timestep"]
 ALWAYS_KNOWN = ["validation_accuracy", "test_accuracy", "test_average_precision", "design"]
@@ -81,7 +81,7 @@ def test_an_estimator_that_the_first_release_saved_predicts_as_it_did(stored):
     assert list(model.predict(table)) == list(then.idxmax(axis=1))
 
 
-@pytest.mark.parametrize("archive", ["format-1", "format-2", "format-3"])
+@pytest.mark.parametrize("archive", ["format-1", "format-2", "format-3", "format-4"])
 def test_an_unfinished_experiment_opens_resumes_from_its_checkpoints_and_reports(unpack, archive, onmar, subtests):
     stored = unpack(archive, "scores-1")
     out = stored / "out"
@@ -112,7 +112,7 @@ def test_files_of_format_1_are_kept_without_their_manifest_only_on_the_users_wor
     assert onmar(*command, "--trust-files", "--dry-run")[0] == 0
 
 
-@pytest.mark.parametrize("archive", ["format-1", "format-2", "format-3"])
+@pytest.mark.parametrize("archive", ["format-1", "format-2", "format-3", "format-4"])
 def test_a_model_predicts_as_it_did(unpack, archive, onmar):
     stored = unpack(archive)
     assert json.loads(onmar("status", stored / "model", "--json")[1])["done"] == 1
@@ -121,8 +121,20 @@ def test_a_model_predicts_as_it_did(unpack, archive, onmar):
     assert (now.prediction == then.prediction).mean() > 0.98
 
 
-def test_an_exported_model_predicts_as_it_did(unpack, onmar):
-    stored = unpack("format-3")
+def test_a_cell_of_learned_resumes_with_the_users_policy(unpack):
+    stored = unpack("format-4")
+    (path,) = checkpoints(stored / "learned")
+    begun = read_checkpoint(path, Cell("clustering", "digits", "learned", 0), Method()).progress.record
+    run_in_process(stored / "learned.toml", stored / "learned")
+    evaluations = load_results(stored / "learned", "evaluations")
+    assert list(evaluations.cpu_seconds[:8]) == [row.cpu_seconds for row in begun] and len(evaluations) > 8
+    assert "policy-" in load_results(stored / "learned").code.item()
+    assert_evaluations_are_counted(stored / "learned")
+
+
+@pytest.mark.parametrize("archive", ["format-3", "format-4"])
+def test_an_exported_model_predicts_as_it_did(unpack, archive, onmar):
+    stored = unpack(archive)
     assert onmar("apply", stored / "exported", stored / "loans.csv", "--out", stored / "now.csv")[0] == 0
     now, then = (pd.read_csv(stored / name) for name in ("now.csv", "applied.csv"))
     assert (now.prediction == then.prediction).mean() > 0.98
