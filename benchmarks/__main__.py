@@ -15,8 +15,9 @@ from onmar.pipeline.common.resources import available_cores
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 NAMES = (
-    "frugal",
-    "prior",
+    "learned",
+    "learned_cnn",
+    "no_policy",
     "learners",
     "price",
     "guarded",

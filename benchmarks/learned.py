@@ -1,0 +1,90 @@
+"""`learned` on clustering.
+
+The baseline has a GA of 10 by 3 and 40 timesteps. The other approaches get 100 evaluations, which is a tenth of the
+baseline's, unless their row gives another number. `learned` uses the policy that ships, without what it learned on the
+dataset at hand and its relatives. "Shuffled" is a policy learned from the same evaluations with their scores shuffled.
+There are 30 paired runs on each dataset.
+
+MNIST and the first ten classes of CIFAR-100 are held out: nothing ran on them until the rule and the policy's inputs
+were fixed. The other four are development data. Each has 5,000 images, but for 1,797 digits and 698 fruit.
+
+The first table gives test accuracies in per cent, and the mean cost of a run. The second gives differences in points,
+with 95% intervals. The baseline reports its last state and the others their best on validation, so the baseline is also
+shown at its best. The third has intervals that are corrected for the number of its rows. A clustering step takes about
+2 ms here, so the policy's own time counts for more than it would with a dearer step.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from onmar.pipeline.api.learn import learn_from
+from onmar.pipeline.policies.training import Run
+
+from .contest import RIVALS, Contest, accuracies, fruit, lead, leads, ten_classes_of_cifar100
+from .harness import shared_data, table, whole_data
+from .learn_policies import materials_of
+
+OTHERS = {
+    "baseline": 'approach = "baseline"',
+    **RIVALS,
+    "frugal, 240": 'approach = "frugal", budget = 240',
+}
+
+
+def contest(scratch: Path) -> Contest:
+    datasets = {
+        "digits": "",
+        "fashion-mnist": "limit = 5000",
+        "cifar10": f'path = "{shared_data("cifar10")}"',
+        "fruit": fruit(),
+        "mnist": f'path = "{whole_data("mnist") / "test"}", limit = 5000',
+        "cifar100": f'path = "{ten_classes_of_cifar100(scratch)}"',
+    }
+    return Contest("clustering", "timesteps = 40, population = 10, generations = 3, budget = 100", datasets, 30)
+
+
+def _shuffled_policy(scratch: Path) -> Path:
+    rng = np.random.default_rng(0)
+
+    def shuffled(run: Run) -> Run:
+        return run._replace(evaluations=run.evaluations.assign(score=rng.permutation(run.evaluations.score)))
+
+    folder = scratch / "shuffled"
+    if not folder.exists():
+        materials = materials_of("clustering", scratch.with_name("policies"))
+        learn_from({"clustering": [replace(each, runs=[*map(shuffled, each.runs)]) for each in materials]}, folder)
+    return folder
+
+
+def _against_the_baseline(results: pd.DataFrame) -> str:
+    test = results.test
+    gaps = {
+        "`learned`": test.learned - test.baseline,
+        "`learned`, against the baseline's best": test.learned - results.test_at_best.baseline,
+        "`learned`, 50": test["learned, 50"] - test.baseline,
+        "`frugal`, 240": test["frugal, 240"] - test.baseline,
+    }
+    rows = [[name, *(lead(each.loc[[name]]) for each in gaps.values())] for name in test.index.unique("dataset")]
+    return table(["minus the baseline", *gaps], [*rows, ["mean", *map(lead, gaps.values())]])
+
+
+def measure(scratch: Path) -> str:
+    ours = {
+        "learned": 'approach = "learned"',
+        "learned, 50": 'approach = "learned", budget = 50',
+        "learned, no policy": 'approach = "learned", policy = false',
+        "learned, shuffled": f'approach = "learned", policy = "{_shuffled_policy(scratch)}"',
+    }
+    results = contest(scratch).results(ours | OTHERS, scratch)
+    misled = lead(results.test["learned, shuffled"] - results.test["learned, no policy"])
+    return "\n\n".join(
+        [
+            accuracies(results, ours | OTHERS),
+            _against_the_baseline(results),
+            leads(results, "learned", ["learned, no policy", *RIVALS]),
+            f"The shuffled policy minus no policy is {misled} points.",
+        ]
+    )
