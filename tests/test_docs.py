@@ -145,7 +145,7 @@ def test_the_examples_print_what_the_page_shows(page, home):
 
 def test_the_tutorials_own_table_is_classified_well(home):
     results = load_results(home / "runs/wine")
-    assert list(results.approach) == ["baseline", "frugal"]
+    assert list(results.approach) == ["baseline", "learned"]
     assert results.test_accuracy.min() > 0.8
 
 

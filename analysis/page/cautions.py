@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ...pipeline.approaches.learned import NOTHING_TO_GAIN
 from ...pipeline.common.formatting import some
 from ..loading.study import PAIR, Study
 from ..statistics.inference import without_noise
@@ -48,6 +49,8 @@ def _chance(study: Study) -> Iterator[str]:
 def _budgets(study: Study) -> Iterator[str]:
     if study.has("budget", "evaluations"):
         short = study.results[study.results.evaluations < _SPENT * study.results.budget]
+        if study.has("stopped"):
+            short = short[short.stopped != NOTHING_TO_GAIN]  # That saving is meant.
         if len(short):
             reasons = f" ({some(short.stopped.dropna().unique())})" if study.has("stopped") else ""
             names = _names(short, [*PAIR, "approach"])

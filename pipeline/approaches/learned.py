@@ -14,6 +14,7 @@ from .budget import Spending, best_so_far, budgeted, keep
 from .frugal import Frugal, changed
 from .screen import Screen
 
+NOTHING_TO_GAIN = "its policy expected no further gain"
 _RUNNERS_UP = 2
 _HOPELESS = 0.001  # An expected gain, in per cent, that is not worth an evaluation.
 
@@ -61,7 +62,7 @@ class _Climb:
             parents = [each for each in states if each.steps < context.settings.timesteps]
             pick = self.screen.pick(moment, [fresh] if is_starting or not parents else parents, propose, rng)
             if not is_starting and pick.expected_gain < _HOPELESS:
-                return Keep([fresh, *states], stopped="its policy expected no further gain")
+                return Keep([fresh, *states], stopped=NOTHING_TO_GAIN)
             child = spending.step(pick.lineage, pick.design)
             if not child.diverged:
                 states = self._worth_keeping(states, child)
