@@ -2,24 +2,20 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from onmar.pipeline.engine.application import Score
+from onmar.pipeline.engine.application import Application, Score
 from onmar.pipeline.engine.space import Chromosome
 from onmar.pipeline.experiment.problem import Problem
 
 from support import experiment, problem_of, trace_of
 
 
-class Hill:
+class Hill(Application):
     """Climbing pays until timestep 14. From then on it loses ground, and only resting keeps the score."""
 
     space = Chromosome({"move": ("climb", "rest"), "colour": range(5), "size": range(5)})
-    feature_names = ()
 
     def start(self):
         return 0, 0.8
-
-    def effective(self, state, design):
-        return design
 
     def step(self, state, design, rng):
         t, score = state
@@ -30,17 +26,14 @@ class Hill:
     def score(self, state, part):
         return Score(state[1], state[1])
 
-    def meta_features(self, state, held_out, rng):
-        return {}
-
-    def landscape(self, state, dimensions, rng):
-        return None
+    def predict(self, state, part):
+        raise AssertionError("its score needs no predictions")
 
 
 @dataclass(frozen=True)
 class OnTheHill(Problem):
     def application(self, fold):
-        return Hill()
+        return Hill(self.settings, self.folds[fold], self.rng("setup"))
 
 
 @pytest.fixture
