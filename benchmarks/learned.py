@@ -2,16 +2,17 @@
 
 The baseline has a GA of 10 by 3 and 40 timesteps. The other approaches get 100 evaluations, which is a tenth of the
 baseline's, unless their row gives another number. `learned` uses the policy that ships, without what it learned on the
-dataset at hand and its relatives. "Shuffled" is a policy learned from the same evaluations with their scores shuffled.
-There are 30 paired runs on each dataset.
+dataset at hand and its relatives. There are 30 paired runs on each dataset. "Shuffled" is a policy learned from the
+same evaluations with their scores shuffled. `learned` declines such a policy and then scores as with none, so that row
+bypasses the policy's test.
 
-MNIST and the first ten classes of CIFAR-100 are held out: nothing ran on them until the rule and the policy's inputs
-were fixed. The other four are development data. Each has 5,000 images, but for 1,797 digits and 698 fruit.
+MNIST and the first ten classes of CIFAR-100 are held out: we saw no score on them until the rule and the policy's
+inputs were fixed. The other four are development data. Each has 5,000 images, but for 1,797 digits and 698 fruit.
 
 The first table gives test accuracies in per cent, and the mean cost of a run. The second gives differences in points,
 with 95% intervals. The baseline reports its last state and the others their best on validation, so the baseline is also
-shown at its best. The third has intervals that are corrected for the number of its rows. A clustering step takes about
-2 ms here, so the policy's own time counts for more than it would with a dearer step.
+shown at its best. The third has intervals that are corrected for the number of its rows. An evaluation takes about
+3 ms here and choosing one takes longer, so `learned` saves less CPU time than evaluations.
 """
 
 from dataclasses import replace
@@ -21,6 +22,7 @@ import numpy as np
 import pandas as pd
 
 from onmar.pipeline.api.learn import learn_from
+from onmar.pipeline.policies.stored import Policy, read_model, read_policies, write_policies
 from onmar.pipeline.policies.training import Run
 
 from .contest import RIVALS, Contest, accuracies, fruit, lead, leads, ten_classes_of_cifar100
@@ -46,7 +48,7 @@ def contest(scratch: Path) -> Contest:
     return Contest("clustering", "timesteps = 40, population = 10, generations = 3, budget = 100", datasets, 30)
 
 
-def _shuffled_policy(scratch: Path) -> Path:
+def _shuffled_policy(scratch: Path) -> Policy:
     rng = np.random.default_rng(0)
 
     def shuffled(run: Run) -> Run:
@@ -56,6 +58,18 @@ def _shuffled_policy(scratch: Path) -> Path:
     if not folder.exists():
         materials = materials_of("clustering", scratch.with_name("policies"))
         learn_from({"clustering": [replace(each, runs=[*map(shuffled, each.runs)]) for each in materials]}, folder)
+    return read_policies(folder)[0]
+
+
+def _as_if_untested(policy: Policy, scratch: Path) -> Path:
+    untested = policy.model_copy(deep=True)
+    for family in untested.families:
+        for source in family.sources:
+            source.concordance = None
+    names = [policy.model, *(family.model_without for family in policy.families)]
+    folder = scratch / "untested"
+    if not folder.exists():
+        write_policies(folder, [untested], {name: read_model(scratch / "shuffled", name) for name in names if name})
     return folder
 
 
@@ -72,11 +86,13 @@ def _against_the_baseline(results: pd.DataFrame) -> str:
 
 
 def measure(scratch: Path) -> str:
+    shuffled = _shuffled_policy(scratch)
+    tested = np.mean([source.concordance for family in shuffled.families for source in family.sources])
     ours = {
         "learned": 'approach = "learned"',
         "learned, 50": 'approach = "learned", budget = 50',
         "learned, no policy": 'approach = "learned", policy = false',
-        "learned, shuffled": f'approach = "learned", policy = "{_shuffled_policy(scratch)}"',
+        "learned, shuffled": f'approach = "learned", policy = "{_as_if_untested(shuffled, scratch)}"',
     }
     results = contest(scratch).results(ours | OTHERS, scratch)
     misled = lead(results.test["learned, shuffled"] - results.test["learned, no policy"])
@@ -85,6 +101,6 @@ def measure(scratch: Path) -> str:
             accuracies(results, ours | OTHERS),
             _against_the_baseline(results),
             leads(results, "learned", ["learned, no policy", *RIVALS]),
-            f"The shuffled policy minus no policy is {misled} points.",
+            f"The shuffled policy ranks {tested:.0%} right in its test. Its lead over no policy is {misled} points.",
         ]
     )

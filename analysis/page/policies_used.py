@@ -29,6 +29,8 @@ def policies_used(study: Study, manifest: Manifest) -> Iterator[str]:
 
 
 def _its_policy(chosen: Chosen) -> str:
+    if chosen.only_guesses:
+        return "used only each run's own evaluations, since its policy had done little better than guessing"
     if not chosen.model:
         reason = f", since the policy had learned from the related {listed(chosen.left_out)}" * bool(chosen.left_out)
         return f"had no policy and used only each run's own evaluations{reason}"

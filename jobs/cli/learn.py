@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from ...pipeline.common.formatting import count
-from ...pipeline.common.terminal import OUTPUT, print_table
+from ...pipeline.common.terminal import OUTPUT, print_table, print_warnings
+from ...pipeline.policies.choosing import LEAST_CONCORDANCE, only_guesses
 from ...pipeline.policies.stored import Policy
 from .options import check_new, ledger_of
 
@@ -44,3 +45,6 @@ def print_policy(policy: Policy) -> None:
         "\nThe last column tests a policy that never saw that family of related datasets. It says how often that "
         "policy picks the better of two designs that were tried from the same state. Guessing gives 50%.\n"
     )
+    if only_guesses([source for _, source in sources]):
+        advice = "so `learned` will not use this policy. Learn from more datasets or more runs."
+        print_warnings([f"The mean is below {LEAST_CONCORDANCE:.0%}, {advice}"])

@@ -15,7 +15,7 @@ from ..policies.advice import Adviser
 from ..policies.evidence import Evidence, Parent
 from ..policies.vocabulary import Vocabulary
 
-_UNSCREENED = 0.1  # The share of evaluations that take any proposal, so that a misleading policy costs little.
+_UNSCREENED = 0.1  # The share of evaluations that take any proposal, so that no design is out of reach.
 _PROPOSALS, _MUTANTS = 32, 20  # For each evaluation. The mutants are those of the best proposal.
 _PROPOSALS_WITHOUT_A_POLICY = 6  # One run's evidence is too thin to bear a stricter choice.
 _SAMPLES = 200  # That show a design space's genes, where no policy lists them.

@@ -1,18 +1,22 @@
 """Which trees a cell may use: those of the policy for its design space that never saw its dataset."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from statistics import mean
 from typing import Any, NamedTuple
 
 from ..common.errors import InputError
 from ..common.formatting import some
 from ..engine.space import Chromosome, Interval
 from .relatives import Likeness
-from .stored import SHIPPED, Policy, digest, read_model, read_policies
+from .stored import SHIPPED, Policy, Source, digest, read_model, read_policies
 
 Setting = str | bool | None  # The key `policy`: a folder, false for no policy, or None for the one that ships.
 NAMELESS = "own-application"  # A class that `run_once` is given. Only its genes can show which policy is for it.
+
+LEAST_CONCORDANCE = 0.55
 
 
 class Chosen(NamedTuple):
@@ -23,6 +27,7 @@ class Chosen(NamedTuple):
     fingerprint: str = "none"  # Of all that decides the trees' answers.
     learned_from: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()  # The policy's datasets that are related to the cell's.
+    only_guesses: bool = False  # Whether the policy was declined because it failed its test.
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Chosen":
@@ -58,8 +63,16 @@ def choose(policy: Policy, setting: Setting, own: Likeness) -> Chosen:
             return Chosen(space, left_out=left_out)
         model = related[0].model_without
     read_model(folder_of(setting), model)  # A damaged file should show now, and not in a job.
-    used = tuple(source.name for family in policy.families if family not in related for source in family.sources)
-    return Chosen(space, model, fingerprint(policy, model), used, left_out)
+    used = [source for family in policy.families if family not in related for source in family.sources]
+    if only_guesses(used):
+        return Chosen(space, only_guesses=True)
+    return Chosen(space, model, fingerprint(policy, model), tuple(source.name for source in used), left_out)
+
+
+def only_guesses(sources: Sequence[Source]) -> bool:
+    """Such a policy is worse than none, since it keeps asking for the same poor designs."""
+    tested = [source.concordance for source in sources if source.concordance is not None]
+    return bool(tested) and mean(tested) < LEAST_CONCORDANCE
 
 
 def fingerprint(policy: Policy, model: str) -> str:

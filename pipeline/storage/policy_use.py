@@ -36,7 +36,11 @@ def chosen_policy(problem: Problem, dataset_name: str) -> Chosen:
     if setup.plugin:
         check_genes(policy, setting, problem.application(2).space)
     chosen = choose(policy, setting, Likeness.of(dataset_name, problem.dataset))
-    if chosen.model is None:
+    if chosen.only_guesses:
+        print_warnings(
+            [f"{setup.pair}: the policy did little better than guessing in its test, so `learned` runs without it"]
+        )
+    elif chosen.model is None:
         print_warnings(
             [
                 f"{setup.pair}: the policy learned from {some(chosen.left_out)}, and this dataset has the same name or "

@@ -3,14 +3,16 @@
 import json
 import runpy
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from onmar.analysis.loading.from_folder import study_of_folder
 from onmar.analysis.page.methods import methods
 from onmar.pipeline import load_results, run_once
-from onmar.pipeline.api.learn import learn
+from onmar.pipeline.api.learn import learn, learn_from, read_materials
 from onmar.pipeline.policies.stored import read_policies
 from onmar.pipeline.storage.folder import Folder
 
@@ -175,3 +177,18 @@ def test_evaluations_of_genes_that_the_application_no_longer_has_are_refused(run
     assert (
         "no longer has: hand" in call(*ONMAR, "learn", tmp_path / "out", "--out", tmp_path / "policy", status=2).stderr
     )
+
+
+def test_a_policy_from_shuffled_scores_is_declined_and_costs_nothing(taught, run, tmp_path):
+    rng = np.random.default_rng(0)
+
+    def shuffled(run):
+        return run._replace(evaluations=run.evaluations.assign(score=rng.permutation(run.evaluations.score)))
+
+    materials = [replace(each, runs=[*map(shuffled, each.runs)]) for each in read_materials([taught])["dig"]]
+    learn_from({"dig": materials}, tmp_path / "policy")
+    variants = {"variants": {"mine": {"approach": "learned", "policy": "policy"}}}
+    assert "guessing" in run(dig(tmp_path, {"new": 9}, ["mine", "learned"], variants), tmp_path / "out")
+    designs = load_results(tmp_path / "out", "evaluations").groupby("approach").design.agg(list)
+    assert designs["mine"] == designs["learned"]
+    assert "better than guessing" in methods(study_of_folder(Folder(tmp_path / "out")), [])
