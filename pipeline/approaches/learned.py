@@ -80,8 +80,12 @@ class _Climb:
 
 def _make_rule(context: Context) -> Rule:
     adviser = load_adviser(context.settings.policy, context.policy) if context.policy else None
-    screen, options = Screen(context, adviser), context.settings.rule_options()
-    if adviser and options.undo_losses and not isinstance(context.space, Neighbourhood):
+    options = context.settings.rule_options()
+    starts_well = isinstance(context.space, Neighbourhood)
+    if starts_well and not adviser:  # Around a good design, choosing by one run's evidence did worse than not choosing.
+        return Frugal(context, options)
+    screen = Screen(context, adviser)
+    if adviser and options.undo_losses and not starts_well:
         return _Climb(context, screen)
     return _ScreenedFrugal(context, options, screen)
 

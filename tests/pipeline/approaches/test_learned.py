@@ -10,7 +10,7 @@ from onmar.pipeline.policies.advice import load_adviser
 from onmar.pipeline.policies.training import Run, lessons_of
 from onmar.pipeline.storage.evaluations import evaluation_tables
 
-from support import experiment, problem_of
+from support import experiment, problem_of, trace_of, untimed
 
 
 @pytest.fixture
@@ -58,3 +58,9 @@ def test_a_policy_that_expects_nothing_leaves_budget_unspent_and_says_so(advised
 def test_a_variant_keeps_the_name_learned(tmp_path):
     file = experiment(tmp_path, approaches=["learned"], top={"variants": {"learned": {"approach": "onmar-knn"}}})
     assert load_experiment(str(file)).approach("learned") is APPROACHES["onmar-knn"]
+
+
+def test_around_a_good_design_and_without_a_policy_it_equals_frugal(tmp_path):
+    top = {"datasets": {"digits": {"limit": 200}}}
+    problem = problem_of(experiment(tmp_path, "cnn", top=top, training="modern", timesteps=2, budget=6))
+    assert untimed(trace_of(problem, "learned")) == untimed(trace_of(problem, "frugal"))
