@@ -17,7 +17,10 @@ _TABLES = get_args(Table)
 
 
 def load_results(directory: str | Path, table: Table = "results") -> pd.DataFrame:
-    """One table of an experiment, for its finished cells. Warns if others are not, and refuses a damaged file."""
+    """One table of an experiment, for its finished cells. Warns if others are not, and refuses a damaged file.
+
+    `directory` is the experiment's folder. `table` is "results", "traces", "evaluations", "knowledge" or "predictions".
+    """
     if table not in _TABLES:
         raise InputError(unknown("table", table, _TABLES))
     folder = Folder(Path(directory).expanduser())

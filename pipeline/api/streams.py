@@ -101,7 +101,7 @@ class StreamClassifier(_Stream, base.Classifier):
     """Predicts a class for each row of a stream, and redesigns itself when its error rises.
 
     A row is a dictionary of numbers and categories, and may be sparse. `search` says when a new design is searched for:
-    "drift" after the error has risen, "always" after every 400 rows, or "never".
+    "drift" after the error has risen, "always" after every 400 rows, or "never". The same `seed` gives the same model.
 
     >>> model = StreamClassifier(seed=0)
     >>> for celsius in [-8, 5, -3, 12, -6, 9] * 20:
@@ -146,7 +146,7 @@ class StreamClassifier(_Stream, base.Classifier):
 class StreamRegressor(_Stream, base.Regressor):
     """Predicts a number for each row of a stream, and redesigns itself when its error rises.
 
-    It takes the rows and arguments that `StreamClassifier` takes. Neither the inputs nor the target need scaling.
+    Its rows, `seed` and `search` are those of `StreamClassifier`. Neither the inputs nor the target need scaling.
 
     >>> model = StreamRegressor(seed=0)
     >>> for rooms in [1, 4, 2, 5, 3] * 60:

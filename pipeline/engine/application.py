@@ -34,7 +34,11 @@ class Score(NamedTuple):
 
 
 class Application(ABC, Generic[State]):
-    """An algorithm on one fold of one dataset. No method changes a state, or draws from anything but its `rng`."""
+    """An algorithm on one fold of one dataset. No method changes a state, or draws from anything but its `rng`.
+
+    A subclass sets `space` to a `Chromosome`, and writes `start`, `step` and `predict`. onmar builds it with the
+    application's `settings`, the `fold` that holds the data and its three parts, and a random generator `rng`.
+    """
 
     space: DesignSpace
     feature_names: tuple[str, ...] = ()

@@ -56,22 +56,31 @@ class Moment:
 
 @dataclass(frozen=True)
 class Choice:
-    """The design that takes the best lineage one step on. Any other lineage is dropped."""
+    """The design that takes the best lineage one step on. Any other lineage is dropped.
+
+    A gate returns it. `predicted` is the score that the gate expects, `theta_p` is its threshold, and
+    `pruning_fallback` says that no entry reached the threshold. The trace records those three. With `remember`, the
+    knowledge repository keeps every candidate of this timestep.
+    """
 
     design: Design
     predicted: float | None = None
     theta_p: float | None = None
     pruning_fallback: bool | None = None
-    remember: bool = False  # Whether the knowledge repository is to keep every candidate tried.
+    remember: bool = False
 
 
 @dataclass(frozen=True)
 class Keep:
-    """The lineages that go on to the next timestep. The one that is best on validation is recorded."""
+    """The lineages that go on to the next timestep. The one that is best on validation is recorded.
+
+    `notes` are anything that JSON can hold, and come back as `moment.notes`. `stopped` says why some of the budget
+    stays unspent, and goes into the results.
+    """
 
     lineages: Sequence[Lineage]
-    notes: Any = None  # Anything that JSON can hold.
-    stopped: str | None = None  # Why some of the budget stays unspent.
+    notes: Any = None
+    stopped: str | None = None
 
 
 Learner = str | Plugin

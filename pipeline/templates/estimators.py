@@ -162,7 +162,11 @@ class _Regressing(RegressorMixin, _OnTables):
 
 
 class TemplateClassifier(_Classifying):
-    """The classifier that a template's text describes. Its folds and early stopping never part one of the `groups`."""
+    """The classifier that a template's text describes. Its folds and early stopping never part one of the `groups`.
+
+    `template` is a text such as "Bagging{Tree}", or the `template_` that a search found. The same `random_state` gives
+    the same model. It takes an array or a DataFrame, which may have categories and missing values.
+    """
 
     def __init__(self, template: str = "Bagging{Tree}", random_state: Any = None) -> None:
         self.template = template
@@ -173,7 +177,10 @@ class TemplateClassifier(_Classifying):
 
 
 class TemplateRegressor(_Regressing):
-    """The regressor that a template's text describes. Its folds and early stopping never part one of the `groups`."""
+    """The regressor that a template's text describes. Its folds and early stopping never part one of the `groups`.
+
+    `template` and `random_state` are as in `TemplateClassifier`. The target needs no scaling.
+    """
 
     def __init__(self, template: str = "Linear", random_state: Any = None) -> None:
         self.template = template
@@ -232,6 +239,7 @@ class TemplateSearchClassifier(_Classifying, _Searching):
     With `generations` it stops after that many, and the same `random_state` gives the same model. The blend has up to
     `finalists` members. With `ordered`, candidates are judged on the last rows. `metadatabase` is a folder that the
     search is seeded from and adds to; records of the same rows are passed over unless `seed_from_same_data`.
+    `scoring` names the metric that the search goes by, and `n_jobs` is its number of threads.
 
     Once fitted, `template_` is the template's text and `generations_` the number that ran. `cv_score_` and
     `cv_accuracy_` are its scores within the search, which are optimistic.
@@ -267,7 +275,11 @@ class TemplateSearchClassifier(_Classifying, _Searching):
 
 
 class TemplateSearchRegressor(_Regressing, _Searching):
-    """As `TemplateSearchClassifier`, for a quantity."""
+    """Finds a blend of templates that predicts a quantity, within `time_limit` seconds.
+
+    `generations`, `random_state`, `finalists`, `ordered` and `n_jobs` are as in `TemplateSearchClassifier`. `scoring`
+    names a metric for regression. Once fitted, `template_` is the template's text.
+    """
 
     def __init__(
         self,
