@@ -37,7 +37,14 @@ class DesignSpace(Protocol):
 
 @dataclass(frozen=True)
 class Interval:
-    """A gene that takes any number from `low` to `high`: on a log scale if `log`, and whole if `integer`."""
+    """A gene that takes any number from `low` to `high`. Both ends are included, and must be finite.
+
+    With `log`, every factor of ten is as likely as any other, which suits a learning rate. With `integer`, the values
+    are whole. Other values are rounded to three significant digits, or to more if the interval is narrow.
+
+    >>> Interval(1e-5, 0.1, log=True).nearest(0.00123456)
+    0.00123
+    """
 
     low: float
     high: float
@@ -45,7 +52,9 @@ class Interval:
     integer: bool = False
 
     def __post_init__(self) -> None:
-        if (self.log or self.integer) and not self.low < self.high:
+        if not (math.isfinite(self.low) and math.isfinite(self.high)):
+            raise ValueError(f"{self} should have two finite ends")
+        if self.low > self.high or (self.low == self.high and (self.log or self.integer)):
             raise ValueError(f"{self} should have its low end first")
         if self.log and self.low <= 0:
             raise ValueError(f"{self} is on a log scale, so both of its ends must be above 0")
@@ -69,7 +78,7 @@ class Interval:
         """From 0 at `low` to 1 at `high`."""
         if self.log:
             return math.log(value / self.low) / math.log(self.high / self.low)
-        return (value - self.low) / (self.high - self.low)
+        return (value - self.low) / (self.high - self.low or 1)
 
     def _digits(self) -> int:
         """Three significant ones, unless those would leave the interval too few values."""
@@ -106,7 +115,15 @@ def _draw(options: Options, rng: np.random.Generator) -> Any:
 
 @dataclass(frozen=True)
 class Chromosome:
-    """A fixed row of genes, each with a list of options or an interval."""
+    """A design space. A design is a dictionary with one value for each of its genes.
+
+    `genes` gives each name an `Interval`, or a list of options that JSON can hold. `mutant_share` is the share of a
+    search's first generation that are mutants of the current design. The others are random.
+
+    >>> space = Chromosome({"rate": Interval(1e-4, 0.1, log=True), "batch": [32, 64]})
+    >>> sorted(space.sample(np.random.default_rng(0)))
+    ['batch', 'rate']
+    """
 
     genes: Mapping[str, Options]
     mutant_share: float = 0.0
