@@ -16,6 +16,8 @@ class MemoryScheduler:
     jobs: list[Job] = field(default_factory=list)
     tasks: dict[tuple[str, int], TaskState] = field(default_factory=dict)  # By the job's name and an index.
     requeued: int = 0
+    kill_seconds: int = 30
+    min_cores: int = 1  # Which only a trial or a submission shows.
 
     def alive(self):
         return [job for job in self.jobs if any(self._is_alive(job.name, task) for task in range(job.tasks))]
@@ -27,7 +29,7 @@ class MemoryScheduler:
     def _is_alive(self, name, task):
         return self.tasks[name, task].state != "ended"
 
-    def check_path(self, root):
+    def check(self, root, site):
         pass
 
     def cautions(self):
@@ -36,12 +38,17 @@ class MemoryScheduler:
     def limits(self, site):
         return Limits("memory", self.array_size)
 
+    def places_left(self, site):
+        return None
+
     def script(self, job):
         return f"{job.tasks} tasks after {list(job.after)}"
 
     def refusal(self, job):
         if job.tasks + sum(self._is_alive(*task) for task in self.tasks) > self.submit_limit:
             return Refusal("over the submit limit")
+        if job.site.cores < self.min_cores:
+            return Refusal("too few cores")
         if self.needs_a_gpu and not job.site.gpus:
             return Refusal("this partition is for GPU jobs")
         return Refusal("the nodes are drained", certain=False) if self.drained else None
@@ -69,6 +76,9 @@ class MemoryScheduler:
 
     def cancel(self, job):
         self.end(job, "CANCELLED")
+
+    def warning_time(self):
+        return None
 
     def requeue_self(self):
         self.requeued += 1

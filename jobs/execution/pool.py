@@ -35,7 +35,7 @@ class Pool:
     memory: int
     peaks: dict[str, int]  # By Work.group. Raised whenever a worker is seen to need more.
     signals: list[int]  # Once it holds one, the workers save and exit, and no more are started.
-    grace_seconds: float  # That they have for this, before they are killed.
+    grace: Callable[[], float]  # The seconds that they have for this before they are killed, given those signals.
     _running: list[_Running] = field(default_factory=list)
     _stopping_since: float | None = None
 
@@ -87,7 +87,7 @@ class Pool:
     def _stop_workers(self) -> None:
         """A worker cannot save or exit while a native call holds the interpreter, so in the end it is killed."""
         self._stopping_since = self._stopping_since or time.monotonic()
-        overdue = time.monotonic() - self._stopping_since > self.grace_seconds
+        overdue = time.monotonic() - self._stopping_since > self.grace()
         for running in self._running:
             if overdue:
                 running.killed = True

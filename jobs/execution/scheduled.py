@@ -2,11 +2,14 @@
 
 import signal
 import socket
+import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from ...pipeline.common.resources import available_memory
 from ..schedulers import SCHEDULERS
+from ..schedulers.base import SchedulerError
 from ..schedulers.sites import Site
 from ..state.ledger import Ledger
 from ..work.base import Work
@@ -16,6 +19,7 @@ from .processes import stop_signals
 from .task import GRACE_SECONDS, Task
 
 _NO_PROGRESS = "the time limit came twice before any progress was saved; try `resume --time`"
+_EXIT_SECONDS = 2  # For the task to end its workers and write its notes, before the scheduler kills it.
 
 
 def run_scheduled(ledger: Ledger, number: int, index: int) -> bool:
@@ -25,8 +29,14 @@ def run_scheduled(ledger: Ledger, number: int, index: int) -> bool:
         site = Site.model_validate(claim.site)
         where = f"{socket.gethostname()}, task {index}, logs in {ledger.home(number)}"
         task = Task(ledger, open_workload(ledger.folder), claim, index, where)
-        grace = min(GRACE_SECONDS, site.warning_seconds / 2)
-        task.run(site.cores, site.memory_bytes or available_memory(), signals, _log, grace)
+        scheduler = SCHEDULERS[site.scheduler]
+
+        def grace() -> float:
+            usual = min(GRACE_SECONDS, site.warning_seconds / 2)
+            return min(usual, scheduler.kill_seconds - _EXIT_SECONDS) if signal.SIGTERM in signals else usual
+
+        with _warning_at(scheduler.warning_time(), signals):
+            task.run(site.cores, site.memory_bytes or available_memory(), signals, _log, grace)
         if not task.anchor.holds():
             _say(f"{ledger.folder.root} has been moved; use `onmar resume` on it in its new place")
             return False
@@ -34,10 +44,29 @@ def run_scheduled(ledger: Ledger, number: int, index: int) -> bool:
         out_of_time = signal.SIGUSR2 in signals and signal.SIGTERM not in signals
         if left and out_of_time and _deserves_more_time(task):
             _say(f"near the time limit with {len(left)} left; requeueing")
-            SCHEDULERS[site.scheduler].requeue_self()
-            return True
+            try:
+                scheduler.requeue_self()
+            except SchedulerError as error:
+                _say(f"not requeued ({error}); use `onmar resume`")
+                task.notes.out_of_time = True
+            else:
+                return True
         task.end()
     return not (left or task.failed())
+
+
+@contextmanager
+def _warning_at(moment: float | None, signals: list[int]) -> Iterator[None]:
+    """Stands in for the signal by which SLURM says that the time limit is near."""
+    if moment is None:
+        yield
+        return
+    timer = threading.Timer(moment - time.time(), signals.append, [signal.SIGUSR2])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def _deserves_more_time(task: Task) -> bool:

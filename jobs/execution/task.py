@@ -13,7 +13,7 @@ from .events import Advanced, Event, Failed, Finished, Outcome, Saved, Warned
 from .pool import Pool
 from .worker import Anchor, failure_of
 
-GRACE_SECONDS = 20.0  # For a worker to save. SLURM's own default, between SIGTERM and SIGKILL, is 30.
+GRACE_SECONDS = 20.0  # For a worker to save, unless the scheduler leaves less.
 _NOTES_SECONDS = 1.0  # Between two writes, however quickly cells end.
 _KEPT_WARNINGS = 20
 
@@ -34,13 +34,20 @@ class Task:
         self.made_progress = False
         self.notes = ledger.notes(claim, index)
         self.notes.running = {}
-        self.notes.ended = False
+        self.notes.ended = self.notes.out_of_time = False
         self.notes.memory = claim.memory | self.notes.memory
         self._last_claim = claim.number
         self._taken_over: set[str] = set()
         self.write_notes()
 
-    def run(self, workers: int, memory: int, signals: list[int], show: Show, grace: float = GRACE_SECONDS) -> None:
+    def run(
+        self,
+        workers: int,
+        memory: int,
+        signals: list[int],
+        show: Show,
+        grace: Callable[[], float] = lambda: GRACE_SECONDS,
+    ) -> None:
         pool = Pool(self.anchor, workers, memory, self.notes.memory, signals, grace)
         for news in pool.run(self.work, lambda work: self._begin(work, show)):
             if news:

@@ -1,6 +1,7 @@
 """`onmar cancel`. It needs only the ledger, so it works on a folder whose other files are damaged."""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -34,13 +35,13 @@ def cancel_jobs(ledger: Ledger) -> None:
         originals = some(sorted({str(claim.root) for claim in copied}))
         MESSAGES.print(f"this folder is a copy of {originals}, whose jobs are left alone")
     alive = _alive(ledger, [claim for claim in claims if claim not in copied])
-    for claim in alive:
+    for claim, _ in alive:
         if claim.site is None:
             MESSAGES.print(f"an `onmar run` is at work on {claim.host} (process {claim.pid}); stop it with Ctrl-C")
-    submitted = [claim for claim in alive if claim.site is not None]
+    submitted = [(claim, tasks) for claim, tasks in alive if claim.site is not None]
     _cancel(ledger, submitted)
     deadline = time.monotonic() + _WAIT_SECONDS
-    while _alive(ledger, submitted):
+    while _alive(ledger, [claim for claim, _ in submitted]):
         if time.monotonic() > deadline:
             raise InputError("the jobs were cancelled but are still in the queue; `onmar status` shows when they go")
         time.sleep(1)
@@ -59,15 +60,20 @@ def cancel_stranded_jobs(ledger: Ledger) -> None:
             MESSAGES.print(f"cancelled {count(len(stranded), 'job')} that would look for this folder in its old place")
 
 
-def _alive(ledger: Ledger, claims: Sequence[Claim]) -> list[Claim]:
+def _alive(ledger: Ledger, claims: Sequence[Claim]) -> list[tuple[Claim, list[int]]]:
+    """Each with its live tasks."""
     states, unanswered = task_states(ledger, claims)
     if unanswered:
         raise SchedulerError(f"cannot tell which jobs are alive ({unanswered}); try again later")
-    numbers = {number for (number, _), task in states.items() if task.state != "ended"}
-    return [claim for claim in claims if claim.number in numbers]
+    tasks = defaultdict(list)
+    for (number, task), found in states.items():
+        if found.state != "ended":
+            tasks[number].append(task)
+    return [(claim, tasks[claim.number]) for claim in claims if claim.number in tasks]
 
 
-def _cancel(ledger: Ledger, claims: Sequence[Claim]) -> None:
-    for claim in reversed(claims):  # Newest first, or cancelling an array would release the report that follows it.
+def _cancel(ledger: Ledger, alive: Sequence[tuple[Claim, list[int]]]) -> None:
+    for claim, tasks in reversed(alive):  # Newest first, or cancelling an array would release the job that follows it.
         job = ledger.job(claim)
         SCHEDULERS[job.site.scheduler].cancel(job)
+        ledger.note_cancelled(claim, tasks)

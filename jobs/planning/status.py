@@ -10,9 +10,9 @@ from statistics import mean
 
 from ...pipeline.common.errors import InputError
 from ..schedulers import SCHEDULERS
-from ..schedulers.base import TaskId, TaskState
+from ..schedulers.base import TaskId
 from ..schedulers.sites import Site
-from ..state.cell_states import STATES, State, Survey, take_survey
+from ..state.cell_states import STATES, State, Survey, endings, take_survey
 from ..state.ledger import Ledger
 from ..work.base import Work
 from ..work.workloads import Workload, open_workload
@@ -94,6 +94,8 @@ def status_of(ledger: Ledger, workload: Workload) -> Status:
         states = {work: "queued" if state in ("failed", "missing") else state for work, state in states.items()}
     counts = Counter(states.values())
     tasks = {task: state for each in surveys for task, state in each.tasks.items()}
+    stuck = [warning for each in surveys for warning in each.stuck()]
+    noted = [warning for notes in survey.notes.values() for warning in notes.warnings]
     return Status(
         cells=len(states),
         done=counts["done"],
@@ -103,12 +105,12 @@ def status_of(ledger: Ledger, workload: Workload) -> Status:
         missing=counts["missing"],
         preparation=earlier[preparation] if preparation else None,
         shards_left={} if preparation else dict(Counter(earlier.values())),
-        seconds_left=None if preparation else sum(map(_seconds_left, surveys)) or None,
+        seconds_left=None if preparation or stuck else sum(map(_seconds_left, surveys)) or None,
         pairs=_pairs(states),
         failures=_failures(surveys),
         ended_early=[end for each in surveys for end in _ended_early(ledger, each)],
         waiting=dict(Counter(task.reason for task in tasks.values() if task.state == "queued" and task.reason)),
-        warnings=[*_moves(ledger, survey), *(warning for notes in survey.notes.values() for warning in notes.warnings)],
+        warnings=[*stuck, *_moves(ledger, survey), *_refused_helpers(ledger, workload, survey), *noted],
         scheduler_error=next((each.unanswered for each in surveys if each.unanswered), None),
     )
 
@@ -157,6 +159,18 @@ def _moves(ledger: Ledger, survey: Survey) -> list[str]:
     return []
 
 
+def _refused_helpers(ledger: Ledger, workload: Workload, survey: Survey) -> list[str]:
+    """Until their work is done, or is claimed again."""
+    last = {claim.tasks[0][0]: claim for claim in survey.claims.values() if list(map(len, claim.tasks)) == [1]}
+    warnings = []
+    for name, claim in last.items():
+        warning = ledger.refusal(claim)
+        work = workload.named(name) if warning else None
+        if work and not work.is_done():
+            warnings.append(warning)
+    return warnings
+
+
 def _by_task(survey: Survey, work: list[Work]) -> dict[TaskId, list[Work]]:
     tasks = defaultdict(list)
     for each in work:
@@ -194,9 +208,8 @@ def _ended_early(ledger: Ledger, survey: Survey) -> list[EarlyEnd]:
             continue
         job = ledger.job(survey.claims[number])
         scheduler = SCHEDULERS[job.site.scheduler]
-        reasons = {task: survey.tasks.get((number, task), TaskState("ended")).reason for task in left}
-        obituaries = {} if all(reasons.values()) else scheduler.obituaries(job)
+        reasons = endings(survey, ledger, job, left)
         for task, cells in left.items():
-            reason = reasons[task] or obituaries.get(task, "no longer known to the scheduler")
+            reason = reasons[task] or "no longer known to the scheduler"
             found.append(EarlyEnd(job.id, task, reason, cells, str(scheduler.log(job, task))))
     return found

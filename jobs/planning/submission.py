@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from ...pipeline.common.formatting import count, duration
 from ...pipeline.common.terminal import MESSAGES, OUTPUT
 from ..schedulers import SCHEDULERS
-from ..schedulers.base import Job, Limits, SchedulerError
+from ..schedulers.base import Job, Limits, QueueFull, SchedulerError
 from ..schedulers.sites import Site
 from ..state.cell_states import Survey, take_survey
 from ..state.ledger import Claim, Ledger
@@ -16,15 +16,13 @@ from ..work.base import Work
 from ..work.workloads import Workload
 from .cancellation import cancel_stranded_jobs
 from .costs import completed
+from .helper_jobs import HelperJob, without_gpus_first
 from .packing import Packer
-
-_REPORT_MEGABYTES = 4096
-_REPORT_MINUTES = 30
 
 
 def check_site(ledger: Ledger, site: Site, dry_run: bool) -> None:
     """What can be refused before any data is prepared."""
-    SCHEDULERS[site.scheduler].check_path(ledger.folder.root)
+    SCHEDULERS[site.scheduler].check(ledger.folder.root, site)
     if not dry_run:
         site.check_complete()
 
@@ -38,6 +36,7 @@ class _Array:
     claim: Claim
     job: Job
     description: str
+    fallbacks: Sequence[Site] = ()  # What to ask for, in turn, if the job's own request is refused.
 
 
 class Submission:
@@ -45,15 +44,17 @@ class Submission:
         self._ledger = ledger
         self._workload = workload
         self._site = site
-        self._report = workload.report() if report else None
+        work = workload.report() if report else None
+        self._report = work is not None
+        self._helpers = [HelperJob(work, "Use `onmar report` when the cells are done.")] if work else []
         self._scheduler = SCHEDULERS[site.scheduler]
         self._limits = Limits()
         self._packer = Packer(site, {}, {})
         self._sent: set[Work] = set()  # Some may fail before we are through, and must not go again.
+        self._most_tasks = site.max_tasks  # Of the next array. Lowered each time that the queue has no room for it.
 
     def go(self, dry_run: bool) -> None:
-        for caution in self._scheduler.cautions():
-            MESSAGES.print(f"warning: {caution}", style="yellow")
+        _warn(*self._scheduler.cautions())
         if dry_run:
             self._print_scripts()
             return
@@ -91,8 +92,9 @@ class Submission:
             for start in range(0, len(tasks), self._limits.array_size):
                 part = tasks[start : start + self._limits.array_size]
                 arrays.append(self._array(survey.next_number + len(arrays), part, after))
-        if self._report:
-            arrays.append(self._report_array(survey.next_number + len(arrays), self._report, ["JOB_ID"] * len(arrays)))
+        after = ["JOB_ID"] * len(arrays)
+        for helper in self._helpers:
+            arrays.append(self._helper_array(survey.next_number + len(arrays), helper, after))
         return arrays
 
     def _submit_preparation(self, preparation: Work) -> None:
@@ -102,15 +104,17 @@ class Submission:
             survey.require_answer()
             if not survey.having("failed", "missing"):
                 OUTPUT.print("nothing to submit: a job is preparing the data, and will then submit the cells")
+                _warn(*survey.stuck())
                 return
             if self._send(self._preparation_array(survey.next_number, preparation)):
                 return
 
     def _submit(self) -> None:
         survey, work = self._look()
+        _warn(*survey.stuck())
         if not work:
             _say_nothing_to_do(survey)
-            if not (self._report and survey.having("running", "queued")):
+            if not (self._helpers and survey.having("running", "queued")):
                 return
         self._limits = self._scheduler.limits(self._site)
         try:
@@ -124,8 +128,29 @@ class Submission:
                 f"{error}\nWhat was submitted so far will run. "
                 f"Use `onmar resume` for the other {count(len(work), work[0].noun)} once some tasks have ended."
             ) from None
-        while self._report and not self._send(self._report_array(survey.next_number, self._report, self._ids(survey))):
-            survey, _ = self._look()
+        for helper in self._helpers:
+            self._submit_helper(helper)
+
+    def _submit_helper(self, helper: HelperJob) -> None:
+        """The arrays are in the queue by now, so a refusal is only a warning."""
+        array: _Array | None = None
+        try:
+            while True:
+                survey = take_survey(self._ledger, [*self._workload.work(), helper.work])
+                survey.require_answer()
+                own = survey.owners[helper.work][0] if helper.work in survey.having("queued") else 0
+                earlier = [claim for claim in survey.alive_claims() if claim.tasks != [[helper.work.name]]]
+                if own and all(claim.number < own for claim in earlier):
+                    return  # It is in the queue already, behind all of them.
+                array = self._helper_array(survey.next_number, helper, self._ids(earlier))
+                if self._send(array):
+                    return
+                array = None
+        except SchedulerError as error:
+            warning = f"The {helper.work.noun}'s job was not submitted ({error}). The other jobs run. {helper.advice}"
+            _warn(warning)
+            if array:
+                self._ledger.note_refusal(array.claim, warning)
 
     def _look(self) -> tuple[Survey, list[Work]]:
         survey = take_survey(self._ledger, self._workload.work())
@@ -157,7 +182,7 @@ class Submission:
         if idle:
             self._submit_array(survey.next_number, idle, free, _room_for_first, [])
         else:
-            self._submit_array(survey.next_number, work, free, self._room, self._ids(earlier))
+            self._submit_array(survey.next_number, work, free, self._room, self._ids(earlier.alive_claims()))
 
     def _free_tasks(self, survey: Survey) -> int:
         alive = sum(survey.claims[number].site is not None for number, _ in survey.alive())
@@ -165,21 +190,22 @@ class Submission:
             raise SchedulerError(
                 f"the site allows {count(self._site.max_tasks, 'task')} (max_tasks), and {alive} are in the queue"
             )
-        return self._site.max_tasks - alive
+        free = self._site.max_tasks - alive
+        places = self._scheduler.places_left(self._site)
+        return free if places is None else min(free, max(1, places))  # If there is none, the scheduler will say so.
 
     def _room(self, free: int) -> int:
-        return max(1, free - 1) if self._report else free
+        return max(1, free - len(self._helpers))
 
-    def _ids(self, survey: Survey) -> list[str]:
-        """Of the jobs that are alive."""
-        ids = (self._ledger.job_id(claim.number) for claim in survey.alive_claims())
+    def _ids(self, claims: list[Claim]) -> list[str]:
+        ids = (self._ledger.job_id(claim.number) for claim in claims)
         return [each for each in ids if each]
 
     def _submit_array(
         self, number: int, work: list[Work], free: int, room: Callable[[int], int], after: list[str]
     ) -> None:
         """`room` says how many of the free places in the queue this array may take."""
-        wanted = min(self._packer.task_count(work), room(free))
+        wanted = min(self._packer.task_count(work), room(free), self._most_tasks)
         size = min(wanted, self._limits.array_size)
 
         def refusal(tasks: int) -> str | None:
@@ -192,8 +218,16 @@ class Submission:
                 raise SchedulerError(refusal(1) or "the scheduler refused the job")
             wanted = size = min(wanted, room(fitting))
         tasks = self._packer.pack(work, wanted)[:size]
-        if self._send(self._array(number, tasks, after)):
+        try:
+            sent = self._send(self._array(number, tasks, after))
+        except QueueFull:  # Under a limit that could not be seen beforehand, such as that of a whole project.
+            if len(tasks) == 1:
+                raise
+            self._most_tasks = len(tasks) * 2 // 3
+            return
+        if sent:
             self._sent.update(each for task in tasks for each in task)
+            self._most_tasks = self._site.max_tasks
 
     def _certain_refusal(self, job: Job) -> str | None:
         refusal = self._scheduler.refusal(job)
@@ -205,7 +239,7 @@ class Submission:
             return False
         job_id = ""
         try:
-            job_id = self._scheduler.submit(array.job)
+            job_id = self._first_accepted(array)
         finally:
             self._ledger.settle(array.claim, job_id)
         if job_id:
@@ -217,6 +251,18 @@ class Submission:
             )
         return True
 
+    def _first_accepted(self, array: _Array) -> str:
+        job = array.job
+        for site in array.fallbacks:
+            try:
+                return self._scheduler.submit(job)
+            except SchedulerError as error:
+                # More cores do not cure a full queue, and a scheduler that answered too late may have the job.
+                if isinstance(error, QueueFull) or self._scheduler.states([job]):
+                    raise
+            job = replace(job, site=site)
+        return self._scheduler.submit(job)
+
     def _array(
         self, number: int, tasks: Sequence[Sequence[Work]], after: Sequence[str] = (), description: str | None = None
     ) -> _Array:
@@ -225,7 +271,7 @@ class Submission:
             tasks=[[each.name for each in task] for task in tasks],
             site=self._site.model_dump(),
             cluster=self._limits.cluster,
-            report=self._report is not None,
+            report=self._report,
             seconds={kind: value for kind, value in self._packer.seconds.items() if kind not in self._packer.guessed},
             memory={group: value for group, value in self._packer.memory.items() if group not in self._packer.guessed},
             root=str(self._ledger.folder.root),
@@ -234,22 +280,19 @@ class Submission:
 
     def _preparation_array(self, number: int, preparation: Work) -> _Array:
         array = self._array(number, [[preparation]], (), "the preparation of the data, which then submits the cells")
-        return self._without_gpus(array, self._site)
+        return self._fitted(array, without_gpus_first(self._site))
 
-    def _report_array(self, number: int, report: Work, after: list[str]) -> _Array:
-        site = self._site.changed(cores=1, time=f"{min(self._site.minutes, _REPORT_MINUTES)}m")
-        array = self._without_gpus(self._array(number, [[report]], after, "the report, to follow them"), site)
-        site = array.job.site
-        if site.memory_of_a_task and site.memory_bytes:
-            site = site.changed(memory=f"{min(site.memory_bytes // 2**20, _REPORT_MEGABYTES)}M")
-        return replace(array, job=replace(array.job, site=site))
+    def _helper_array(self, number: int, helper: HelperJob, after: list[str]) -> _Array:
+        array = self._array(number, [[helper.work]], after, f"the {helper.work.noun}, to follow them")
+        return self._fitted(array, helper.requests(self._site, self._limits))
 
-    def _without_gpus(self, array: _Array, site: Site) -> _Array:
-        """Unless the partition takes no job without one. The claim keeps the whole site, for `resume`."""
-        job = replace(array.job, site=site.without_gpus())
-        if site.gpus and self._limits.cluster and self._certain_refusal(replace(job, after=())):
-            job = replace(job, site=site)
-        return replace(array, job=job)
+    def _fitted(self, array: _Array, requests: list[Site]) -> _Array:
+        """With the first request that a trial does not rule out. The claim keeps the whole site, for `resume`."""
+        first = 0
+        if self._limits.cluster and len(requests) > 1:
+            trials = (self._certain_refusal(replace(array.job, site=site, after=())) for site in requests)
+            first = next((place for place, refusal in enumerate(trials) if not refusal), 0)
+        return replace(array, job=replace(array.job, site=requests[first]), fallbacks=requests[first + 1 :])
 
     def _describe(self, tasks: Sequence[Sequence[Work]]) -> str:
         work = count(sum(map(len, tasks)), tasks[0][0].noun)
@@ -262,6 +305,11 @@ class Submission:
 def _room_for_first(free: int) -> int:
     """Work that has to come first leaves most of the room in the queue to the work that follows it."""
     return max(1, free // 4)
+
+
+def _warn(*warnings: str) -> None:
+    for warning in warnings:
+        MESSAGES.print(f"warning: {warning}", style="yellow")
 
 
 def _say_nothing_to_do(survey: Survey) -> None:

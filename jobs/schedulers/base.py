@@ -14,9 +14,14 @@ class SchedulerError(InputError):
     """The scheduler refused or did not answer. Of a job's state that means "unknown", never "dead"."""
 
 
+class QueueFull(SchedulerError):
+    """The job was refused for its number of tasks, so one with fewer may be taken."""
+
+
 class TaskState(NamedTuple):
     state: Literal["queued", "running", "ended"]
     reason: str = ""
+    stuck: bool = False  # Whether the scheduler says that it cannot start as it is, however long it waits.
 
 
 TaskId = tuple[int, int]  # A job's number in its folder, and an index into its tasks.
@@ -27,6 +32,7 @@ TaskStates = dict[TaskId, TaskState]  # A task that is not listed has ended.
 class Limits:
     cluster: str | None = None
     array_size: int = 1000
+    min_cores: int = 1  # Of a task.
 
 
 class Refusal(NamedTuple):
@@ -51,13 +57,18 @@ class Job:
 
 
 class Scheduler(Protocol):
-    def check_path(self, root: Path) -> None:
-        """Refuses a folder whose name this scheduler would misread."""
+    kill_seconds: int  # Between SIGTERM and SIGKILL, unless the site has changed it.
+
+    def check(self, root: Path, site: Site) -> None:
+        """Refuses a folder whose name this scheduler would misread, and options by which onmar would lose its jobs."""
 
     def cautions(self) -> list[str]:
         """Of what in the user's environment would not have the effect that they expect."""
 
     def limits(self, site: Site) -> Limits: ...
+
+    def places_left(self, site: Site) -> int | None:
+        """How many more tasks the user may queue, where the scheduler says so and `refusal` cannot find it out."""
 
     def script(self, job: Job) -> str: ...
 
@@ -70,11 +81,14 @@ class Scheduler(Protocol):
     def states(self, jobs: Sequence[Job]) -> TaskStates: ...
 
     def obituaries(self, job: Job) -> dict[int, str]:
-        """How tasks ended, where an accounting database can tell. Never needed."""
+        """How tasks ended, where that can be told. FAILED and COMPLETED mean that the script ended by itself."""
 
     def log(self, job: Job, task: int) -> Path: ...
 
     def cancel(self, job: Job) -> None: ...
+
+    def warning_time(self) -> float | None:
+        """Inside a task: when it must stop for its time limit, if the scheduler will send no signal to say so."""
 
     def requeue_self(self) -> None: ...
 

@@ -29,7 +29,7 @@ _OWN_KEY = {
     "cluster": "cluster",
     "clusters": "cluster",
 }
-_RESERVED = {
+RESERVED = {
     "job-name",
     "array",
     "output",
@@ -120,7 +120,7 @@ class Site(Table):
         for name, value in cleaned.items():
             if name in _OWN_KEY:
                 raise ValueError(f"{name} cannot be an option; use the site's key `{_OWN_KEY[name]}`")
-            if name in _RESERVED:
+            if name in RESERVED:
                 raise ValueError(f"{name} is set by onmar, which needs it to keep track of its tasks")
             if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]*", name) or not isinstance(value, str | int):
                 raise ValueError(f"{name!r} should be an option's name, with text, a whole number or true as its value")

@@ -12,8 +12,8 @@ from typing import Any
 
 from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import some
-from .base import Job, Limits, Refusal, SchedulerError, TaskState, TaskStates, call
-from .sites import FROM_ENVIRONMENT, Site
+from .base import Job, Limits, QueueFull, Refusal, SchedulerError, TaskState, TaskStates, call
+from .sites import FROM_ENVIRONMENT, RESERVED, Site
 
 _ENDED = {
     "BOOT_FAIL",
@@ -29,6 +29,12 @@ _ENDED = {
 }
 # A trial submission asks when the job would start, so it also fails while nodes are drained or reserved.
 _NO_NODE_NOW = re.compile(r"node configuration is not available|node not available|nodes are busy", re.IGNORECASE)
+_QUEUE_FULL = re.compile(r"MaxSubmitJob|GrpSubmitJob")
+# The reasons for waiting that lie in the job's own request.
+_STUCK = re.compile(
+    r"DependencyNeverSatisfied|BadConstraints|Invalid(Account|QOS)|Partition(Config|NodeLimit|TimeLimit)"
+    r"|(QOS|Assoc)(Max\w+Per(Job|Node)|Min)"
+)
 
 
 def _run_task(root: str, number: int, index: int) -> None:
@@ -42,7 +48,13 @@ def _run_task(root: str, number: int, index: int) -> None:
 
 
 class Slurm:
-    def check_path(self, root: Path) -> None:
+    kill_seconds = 30
+
+    def check(self, root: Path, site: Site) -> None:
+        for name in site.options:
+            meant = sorted(option for option in RESERVED if len(name) > 1 and option.startswith(name))
+            if meant:
+                raise InputError(f"site option {name!r}: sbatch would read it as {meant[0]}, which is set by onmar")
         odd = re.search(r"[%\\\x00-\x1f]", str(root))
         if odd:
             raise InputError(
@@ -66,6 +78,9 @@ class Slurm:
             *re.findall(r"max_array_tasks=(\d+)", config.get("SchedulerParameters", "")),
         ]
         return Limits(config["ClusterName"], max(1, min(map(int, sizes))))
+
+    def places_left(self, site: Site) -> int | None:
+        return None
 
     def script(self, job: Job) -> str:
         from submitit.slurm.slurm import _make_sbatch_string
@@ -94,7 +109,8 @@ class Slurm:
             with _fresh_environment():
                 tasks = executor.map_array(_run_task, roots, numbers, range(job.tasks))
         except RuntimeError as error:
-            raise SchedulerError(f"sbatch failed: {' '.join(str(error).split())}") from None
+            kind = QueueFull if _QUEUE_FULL.search(str(error)) else SchedulerError
+            raise kind(f"sbatch failed: {' '.join(str(error).split())}") from None
         return tasks[0].job_id.split("_")[0]
 
     def states(self, jobs: Sequence[Job]) -> TaskStates:
@@ -125,6 +141,9 @@ class Slurm:
 
     def cancel(self, job: Job) -> None:
         _ask("scancel", job.cluster, f"--name={job.name}")
+
+    def warning_time(self) -> float | None:
+        return None
 
     def requeue_self(self) -> None:
         array, task = os.environ.get("SLURM_ARRAY_JOB_ID"), os.environ.get("SLURM_ARRAY_TASK_ID")
@@ -160,7 +179,9 @@ def _nodes(site: Site, columns: str) -> str:
 def _state(state: str, reason: str) -> TaskState:
     if state in _ENDED:
         return TaskState("ended", state)
-    return TaskState("running") if state in ("RUNNING", "COMPLETING") else TaskState("queued", reason)
+    if state in ("RUNNING", "COMPLETING"):
+        return TaskState("running")
+    return TaskState("queued", reason, stuck=bool(_STUCK.match(reason)))
 
 
 def _parameters(job: Job) -> dict[str, Any]:

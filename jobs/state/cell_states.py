@@ -1,10 +1,11 @@
 """Where each piece of work stands. It is done when its marker is there, and alive when its task is."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from ...pipeline.common.formatting import count
 from ..schedulers import SCHEDULERS
 from ..schedulers.base import Job, SchedulerError, TaskId, TaskState, TaskStates
 from ..work.base import Listing, Work
@@ -35,6 +36,15 @@ class Survey:
 
     def alive_claims(self) -> list[Claim]:
         return [self.claims[number] for number in sorted({number for number, _ in self.alive()})]
+
+    def stuck(self) -> list[str]:
+        """A warning for each reason for which the scheduler will never start a task."""
+        reasons = Counter(task.reason for task in self.tasks.values() if task.stuck)
+        return [
+            f"The scheduler cannot start {count(tasks, 'task')} ({reason}). "
+            "Use `onmar cancel`, correct the site file, and use `onmar resume --site`."
+            for reason, tasks in reasons.items()
+        ]
 
     def costs(self) -> tuple[dict[str, float], dict[str, int]]:
         """Seconds by kind and memory by group: as measured where work has run, else as estimated."""
@@ -106,18 +116,32 @@ def _place(survey: Survey, ledger: Ledger, unfinished: list[Work]) -> None:
 
 def _false_starts(survey: Survey, ledger: Ledger) -> dict[TaskId, Failure | None]:
     """The tasks that ended before onmar had started in them."""
-    found = {}
-    jobs: dict[int, Job] = {}
+    silent = defaultdict(list)
     for number, task in set(survey.owners.values()):
         claim, state = survey.claims[number], survey.tasks.get((number, task), _ENDED)
-        if claim.site is None or state.state != "ended" or ledger.has_started(claim, task):
-            continue
-        if number not in jobs:
-            jobs[number] = ledger.job(claim)
-        job = jobs[number]
-        if job.id:
-            found[number, task] = failure_to_start(claim, SCHEDULERS[job.site.scheduler].log(job, task), state.reason)
+        if claim.site is not None and state.state == "ended" and not ledger.has_started(claim, task):
+            silent[number].append(task)
+    found = {}
+    for number, tasks in silent.items():
+        claim = survey.claims[number]
+        if ledger.job_id(number):
+            job = ledger.job(claim)
+            for task, ending in endings(survey, ledger, job, tasks).items():
+                found[number, task] = failure_to_start(claim, SCHEDULERS[job.site.scheduler].log(job, task), ending)
     return found
+
+
+def endings(survey: Survey, ledger: Ledger, job: Job, tasks: Iterable[int]) -> dict[int, str]:
+    """How those tasks ended. The text is empty where nobody knows."""
+    cancelled = ledger.cancelled(survey.claims[job.number])
+    found = {}
+    for task in tasks:
+        if survey.notes[job.number, task].out_of_time:
+            found[task] = "stopped for its time limit"
+        else:
+            found[task] = "CANCELLED" if task in cancelled else survey.tasks.get((job.number, task), _ENDED).reason
+    obituaries = {} if all(found.values()) else SCHEDULERS[job.site.scheduler].obituaries(job)
+    return {task: ending or obituaries.get(task, "") for task, ending in found.items()}
 
 
 def task_states(ledger: Ledger, claims: Iterable[Claim]) -> tuple[TaskStates, str | None]:

@@ -10,6 +10,8 @@ import os
 import socket
 import time
 import uuid
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -63,6 +65,7 @@ class Notes:
     warnings: list[str] = field(default_factory=list)
     ended: bool = False
     stalled: bool = False  # Whether its last time limit came before any progress was saved.
+    out_of_time: bool = False  # Whether it stopped for its time limit and could not be requeued.
 
 
 @dataclass(frozen=True)
@@ -131,6 +134,23 @@ class Ledger:
         text = path.read_text(errors="replace")
         return text if text.isascii() and text.isprintable() else ""
 
+    def note_refusal(self, claim: Claim, warning: str) -> None:
+        """For `status`, since the command that was refused may have run inside a job."""
+        with suppress(OSError):
+            atomic.write_text(self.home(claim.number) / "refusal", warning)
+
+    def refusal(self, claim: Claim) -> str:
+        return _text(self.home(claim.number) / "refusal")
+
+    def note_cancelled(self, claim: Claim, tasks: Iterable[int]) -> None:
+        """Schedulers soon forget how a job ended."""
+        indices = sorted({*tasks, *self.cancelled(claim)})
+        with suppress(OSError):
+            atomic.write_text(self.home(claim.number) / "cancelled", " ".join(map(str, indices)))
+
+    def cancelled(self, claim: Claim) -> set[int]:
+        return {int(word) for word in _text(self.home(claim.number) / "cancelled").split() if word.isdecimal()}
+
     def job(self, claim: Claim) -> Job:
         """A submitted claim, as its scheduler knows it."""
         tasks = range(len(claim.tasks))
@@ -174,6 +194,13 @@ class Ledger:
 
     def _notes_path(self, claim: Claim, task: int) -> Path:
         return self.home(claim.number) / f"task-{task}.json"
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")
+    except OSError:
+        return ""
 
 
 def _is_fresh(path: Path) -> bool:

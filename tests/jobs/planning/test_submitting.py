@@ -2,11 +2,15 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
 from onmar.jobs.planning import preparation
+from onmar.jobs.work.commands import PreparationWork
 from onmar.pipeline import load_results
+from onmar.pipeline.common.errors import InputError
+from onmar.pipeline.storage.folder import Folder
 
 from plugins import counter
 from support import SMALL_VIDEO, experiment, finished, loans, write_toml
@@ -232,3 +236,26 @@ def test_cancel_names_a_job_whose_claim_was_deleted(onmar, submit, file, out):
     submit(file, out)
     (out / "jobs/0001.json").unlink()
     assert "cancel job 1 yourself" in onmar("cancel", out)[2]
+
+
+def test_the_report_takes_the_sites_cores_where_a_trial_refuses_fewer(submit, scheduler, file, out):
+    scheduler.min_cores = 2
+    submit(file, out, "--report", cores=2)
+    assert [(job.site.cores, job.site.minutes) for job in scheduler.jobs] == [(2, 240), (2, 30)]
+
+
+def test_a_refused_report_is_no_failed_submission(submit, scheduler, status, file, out):
+    scheduler.accepts = 1
+    assert "warning: The report's job was not submitted" in submit(file, out, "--report")
+    assert status(out)["queued"] == 6
+
+
+def test_a_preparing_job_that_cannot_submit_leaves_a_warning(submit, file, out, monkeypatch):
+    def resume(*_):
+        raise InputError("qsub was not found on this compute node")
+
+    warnings = []
+    submit(file, out)
+    monkeypatch.setattr(PreparationWork, "_call", resume)
+    PreparationWork(Folder(out)).run(SimpleNamespace(warn=warnings.append))
+    assert "use `onmar resume` (qsub was not found" in warnings[0]

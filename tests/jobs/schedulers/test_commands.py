@@ -9,6 +9,7 @@ from onmar.jobs.schedulers import SCHEDULERS
 from onmar.jobs.schedulers.base import Job, TaskState
 from onmar.jobs.schedulers.profiles import load_site
 from onmar.jobs.schedulers.sites import Site
+from onmar.pipeline.common.errors import InputError
 
 SLURM, PBS = SCHEDULERS["slurm"], SCHEDULERS["pbs"]
 # As SLURM's commands choose a cluster: the flag, else the variable, else their own.
@@ -69,3 +70,15 @@ def test_the_cards_of_a_site_are_those_that_it_names_or_else_those_of_its_partit
     assert "v100" in SLURM.gpu_models(Site(constraint="avx512", options={"gres": "gpu:2", "mem-per-gpu": "64G"}))
     assert "v100" not in SLURM.gpu_models(Site(constraint="a100", options={"gpus": 1}))
     assert "v100" not in SLURM.gpu_models(Site(options={"gres": "gpu:a100:2"}))
+
+
+def test_a_slurm_task_that_cannot_start_as_it_is_counts_as_stuck(command, job):
+    reasons = ["Priority", "QOSMaxJobsPerUserLimit", "PartitionTimeLimit", "QOSMaxWallDurationPerJobLimit"]
+    command("squeue", "\n".join(f"echo 'onmar-x|{task}|PENDING|{reason}'" for task, reason in enumerate(reasons)))
+    assert [state.stuck for state in SLURM.states([job]).values()] == [False, False, True, True]
+
+
+def test_an_option_that_sbatch_would_complete_to_one_of_ours_is_refused(tmp_path):
+    SLURM.check(tmp_path, Site(options={"nice": 5, "nodelist": "a", "time-min": 5}))
+    with pytest.raises(InputError, match="would read it as array"):
+        SLURM.check(tmp_path, Site(options={"arr": "1-3"}))
