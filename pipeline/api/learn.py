@@ -92,7 +92,8 @@ def _runs(folder: Folder, manifest: Manifest, cells: Sequence[Cell]) -> Iterator
             print_warnings([unusable_files(folder, "evaluations", unusable)])
             continue
         setup = manifest.setup_of(cell)
-        for _, rows in table.groupby("phase"):
+        # A trial that lost its race has no score to learn from.
+        for _, rows in table[table.score.notna() | table.diverged].groupby("phase"):
             kept = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_FOR_A_RUN)).round().astype(int)
             left -= len(kept)
             yield Run(rows.iloc[kept], setup.metric, setup.settings.timesteps)

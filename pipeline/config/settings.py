@@ -109,6 +109,10 @@ class ApplicationSettings(Method):
         return LARGEST_SIZE
 
     @property
+    def races_trials(self) -> bool:
+        return False
+
+    @property
     def warm_up(self) -> int:
         """theta_t, with its default."""
         return self.timesteps // 2 if self.theta_t is None else self.theta_t
@@ -126,6 +130,16 @@ class DeviceSettings(ApplicationSettings):
 
     def device_name(self) -> str:
         return self.device
+
+
+class RaceSettings(ApplicationSettings):
+    """Of an application whose trials can be raced."""
+
+    trials: Annotated[str, one_of("kind of trial", ("whole", "raced"))] = left_out_at("whole")
+
+    @property
+    def races_trials(self) -> bool:
+        return self.trials == "raced"
 
 
 class PluginSettings(ApplicationSettings):

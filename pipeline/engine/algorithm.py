@@ -34,6 +34,16 @@ class Algorithm(ABC):
     def trial(self, state: Any, design: Design, rng: np.random.Generator) -> Any:
         return self.step(state, design, rng)
 
+    def begin_trial(self, state: Any, design: Design, rng: np.random.Generator) -> Any:
+        """This and the next two are asked for only where trials are raced."""
+        raise NotImplementedError
+
+    def early_loss(self, begun: Any) -> float:
+        raise NotImplementedError
+
+    def finish_trial(self, begun: Any, design: Design, rng: np.random.Generator) -> Any:
+        raise NotImplementedError
+
     def effective(self, state: Any, design: Design) -> Design:
         return design
 

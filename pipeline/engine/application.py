@@ -108,6 +108,21 @@ class Application(ABC, Generic[State]):
         return None, None
 
 
+class Raceable(Application[State]):
+    """An application whose trials can be raced. Both parts of a trial get the same random stream."""
+
+    @abstractmethod
+    def begin_trial(self, state: State, design: Design, rng: np.random.Generator) -> State:
+        """The first small part of a trial."""
+
+    @abstractmethod
+    def early_loss(self, begun: State, part: Part) -> float:
+        """On a few examples, which are the same for every design."""
+
+    @abstractmethod
+    def finish_trial(self, begun: State, design: Design, rng: np.random.Generator) -> State: ...
+
+
 def gives_probabilities(kind: object) -> bool:
     """Of an application's class."""
     return getattr(kind, "predict_proba", None) is not Application.predict_proba

@@ -1,20 +1,22 @@
 """The evaluations of one timestep. Each is made and recorded once, however often it is asked for."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from ..common.errors import Diverged
 from .approach import Context
+from .attempts import Attempts
 from .clock import Clock
-from .evaluation import Evaluator, Request
+from .evaluation import Evaluator, Kind, Request
 from .ga import evolve
 from .lineage import Held, Lineage, best_of
-from .progress import Progress, Tried
+from .progress import Progress
+from .race import Raced, as_fitness, race
 from .record import Evaluation, Record
 from .space import Design, design_text
 
@@ -26,8 +28,6 @@ class _Asked(NamedTuple):
 
 
 class Candidates:
-    """A resumed timestep starts with the scores in its checkpoint, so its search replays for free up to there."""
-
     def __init__(
         self,
         evaluator: Evaluator,
@@ -44,9 +44,8 @@ class Candidates:
         self._phase = phase
         self._t = t
         self._clock = clock
-        self._observe = observe
         self._best = best_of(progress.lineages)
-        self._tried = dict(progress.tried)
+        self._attempts = Attempts(evaluator, context.metric, progress, t, clock, observe)
         # In the order in which they were first asked for, so that a replayed rule sees what it saw before.
         self._evaluations: dict[str, Evaluation] = {}
         self._trials: dict[str, None] = {}
@@ -55,7 +54,7 @@ class Candidates:
         self._alive: WeakValueDictionary[str, Held] = WeakValueDictionary()
         self._facts: dict[str, Mapping[str, float]] = {}
         self._ran_the_ga = False
-        clock.add("search", progress.searching)
+        self._raced: dict[str, Raced] = {}
 
     @property
     def count(self) -> int:
@@ -106,23 +105,24 @@ class Candidates:
         return self.evaluate([(lineage, design)])[0]
 
     def try_out(self, designs: Sequence[Design]) -> list[float]:
-        asked = [self._from_the_best(design, is_trial=True) for design in designs]
+        asked = [self._from_the_best(design, "trial") for design in designs]
         self._run(asked)
         keys = [each.request.key for each in asked]
         self._trials |= dict.fromkeys(keys)
-        return [self._tried[key].score for key in keys]
+        return [self._evaluations[key].score for key in keys]
 
     def search(self, current: Design | None) -> Design:
         self._ran_the_ga = True
         context, settings = self._context, self._context.settings
         with self._clock.charge("search"):
             rng = context.rng(self._t, "search")
-            return evolve(context.space, self.try_out, current, settings.population, settings.generations, rng)
+            fitness = partial(self._race, current) if settings.races_trials else self.try_out
+            return evolve(context.space, fitness, current, settings.population, settings.generations, rng)
 
     def take(self, design: Design) -> Lineage:
         """The step of a `Choice`, which is no evaluation. If it diverges, the state stays as it was."""
         best = self._best
-        (outcome,) = self._evaluator.run([self._from_the_best(design, is_trial=False).request])
+        (outcome,) = self._evaluator.run([self._from_the_best(design, "step").request])
         schedule = (*best.schedule, design)
         if outcome.score is not None and outcome.held:
             return Lineage(str(self._t), schedule, outcome.score, False, outcome.held)
@@ -137,11 +137,15 @@ class Candidates:
                 lineage.held.get()
         return lineage.state
 
-    def _from_the_best(self, design: Design, is_trial: bool) -> _Asked:
-        """A design's trial and its step share their random numbers."""
+    def _from_the_best(self, design: Design, kind: Kind) -> _Asked:
+        """A design's trial and its step share their random numbers.
+
+        Where trials are raced, all designs do. A few batches tell designs apart only if they are the same batches.
+        """
         effective = self.effective(design)
-        request = Request(effective, self._best.held, design, (self._t, "step", effective), is_trial)
-        return _Asked(self._best, effective, request)
+        purpose = (self._t, "step") if self._context.settings.races_trials else (self._t, "step", effective)
+        key = f"race {effective}" if kind == "begin_trial" else effective
+        return _Asked(self._best, effective, Request(key, self._best.held, design, purpose, kind))
 
     def _whole_step(self, lineage: Lineage, design: Design) -> _Asked:
         timesteps = self._context.settings.timesteps
@@ -149,30 +153,46 @@ class Candidates:
             raise ValueError(f"a lineage may take {timesteps} steps, and this one has taken them")
         effective = self.effect(lineage, design)
         key = hashlib.sha256(f"{lineage.key} {self._t} {effective}".encode()).hexdigest()[:20]
-        request = Request(key, lineage.held, design, (self._t, "step", effective, lineage.steps), False)
+        request = Request(key, lineage.held, design, (self._t, "step", effective, lineage.steps), "step")
         return _Asked(lineage, effective, request)
 
-    def _run(self, asked: Sequence[_Asked]) -> dict[str, Held | None]:
-        """Scores and records those that are new, and gives the states that it has computed."""
+    def _new(self, asked: Sequence[_Asked]) -> list[_Asked]:
         new: dict[str, _Asked] = {}
         for each in asked:
             if each.request.key not in self._evaluations:
                 new.setdefault(each.request.key, each)
-        untried = [each.request for key, each in new.items() if key not in self._tried]
-        states = {}
-        seconds = self._known_search_seconds()
+        return list(new.values())
+
+    def _run(self, asked: Sequence[_Asked]) -> dict[str, Held | None]:
+        """Scores and records those that are new, and gives the states that it has computed."""
+        new = self._new(asked)
         with self._clock.charge(None):  # Each evaluation brings its own cost, wherever it ran.
-            for key, score, cost, held in self._evaluator.run(untried, seconds):
-                self._clock.add("search", cost)
-                self._tried[key] = Tried(self._context.metric.worst if score is None else score, cost.cpu_seconds)
-                states[key] = held
-                self._observe(replace(self._progress, tried=dict(self._tried), searching=self._clock.spent["search"]))
-            for each in new.values():
-                self._note(each)
+            states = dict(self._attempts.run(each.request for each in new))
+            for each in new:
+                score, cpu_seconds = self._attempts.tried[each.request.key]
+                self._note(each, score, score == self._context.metric.worst, cpu_seconds)
         return states
 
-    def _note(self, asked: _Asked) -> None:
-        score, cpu_seconds = self._tried[asked.request.key]
+    def _race(self, current: Design | None, designs: Sequence[Design]) -> list[float]:
+        """The fitness of a generation. A design that lost an earlier generation's race does not run again."""
+        worst = self._context.metric.worst
+        asked = [self._from_the_best(design, "begin_trial") for design in designs]
+        new = self._new(asked)
+        holder = None if current is None else self._from_the_best(current, "begin_trial").request.key
+        with self._clock.charge(None):
+            self._raced |= race(self._attempts, [each.request for each in new], holder)
+            for each in new:
+                raced = self._raced[each.request.key]
+                score = worst if raced.score is None else raced.score
+                loss = raced.early_loss if math.isfinite(raced.early_loss) else None
+                self._note(each, score, raced.has_diverged(worst), raced.cpu_seconds, loss)
+        keys = [each.request.key for each in asked]
+        self._trials |= dict.fromkeys(keys)
+        return as_fitness([self._raced[key] for key in keys], worst)
+
+    def _note(
+        self, asked: _Asked, score: float, diverged: bool, cpu_seconds: float | None, early_loss: float | None = None
+    ) -> None:
         evaluation = Evaluation(
             phase=self._phase,
             timestep=self._t,
@@ -184,8 +204,9 @@ class Candidates:
             parent_score=asked.lineage.score,
             steps=asked.lineage.steps,
             score=score,
-            diverged=score == self._context.metric.worst,
+            diverged=diverged,
             cpu_seconds=cpu_seconds,
+            early_loss=early_loss,
         )
         self._evaluations[asked.request.key] = evaluation
         self._unrecorded.append(evaluation)
@@ -200,7 +221,3 @@ class Candidates:
         held = held or Held(after=(parent.held, partial(self._evaluator.stepped, request)))
         self._alive[request.key] = held
         return Lineage(request.key, schedule, evaluation.score, False, held)
-
-    def _known_search_seconds(self) -> float:
-        previous = self._progress.trace[-1].search_seconds if self._t else 0.0
-        return max(self._clock.spent["search"].seconds, previous)

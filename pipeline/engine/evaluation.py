@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -20,20 +20,23 @@ WORTH_HELP = 1.0
 _SLOW_EVALUATION = 0.03
 _inherited: list["Evaluator"] = []  # What a helper was forked from.
 
+# The method of the algorithm that is asked for. A finished trial gives only a score, and the others give a state too.
+Kind = Literal["step", "trial", "begin_trial", "finish_trial"]
+
 
 class Request(NamedTuple):
     key: str
     parent: Held
     design: Design
     purpose: tuple[str | int, ...]  # Names its random stream.
-    is_trial: bool  # A trial gives only a score. A whole step gives a state too.
+    kind: Kind
 
 
 class Outcome(NamedTuple):
     key: str
-    score: float | None  # None if the design diverged.
+    score: float | None  # None if the design diverged. Of a trial that has only begun, it is the negated loss.
     cost: Spent  # What it took where it ran, so that a cell's time does not depend on the help that it had.
-    held: Held | None  # The state after a whole step that did not diverge.
+    held: Held | None  # The state after a step or the beginning of a trial, if that did not diverge.
 
 
 @dataclass
@@ -57,7 +60,7 @@ class Evaluator:
             yield outcome
 
     def stepped(self, request: Request, state: Any) -> Any:
-        take = self.algorithm.trial if request.is_trial else self.algorithm.step
+        take = getattr(self.algorithm, request.kind)
         return take(state, request.design, self.rng(*request.purpose))
 
     def close(self) -> None:
@@ -71,10 +74,11 @@ class Evaluator:
         with clock.charge("search"):
             try:
                 state = self.stepped(request, parent)
-                score = self.algorithm.score(state)
+                is_early = request.kind == "begin_trial"
+                score = -self.algorithm.early_loss(state) if is_early else self.algorithm.score(state)
             except Diverged:
                 score = None
-        held = None if score is None or request.is_trial else Held(state)
+        held = Held(state) if score is not None and request.kind in ("step", "begin_trial") else None
         return Outcome(request.key, score, clock.spent["search"], held)
 
     def _with_helpers(self, requests: Iterable[Request], cores: int) -> Iterator[Outcome]:
@@ -85,8 +89,10 @@ class Evaluator:
         parents = dict.fromkeys(request.parent for request in requests)
         saved = {parent: Held(self.algorithm.save(parent.get())) for parent in parents}
         with signals_blocked():
-            pending = [self._helpers[1].submit(_help, each._replace(parent=saved[each.parent])) for each in requests]
-        for done in as_completed(pending):
+            # No list of the futures is kept, since each holds a state.
+            pool = self._helpers[1]
+            pending = as_completed([pool.submit(_help, each._replace(parent=saved[each.parent])) for each in requests])
+        for done in pending:
             outcome = done.result()
             # Most of the new states are dropped, and need never be loaded.
             yield outcome._replace(held=outcome.held and Held(after=(outcome.held, self.algorithm.load)))

@@ -10,7 +10,7 @@ from ..common.errors import Diverged
 from ..config.settings import ApplicationSettings, Part
 from ..datasets.splits import Fold
 from .algorithm import Algorithm
-from .application import ACCURACIES, Application, measured
+from .application import ACCURACIES, Application, Raceable, measured
 from .clock import Clock
 from .meta_features import meta_features
 from .metrics import Metric
@@ -41,6 +41,23 @@ class OnFold(Algorithm):
 
     def trial(self, state: Any, design: Design, rng: np.random.Generator) -> Any:
         return self.application.trial(state, design, rng)
+
+    def begin_trial(self, state: Any, design: Design, rng: np.random.Generator) -> Any:
+        return self._raceable.begin_trial(state, design, rng)
+
+    def early_loss(self, begun: Any) -> float:
+        loss = self._raceable.early_loss(begun, self._settings.select_on)
+        if not math.isfinite(loss):
+            raise Diverged(f"the loss is {loss}")
+        return loss
+
+    def finish_trial(self, begun: Any, design: Design, rng: np.random.Generator) -> Any:
+        return self._raceable.finish_trial(begun, design, rng)
+
+    @property
+    def _raceable(self) -> Raceable[Any]:
+        assert isinstance(self.application, Raceable)  # Only those have the key `trials`.
+        return self.application
 
     def effective(self, state: Any, design: Design) -> Design:
         return self.application.effective(state, design)

@@ -14,7 +14,7 @@ PAGE_ROWS = 4096
 
 
 class Evaluation(NamedTuple):
-    """Scores are signed. A state without steps, and a design that diverged, have the worst possible score."""
+    """Scores are signed. The worst possible one stands for none: before any step, after diverging or a lost race."""
 
     phase: int
     timestep: int
@@ -28,6 +28,7 @@ class Evaluation(NamedTuple):
     score: float
     diverged: bool
     cpu_seconds: float | None  # It differs between two runs of a cell, so no rule may decide by it.
+    early_loss: float | None = None  # Of a raced trial, after its beginning.
 
 
 @dataclass(frozen=True)

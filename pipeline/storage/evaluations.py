@@ -27,12 +27,13 @@ SCHEMA = pa.schema(
         "score": pa.float64(),
         "diverged": pa.bool_(),
         "cpu_seconds": pa.float64(),
+        "early_loss": pa.float64(),
     }
 )
 
 
 def evaluation_tables(record: Record, cell: Cell, metric: Metric, *, with_scores: bool) -> Iterator[pa.Table]:
-    """One for each page. A score is null where there is none: before any step, and for a design that diverged."""
+    """One for each page. A score is null where there is none: before any step, after diverging or a lost race."""
 
     def in_its_units(score: float) -> float | None:
         return metric.signed(score) if with_scores and score != metric.worst else None
@@ -51,6 +52,7 @@ def evaluation_tables(record: Record, cell: Cell, metric: Metric, *, with_scores
             "score": [in_its_units(row.score) for row in rows],
             "diverged": [row.diverged for row in rows],
             "cpu_seconds": [row.cpu_seconds for row in rows],
+            "early_loss": [row.early_loss if with_scores else None for row in rows],
         }
         yield pa.table(columns, SCHEMA)
 

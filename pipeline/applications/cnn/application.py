@@ -1,14 +1,19 @@
 """The CNN with `training = "plain"`: the paper's search over all layers, from a random network."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from ...datasets.splits import Fold
+from ...engine.evaluation import Kind
 from ...engine.space import Design
 from .. import neural
 from ..neural import Tensors
+from . import quick
 from .classifier import ImageClassifier, State, size_of
 from .genes import LAYER_GENES, CnnSpace
 from .inheritance import inherit
@@ -16,6 +21,7 @@ from .network import OPTIMISERS, forward, is_learned, stages
 from .settings import CnnSettings
 
 _CALIBRATION_IMAGES = 64
+_RACED = ("begin_trial", "finish_trial")
 
 
 class Cnn(ImageClassifier):
@@ -37,7 +43,12 @@ class Cnn(ImageClassifier):
         with torch.no_grad():
             return inherit(state.design, state.weights, design, images, self.fold.classes)
 
-    def _train(self, state: State, design: Design, rng: np.random.Generator, most: int | None) -> State:
+    def _network_of(self, state: State) -> Callable[[Tensor], Tensor]:
+        if state.design and state.kind in _RACED:
+            return partial(quick.forward, *quick.folded(stages(state.design), state.weights))
+        return super()._network_of(state)
+
+    def _train(self, state: State, design: Design, rng: np.random.Generator, kind: Kind) -> State:
         with neural.seeded(rng, self._device):
             earlier = self.inherited(state, design)
             weights = {
@@ -49,8 +60,9 @@ class Cnn(ImageClassifier):
             if state.design and state.design["optimiser"] == design["optimiser"]:
                 neural.restore(optimiser, weights, _still_valid(state, earlier))
             network = stages(design)
-            for number, batch in enumerate(neural.batches(len(self._labels), self._settings.batch_size, rng)[:most]):
-                logits = forward(network, weights, self.images("train", batch), number)
+            through = quick.forward if kind in _RACED else forward
+            for number, batch in self._chosen(neural.batches(len(self._labels), self._settings.batch_size, rng), kind):
+                logits = through(network, weights, self.images("train", batch), number)
                 optimiser.zero_grad()
                 functional.cross_entropy(logits, self._labels[batch], self._class_weights).backward()
                 optimiser.step()
@@ -61,7 +73,7 @@ class Cnn(ImageClassifier):
             weights=trained,
             memory=neural.remember(optimiser, weights),
             earlier=earlier,
-            is_trial=most is not None,
+            kind=kind,
             shrank=size_of(trained) < size_of(state.weights),
         )
 

@@ -3,17 +3,20 @@
 import json
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from ...common.devices import device_named
 from ...config.settings import Part
 from ...datasets.splits import Fold
-from ...engine.application import Application, Landscape, Score, as_probabilities
+from ...engine.application import Landscape, Raceable, Score, as_probabilities
+from ...engine.evaluation import Kind
 from ...engine.metrics import Metric
 from ...engine.space import Design, design_text
 from ...features import classification
@@ -33,12 +36,16 @@ class State:
     weights: Tensors = field(default_factory=dict)
     memory: Tensors = field(default_factory=dict)  # The optimiser's.
     earlier: Tensors = field(default_factory=dict)  # The weights at the start of the last step, once inherited.
-    is_trial: bool = False
+    kind: Kind = "step"  # What gave it.
     shrank: bool = False  # Whether the last step threw weights away.
     predictions: dict[Part, np.ndarray] = field(default_factory=dict)  # Kept once made.
 
+    @property
+    def is_trial(self) -> bool:
+        return self.kind != "step"
 
-class ImageClassifier(Application[State]):
+
+class ImageClassifier(Raceable[State]):
     def __init__(self, settings: CnnSettings, fold: Fold, rng: np.random.Generator) -> None:
         super().__init__(settings, fold, rng)
         self.image = fold.dataset.inputs.shape[1:]  # Height, width and channels.
@@ -59,14 +66,29 @@ class ImageClassifier(Application[State]):
         return State()
 
     def step(self, state: State, design: Design, rng: np.random.Generator) -> State:
-        return self._train(state, design, rng, None)
+        return self._train(state, design, rng, "step")
 
     def trial(self, state: State, design: Design, rng: np.random.Generator) -> State:
-        return self._train(state, design, rng, self._settings.trial_batches)
+        return self._train(state, design, rng, "trial")
+
+    def begin_trial(self, state: State, design: Design, rng: np.random.Generator) -> State:
+        return self._train(state, design, rng, "begin_trial")
+
+    def early_loss(self, begun: State, part: Part) -> float:
+        which = neural.early_examples(self._order[part][:_TRIAL_IMAGES])
+        labels = torch.tensor(self.fold.labels(part)[which], device=self._device)
+        with torch.inference_mode():
+            return functional.cross_entropy(self._logits_of(begun, part, which), labels, self._class_weights).item()
+
+    def finish_trial(self, begun: State, design: Design, rng: np.random.Generator) -> State:
+        return replace(self._train(begun, design, rng, "finish_trial"), shrank=begun.shrank)
 
     @abstractmethod
-    def _train(self, state: State, design: Design, rng: np.random.Generator, most: int | None) -> State:
-        """For an epoch, or for at most so many batches."""
+    def _train(self, state: State, design: Design, rng: np.random.Generator, kind: Kind) -> State:
+        """On the batches that `_chosen` gives."""
+
+    def _chosen(self, epoch: list[np.ndarray], kind: Kind) -> list[tuple[int, np.ndarray]]:
+        return neural.numbered(epoch if kind == "step" else epoch[: self._settings.trial_batches], kind)
 
     @abstractmethod
     def logits(self, design: Design, weights: Tensors, images: Tensor) -> Tensor:
@@ -135,6 +157,8 @@ class ImageClassifier(Application[State]):
 
     def save(self, state: State) -> dict[str, np.ndarray]:
         arrays = neural.to_arrays(weights=state.weights, memory=state.memory, earlier=state.earlier)
+        if state.is_trial:  # A raced trial may be finished on another core.
+            arrays["shrank"] = np.array(state.shrank)
         return arrays | {"design": np.array(design_text(state.design or {}))}
 
     def load(self, arrays: Mapping[str, np.ndarray]) -> State:
@@ -143,6 +167,7 @@ class ImageClassifier(Application[State]):
             weights=neural.from_arrays(arrays, "weights", self._device),
             memory=neural.from_arrays(arrays, "memory", self._device),
             earlier=neural.from_arrays(arrays, "earlier", self._device),
+            shrank=bool(arrays.get("shrank", False)),
         )
 
     def images(self, part: Part, which: np.ndarray) -> Tensor:
@@ -173,12 +198,17 @@ class ImageClassifier(Application[State]):
         if state.design is None:  # The first timestep diverged.
             return np.full((len(which), self.fold.classes), 1 / self.fold.classes)
         with torch.inference_mode():
-            return self._logits_of(state.design, state.weights, part, which).softmax(1).nan_to_num().cpu().numpy()
+            return self._logits_of(state, part, which).softmax(1).nan_to_num().cpu().numpy()
 
-    def _logits_of(self, design: Design, weights: Tensors, part: Part, which: np.ndarray) -> Tensor:
+    def _logits_of(self, state: State, part: Part, which: np.ndarray) -> Tensor:
         size = max(1, _PIXELS_AT_ONCE // (self.image[0] * self.image[1]))
         chunks = (which[at : at + size] for at in range(0, len(which), size))
-        return torch.cat([self.logits(design, weights, self.images(part, chunk)) for chunk in chunks])
+        network = self._network_of(state)
+        return torch.cat([network(self.images(part, chunk)) for chunk in chunks])
+
+    def _network_of(self, state: State) -> Callable[[Tensor], Tensor]:
+        assert state.design
+        return partial(self.logits, state.design, state.weights)
 
 
 def _learned_values(weights: Tensors) -> np.ndarray:

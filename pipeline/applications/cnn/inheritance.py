@@ -15,9 +15,8 @@ from torch.nn import functional
 
 from ...engine.space import Design
 from ..neural import Tensors, copy_of
-from .network import NORM, Stage, activate, combine, stages
+from .network import NORM, NORM_EPSILON, Stage, activate, combine, stages
 
-_EPSILON = 1e-5  # Batch norm's.
 _NEW = -1
 
 
@@ -145,7 +144,7 @@ def _pass_through(own: Tensors, stage: Stage, inputs: Tensor) -> Tensor:
         kernel[each, each] = 1
     if "scale" in own:  # Batch norm has to undo itself, in training too.
         mean, variance = _moments(inputs[:, :count])
-        for part, values in zip(NORM, ((variance + _EPSILON).sqrt(), mean, mean, variance), strict=True):
+        for part, values in zip(NORM, ((variance + NORM_EPSILON).sqrt(), mean, mean, variance), strict=True):
             own[part][:count] = values
     return inputs[:, :count]
 
@@ -161,7 +160,7 @@ def _rescale(stage: Stage, weights: Tensors, inputs: Tensor, target: Tensor) -> 
     else:
         weight = weights[f"{stage.name}.weight"]
         bias = weights[f"{stage.name}.bias"]
-        factor = (wanted_variance / (variance + _EPSILON)).sqrt()
+        factor = (wanted_variance / (variance + NORM_EPSILON)).sqrt()
         weight[:count] *= factor.view(-1, *[1] * (weight.ndim - 1))
         bias[:count] = wanted_mean + factor * (bias[:count] - mean)
 

@@ -42,6 +42,7 @@ OPTIMISERS: dict[str, tuple[Callable[..., optim.Optimizer], float]] = {
     "radam": (partial(optim.RAdam, foreach=True), 2e-3),
 }
 NORM = ("scale", "shift", "mean", "variance")
+NORM_EPSILON = 1e-5  # As in torch.
 
 
 class Stage(NamedTuple):
@@ -71,7 +72,7 @@ def is_learned(name: str) -> bool:
 def combine(stage: Stage, weights: Tensors, inputs: Tensor, batch: int | None = None) -> Tensor:
     """What goes into the stage's activation. In training, `batch` counts the batches since the step began."""
     weight = weights[f"{stage.name}.weight"]
-    bias = weights[f"{stage.name}.bias"]
+    bias = weights.get(f"{stage.name}.bias")
     if stage.convolves:
         outputs = functional.conv2d(inputs, weight, bias, padding=1)
     else:  # Channels vary fastest, as they do in memory.

@@ -3,6 +3,7 @@
 The head sees the mean output of each of the backbone's three stages. A state holds only the stages that were trained.
 """
 
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
@@ -17,6 +18,7 @@ from ...common.devices import in_precision
 from ...config.settings import Part
 from ...datasets.splits import Fold
 from ...engine.application import Landscape
+from ...engine.evaluation import Kind
 from ...engine.space import Design, Neighbourhood
 from .. import neural
 from ..neural import Tensors
@@ -91,18 +93,20 @@ class PretrainedCnn(ImageClassifier):
             lambda head: self._head(head, features).softmax(1).gather(1, labels).mean().item(),
         )
 
-    def _train(self, state: State, design: Design, rng: np.random.Generator, most: int | None) -> State:
+    def _train(self, state: State, design: Design, rng: np.random.Generator, kind: Kind) -> State:
+        if kind == "finish_trial" and not (design["depth"] and _first_trained(state.weights) < _STAGES):
+            return replace(state, kind=kind, predictions={})  # Its beginning fitted the head, and that is all.
         depth = design["depth"] if state.design else 0
         earlier = self._untrained(_STAGES - depth) | state.weights
         trained = self._untrained(_STAGES - depth).keys()
         weights = {name: neural.copy_of(each).requires_grad_(name in trained) for name, each in earlier.items()}
         memory = state.memory
         if depth:
-            memory = self._fine_tune(weights, memory, design, rng, most)
-        if not (depth and most):  # A trial of a few batches must not pay for a pass over all images.
+            memory = self._fine_tune(weights, memory, design, rng, kind)
+        if not depth or kind == "step":  # A trial of a few batches must not pay for a pass over all images.
             self._fit_the_head(weights, design["weight_decay"])
         neural.check_finite(*weights.values())
-        return State(design, {name: each.detach() for name, each in weights.items()}, memory, earlier, most is not None)
+        return State(design, {name: each.detach() for name, each in weights.items()}, memory, earlier, kind)
 
     def _untrained(self, first: int) -> Tensors:
         """The head, and the stages from that one on."""
@@ -128,7 +132,7 @@ class PretrainedCnn(ImageClassifier):
         optimiser.step(loss)
 
     def _fine_tune(
-        self, weights: Tensors, memory: Tensors, design: Design, rng: np.random.Generator, most: int | None
+        self, weights: Tensors, memory: Tensors, design: Design, rng: np.random.Generator, kind: Kind
     ) -> Tensors:
         """Gives the optimiser's memory. Batch norm keeps its statistics, and the head stays as it is.
 
@@ -142,7 +146,7 @@ class PretrainedCnn(ImageClassifier):
         neural.restore(optimiser, trained, {key: each for key, each in memory.items() if key.split(":")[0] in trained})
         first = _first_trained(weights)
         batches = neural.batches(len(self._labels), self._settings.batch_size, rng)
-        for number, batch in enumerate(batches[:most]):
+        for number, batch in self._chosen(batches, kind):
             for group, size in zip(optimiser.param_groups, sizes, strict=True):
                 group["lr"] = design["learning_rate"] * size * (1 - number / len(batches))
             maps = _window(self._inputs_of_stage(first, "train", batch), design["crop"], rng)
@@ -160,8 +164,8 @@ class PretrainedCnn(ImageClassifier):
             optimiser.step()
         return memory | neural.remember(optimiser, trained)
 
-    def _logits_of(self, design: Design, weights: Tensors, part: Part, which: np.ndarray) -> Tensor:
-        return self._head(weights, self._features(weights, part, which))
+    def _logits_of(self, state: State, part: Part, which: np.ndarray) -> Tensor:
+        return self._head(state.weights, self._features(state.weights, part, which))
 
     def _head(self, weights: Tensors, features: Tensor) -> Tensor:
         return functional.linear((features - self._centre) / self._scale, *(weights[name] for name in _HEAD))

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from ...backbones import BackboneName, Backbones, BackboneSettings, WeightSources
-from ...config.settings import DeviceSettings, left_out_at
+from ...config.settings import DeviceSettings, RaceSettings, left_out_at
 from ...config.tomlfile import fold_case, one_of
 
 _MODERN_DEFAULTS = {"batch_size": 64, "multiply_adds_per_pixel": 20_000}
 
 
-class CnnSettings(BackboneSettings, DeviceSettings):
+class CnnSettings(BackboneSettings, DeviceSettings, RaceSettings):
     timesteps: int = Field(80, ge=1, le=10_000)
     batch_size: int = Field(32, ge=4, le=4096)
     trial_batches: int = Field(40, ge=1, le=100_000)

@@ -1,8 +1,9 @@
 """The video application: a temporal segment network on keyframes. A timestep is an epoch."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 import torch
@@ -15,7 +16,8 @@ from ...backbones.networks import Backbone, load_backbone
 from ...common.devices import device_named
 from ...config.settings import Part
 from ...datasets.splits import Fold
-from ...engine.application import Application, Landscape, Score
+from ...engine.application import Landscape, Raceable, Score
+from ...engine.evaluation import Kind
 from ...engine.space import Chromosome, Design, Interval, design_text
 from ...features import classification
 from .. import neural
@@ -56,7 +58,7 @@ class State:
     predictions: dict[Part, np.ndarray] = field(default_factory=dict)  # Kept once made.
 
 
-class Video(Application[State]):
+class Video(Raceable[State]):
     def __init__(self, settings: VideoSettings, fold: Fold, rng: np.random.Generator) -> None:
         super().__init__(settings, fold, rng)
         self.space = chromosome(settings.backbones)
@@ -67,18 +69,30 @@ class Video(Application[State]):
         self._multi_label = fold.dataset.targets is not None
         self._targets = torch.tensor(fold.targets("train"), dtype=torch.float32, device=self._device)
         self._sample = rng.permutation(len(self._targets))
+        self._order = {part: rng.permutation(len(rows)) for part, rows in fold.rows.items()}  # For taking samples.
         self._backbones: dict[str, Backbone] = {}
 
     def start(self) -> State:
         return State()
 
     def step(self, state: State, design: Design, rng: np.random.Generator) -> State:
-        return self._train(state, design, rng, 1)
+        return self._train(state, design, rng, "step")
 
     def trial(self, state: State, design: Design, rng: np.random.Generator) -> State:
-        return self._train(state, design, rng, self._settings.trial_epochs)
+        return self._train(state, design, rng, "trial")
 
-    def _train(self, state: State, design: Design, rng: np.random.Generator, epochs: int) -> State:
+    def begin_trial(self, state: State, design: Design, rng: np.random.Generator) -> State:
+        return self._train(state, design, rng, "begin_trial")
+
+    def early_loss(self, begun: State, part: Part) -> float:
+        clips = neural.early_examples(self._order[part])
+        targets = torch.tensor(self.fold.targets(part)[clips], dtype=torch.float32, device=self._device)
+        return self._loss(self._logits(begun, part, clips), targets).item() / len(clips)
+
+    def finish_trial(self, begun: State, design: Design, rng: np.random.Generator) -> State:
+        return self._train(begun, design, rng, "finish_trial")
+
+    def _train(self, state: State, design: Design, rng: np.random.Generator, kind: Kind) -> State:
         backbone = design["backbone"]
         rate = design["learning_rate"]
         with neural.seeded(rng, self._device):
@@ -88,19 +102,27 @@ class Video(Application[State]):
             groups = [{"params": list(_head(weights).values())}, {"params": body, "lr": _BACKBONE_RATE * rate}]
             optimiser = torch.optim.SGD(groups, rate, momentum=0.9)
             neural.restore(optimiser, weights, state.memory.get(backbone, {}))
-            for _ in range(epochs):
-                for batch in neural.batches(len(self._targets), self._settings.batch_size, rng):
-                    optimiser.zero_grad()
-                    for clips in self._chunks(batch, design):
-                        features = dropout(self._features(design, weights, "train", clips), design["dropout"], rng)
-                        loss = self._loss(_scores(design, weights, features), self._targets[clips])
-                        (loss / len(batch)).backward()
-                    torch.nn.utils.clip_grad_norm_(weights.values(), design["gradient_clipping"])
-                    optimiser.step()
+            for batch in self._batches(rng, kind):
+                optimiser.zero_grad()
+                for clips in self._chunks(batch, design):
+                    features = dropout(self._features(design, weights, "train", clips), design["dropout"], rng)
+                    loss = self._loss(_scores(design, weights, features), self._targets[clips])
+                    (loss / len(batch)).backward()
+                torch.nn.utils.clip_grad_norm_(weights.values(), design["gradient_clipping"])
+                optimiser.step()
         neural.check_finite(*weights.values())
         trained = {name: tensor.detach() for name, tensor in weights.items()}
         memory = neural.remember(optimiser, weights)
         return State(design, state.weights | {backbone: trained}, state.memory | {backbone: memory}, _head(start))
+
+    def _batches(self, rng: np.random.Generator, kind: Kind) -> Iterator[np.ndarray]:
+        """Dropout draws from `rng` too, so the two parts of a raced trial draw all of their batches first."""
+        count = 1 if kind == "step" else self._settings.trial_epochs
+        epochs = (neural.batches(len(self._targets), self._settings.batch_size, rng) for _ in range(count))
+        batches = chain.from_iterable(epochs)
+        if kind in ("step", "trial"):
+            return batches
+        return (batch for _, batch in neural.numbered(list(batches), kind))
 
     def predict(self, state: State, part: Part) -> np.ndarray:
         return self._predictions(state, part).argmax(axis=1)
@@ -204,18 +226,18 @@ class Video(Application[State]):
         return state.predictions[part]
 
     def _probabilities(self, state: State, part: Part, clips: np.ndarray) -> np.ndarray:
-        if (design := state.design) is None:  # The first timestep diverged.
+        if state.design is None:  # The first timestep diverged.
             return np.full((len(clips), self.fold.classes), 1 / self.fold.classes)
-        weights = state.weights[design["backbone"]]
-        with torch.no_grad():
-            scores = torch.cat(
-                [
-                    _scores(design, weights, self._features(design, weights, part, chunk))
-                    for chunk in self._chunks(clips, design)
-                ]
-            )
-        scores = scores.double()
+        scores = self._logits(state, part, clips).double()
         return (scores.sigmoid() if self._multi_label else scores.softmax(1)).nan_to_num().cpu().numpy()
+
+    @torch.no_grad()
+    def _logits(self, state: State, part: Part, clips: np.ndarray) -> Tensor:
+        design = state.design
+        assert design
+        weights = state.weights[design["backbone"]]
+        features = (self._features(design, weights, part, chunk) for chunk in self._chunks(clips, design))
+        return torch.cat([_scores(design, weights, each) for each in features])
 
 
 def dropout(features: Tensor, rate: float, rng: np.random.Generator) -> Tensor:

@@ -3,10 +3,10 @@
 from pydantic import Field
 
 from ...backbones import OF_THE_PAPER, Backbones, BackboneSettings
-from ...config.settings import GAMBLING, DeviceSettings, RuleOptions
+from ...config.settings import GAMBLING, DeviceSettings, RaceSettings, RuleOptions
 
 
-class VideoSettings(BackboneSettings, DeviceSettings):
+class VideoSettings(BackboneSettings, DeviceSettings, RaceSettings):
     timesteps: int = Field(100, ge=1, le=10_000)
     backbones: Backbones = Field(list(OF_THE_PAPER), min_length=1)
     frames: int = Field(16, ge=10, le=64)

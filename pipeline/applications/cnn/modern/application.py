@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from ....common.devices import in_precision
 from ....datasets.splits import Fold
+from ....engine.evaluation import Kind
 from ....engine.space import Design
 from ... import neural
 from ...neural import Tensors
@@ -42,8 +43,9 @@ class ModernCnn(ImageClassifier):
     def logits(self, design: Design, weights: Tensors, images: Tensor) -> Tensor:
         return forward(self.image, design, weights, images)
 
-    def _train(self, state: State, design: Design, rng: np.random.Generator, most: int | None) -> State:
-        epochs = int(state.memory.get(_EPOCHS, 0))
+    def _train(self, state: State, design: Design, rng: np.random.Generator, kind: Kind) -> State:
+        goes_on = kind == "finish_trial"  # Within the epoch that the state has begun.
+        epochs = int(state.memory.get(_EPOCHS, 0)) - goes_on
         batches = neural.batches(len(self._labels), self._batch_size, rng)
         steps = max(self._settings.timesteps, epochs + 1) * len(batches)
         rate = 0.25 * min(1, (100 / steps) ** 0.4)  # A long run needs smaller steps.
@@ -53,14 +55,14 @@ class ModernCnn(ImageClassifier):
                 name: neural.copy_of(tensor).requires_grad_(is_learned(name) and name != WHITENING)
                 for name, tensor in earlier.items()
             }
-            average = {name: neural.copy_of(tensor) for name, tensor in earlier.items()}
+            average = {name: neural.copy_of(each) for name, each in (state.weights if goes_on else earlier).items()}
             optimiser = Optimiser(weights, memory, rate, design["weight_decay"])
-            for number, batch in enumerate(batches[:most]):
+            for number, batch in self._chosen(batches, kind):
                 self._loss(design, weights, batch).backward()
                 optimiser.step(design["learning_rate_factor"] * (1 - (epochs * len(batches) + number) / steps))
                 for name, tensor in weights.items():  # Later steps count for more.
                     average[name].lerp_(tensor.detach(), 2 / (number + 2))
-            self.calibrate(design, average)
+            self.calibrate(design, average, is_early=kind == "begin_trial")
         neural.check_finite(*weights.values(), *average.values())
         last = {name + LAST: tensor.detach() for name, tensor in weights.items()}
         return State(
@@ -68,7 +70,7 @@ class ModernCnn(ImageClassifier):
             weights=average,
             memory=optimiser.remember() | last | {_EPOCHS: torch.tensor(epochs + 1)},
             earlier=earlier,
-            is_trial=most is not None,
+            kind=kind,
             shrank=size_of(average) < size_of(state.weights),
         )
 
@@ -81,9 +83,11 @@ class ModernCnn(ImageClassifier):
         )
 
     @torch.no_grad()
-    def calibrate(self, design: Design, weights: Tensors) -> None:
+    def calibrate(self, design: Design, weights: Tensors, is_early: bool = False) -> None:
         """Averaged weights need batch norm statistics of their own."""
         sample = self._order["train"][: max(_CALIBRATION_IMAGES, min(1024, len(self._labels) // 16))]
+        if is_early:
+            sample = neural.early_examples(sample)
         for number, chunk in enumerate(np.array_split(sample, max(1, len(sample) // _CALIBRATION_IMAGES))):
             forward(self.image, design, weights, self.images("train", chunk), momentum=1 / (number + 1))
 
