@@ -19,6 +19,7 @@ NAMES = (
     "learned_cnn",
     "no_policy",
     "learners",
+    "raced",
     "price",
     "guarded",
     "cnn",

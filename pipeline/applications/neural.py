@@ -15,7 +15,7 @@ from ..engine.randomness import seed_from
 Tensors = dict[str, Tensor]
 
 # The beginning of a raced trial has this share of its batches, and is scored on this share of its examples.
-_EARLY_SHARE = 0.1
+_EARLY_SHARE = 0.07
 _FEWEST_EARLY_EXAMPLES = 32
 
 torch.optim.SGD([torch.zeros(1)])  # The first optimiser imports for a second or two, which no cell should be timed for.

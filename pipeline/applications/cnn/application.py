@@ -16,7 +16,7 @@ from ..neural import Tensors
 from . import quick
 from .classifier import ImageClassifier, State, size_of
 from .genes import LAYER_GENES, CnnSpace
-from .inheritance import inherit
+from .inheritance import Ancestor, ancestor_of, inherit
 from .network import OPTIMISERS, forward, is_learned, stages
 from .settings import CnnSettings
 
@@ -31,6 +31,7 @@ class Cnn(ImageClassifier):
         super().__init__(settings, fold, rng)
         height, width, _ = self.image
         self.space = CnnSpace(self.image, fold.classes, settings.multiply_adds_per_pixel * height * width)
+        self._ancestor: Ancestor | None = None
 
     def logits(self, design: Design, weights: Tensors, images: Tensor) -> Tensor:
         return forward(stages(design), weights, images)
@@ -39,9 +40,11 @@ class Cnn(ImageClassifier):
         """The weights that `design` starts from. Draws from torch's generator."""
         if state.design and _architecture(state.design) == _architecture(design):
             return state.weights
-        images = self.images("train", self._order["train"][: _CALIBRATION_IMAGES if state.design else 1])
         with torch.no_grad():
-            return inherit(state.design, state.weights, design, images, self.fold.classes)
+            if self._ancestor is None or self._ancestor.weights is not state.weights:
+                images = self.images("train", self._order["train"][: _CALIBRATION_IMAGES if state.design else 1])
+                self._ancestor = ancestor_of(state.design, state.weights, images)
+            return inherit(self._ancestor, design, self.fold.classes)
 
     def _network_of(self, state: State) -> Callable[[Tensor], Tensor]:
         if state.design and state.kind in _RACED:

@@ -29,8 +29,16 @@ class _OldStage(NamedTuple):
     activations: Tensor
 
 
-def inherit(old: Design | None, weights: Tensors, new: Design, images: Tensor, classes: int) -> Tensors:
-    """Draws from torch's generator. With no old design, every weight is new."""
+class Ancestor(NamedTuple):
+    """The trained network, seen on a batch. All candidates of a timestep inherit from the same one."""
+
+    design: Design | None
+    weights: Tensors
+    images: Tensor
+    stages: dict[str, _OldStage]
+
+
+def ancestor_of(old: Design | None, weights: Tensors, images: Tensor) -> Ancestor:
     before = {}
     flowing = images
     for stage in stages(old) if old else ():
@@ -38,6 +46,12 @@ def inherit(old: Design | None, weights: Tensors, new: Design, images: Tensor, c
         activations = activate(stage, outputs)
         before[stage.name] = _OldStage(stage, flowing, outputs, activations)
         flowing = activations
+    return Ancestor(old, weights, images, before)
+
+
+def inherit(ancestor: Ancestor, new: Design, classes: int) -> Tensors:
+    """Draws from torch's generator. With no old design, every weight is new."""
+    old, weights, images, before = ancestor
     parents = _parents(old, new) if old else {}
     made: Tensors = {}
     origins = torch.arange(images.shape[1])  # For each channel or unit that flows in: which of the old ones it is.
