@@ -6,8 +6,8 @@ takes 20 epochs on 394 clips of three UCF-101 classes, with ResNet-18 at 112 pix
 chose the race's settings on Fashion-MNIST and the fruit, and on none of these.
 
 The differences are raced minus whole, in points of test accuracy, with paired 95% intervals. The CPU times are raced
-divided by whole, for the searches alone and for the whole cell. On a few hundred images, a trial has so few batches that
-the race saves less.
+divided by whole, for the searches alone and for the whole cell. On a few hundred images, a trial has so few batches
+that the race saves less.
 
 The second table gives billions of multiply-adds a second, for ten random designs on Fashion-MNIST. The rest of a
 trial's time goes into batch norm, activations and pooling, which multiply little.
