@@ -16,7 +16,7 @@ from ...pipeline.experiment.grid import Setup
 
 Settings = dict[str, Any]  # An entry of a table has a key such as "options.rate".
 DATA_KEYS = frozenset(DatasetSettings.model_fields.keys() - Method.model_fields.keys())
-SEARCH_KEYS = frozenset({"population", "generations", "trial_batches", "trial_epochs"})
+SEARCH_KEYS = frozenset({"population", "generations", "trial_batches", "trial_epochs", "trials"})
 _OF_THE_LANDSCAPE = frozenset({"landscape_engine", "landscape_points", "landscape_dimensions"})
 _THRESHOLDS = frozenset({"theta_p", "theta_p_relative"})
 _NEVER_RESIZED = ("digits", "mnist", "fashion-mnist", "cifar10", "cifar100")

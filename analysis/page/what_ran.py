@@ -10,6 +10,7 @@ from typing import Any
 from ...pipeline.common.formatting import count, some
 from ...pipeline.config.plugins import Plugin
 from ...pipeline.engine.approach import Approach
+from ...pipeline.engine.race import EARLY_SHARE, PROMOTED_SHARE
 from ...pipeline.experiment.cell import Cell
 from ...pipeline.experiment.grid import Experiment, Setup
 from ..loading.study import PAIR, Study
@@ -25,6 +26,11 @@ _PHRASES = {
     "theta_p": lambda value: f"a threshold of {value}",
     "theta_p_relative": lambda value: f"a threshold of {value} relative to the best score of the warm-up",
 }
+_RACE = (
+    f"Where trials were raced, each candidate of a generation trained on {EARLY_SHARE:.0%} of a trial's batches and "
+    f"was scored by its loss on a few examples. Only the current design and the best {PROMOTED_SHARE:.1%} of the "
+    "others finished their trial, which departs from the OnMAR paper."
+)
 _IN_OTHER_SENTENCES = DATA_KEYS | {"metric", "select_on"}
 
 
@@ -68,6 +74,8 @@ def what_ran(study: Study, experiment: Experiment) -> Iterator[str]:
         yield from sentences
     for name in filter(experiment.variants.__contains__, study.approaches):
         yield _variant(experiment, [runs for runs in everything if runs.name == name])
+    if any(runs.used.get("trials") == "raced" for runs in everything):
+        yield _RACE
     yield from _sources(everything)
     yield from _reported_states([runs for runs in everything if runs.setup.splitter.holds_out_test])
     yield f"Runs with the same number had the same data, and the random seed was {everything[0].setup.seed}."

@@ -10,12 +10,11 @@ from torch import Tensor
 from ..common.errors import Diverged
 from ..engine.application import Landscape
 from ..engine.evaluation import Kind
+from ..engine.race import EARLY_SHARE
 from ..engine.randomness import seed_from
 
 Tensors = dict[str, Tensor]
 
-# The beginning of a raced trial has this share of its batches, and is scored on this share of its examples.
-_EARLY_SHARE = 0.07
 _FEWEST_EARLY_EXAMPLES = 32
 
 torch.optim.SGD([torch.zeros(1)])  # The first optimiser imports for a second or two, which no cell should be timed for.
@@ -67,14 +66,14 @@ def batches(examples: int, size: int, rng: np.random.Generator) -> list[np.ndarr
 
 def numbered(of_a_trial: list[np.ndarray], kind: Kind) -> list[tuple[int, np.ndarray]]:
     """Those of the batches that this kind of request trains on, each with its place among all."""
-    early = max(1, round(_EARLY_SHARE * len(of_a_trial)))
+    early = max(1, round(EARLY_SHARE * len(of_a_trial)))
     first = early if kind == "finish_trial" else 0
     last = early if kind == "begin_trial" else None
     return list(enumerate(of_a_trial))[first:last]
 
 
 def early_examples(of_a_trial: np.ndarray) -> np.ndarray:
-    return of_a_trial[: max(_FEWEST_EARLY_EXAMPLES, round(_EARLY_SHARE * len(of_a_trial)))]
+    return of_a_trial[: max(_FEWEST_EARLY_EXAMPLES, round(EARLY_SHARE * len(of_a_trial)))]
 
 
 def to_arrays(**groups: Tensors) -> dict[str, np.ndarray]:

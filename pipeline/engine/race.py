@@ -9,6 +9,8 @@ from .attempts import Attempts
 from .evaluation import Request
 from .lineage import Held
 
+# The beginning of a trial has this share of its batches, and is scored on this share of its examples.
+EARLY_SHARE = 0.07
 PROMOTED_SHARE = 1 / 8
 
 

@@ -30,6 +30,7 @@ OTHER_VALUES = {
     "optuna_pruner": "hyperband",
     "policy": "my-policy",
     "device": "cuda",
+    "trials": "raced",
     "backbones": ["resnet18"],
     "weights": {"resnet18": "random"},
     "inception_size": 99,
