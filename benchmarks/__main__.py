@@ -39,6 +39,8 @@ NAMES = (
     "estimate",
     "report",
     "verdicts",
+    "stopping",
+    "stopping_replayed",
 )
 _HEAD = """# Benchmarks
 

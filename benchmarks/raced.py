@@ -34,7 +34,7 @@ _SETTINGS = {
     "cnn": "timesteps = 4",
     "video": 'timesteps = 20, backbones = ["resnet18"], input_size = 112, weights.resnet18 = "timm/resnet18.a1_in1k"',
 }
-_RUNS = {"cnn": 12, "video": 12}
+_RUNS = {"cnn": 8, "video": 8}
 
 
 def cell(dataset: str, trials: str, run: int, application: str, keys: str, scratch: Path) -> dict[str, Any]:

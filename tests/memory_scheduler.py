@@ -1,8 +1,9 @@
 """A scheduler whose queue is a list. Nothing runs: a test says what becomes of each task."""
 
+import time
 from dataclasses import dataclass, field, replace
 
-from onmar.jobs.schedulers.base import Job, Limits, Refusal, SchedulerError, TaskState
+from onmar.jobs.schedulers.base import Allocation, Job, Limits, Refusal, SchedulerError, TaskState
 
 
 @dataclass
@@ -76,6 +77,9 @@ class MemoryScheduler:
 
     def cancel(self, job):
         self.end(job, "CANCELLED")
+
+    def allocation(self, site):
+        return Allocation(site.cores, time.time())
 
     def warning_time(self):
         return None

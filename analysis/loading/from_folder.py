@@ -49,12 +49,12 @@ def study_of_folder(folder: Folder) -> Study:
     if not tables:
         raise InputError(f"no cell in {folder.root} has finished yet; `onmar status` shows where they stand")
 
+    results = tidy(pd.concat(tables, ignore_index=True))
     logged = {cell for cell, _ in folder.listing("failures")}
     failed = [cell for cell in cells if cell in logged and cell not in stored]
     missing = [cell for cell in cells if cell not in logged and cell not in stored]
     notes = (
         (failed, "failed; `onmar status` gives the causes. If weak runs fail more often, the rest look too good"),
-        (missing, "without a result yet. Quick cells finish first, so times may be too low"),
         (damaged, "left out for a damaged results file; `onmar resume` runs the cell again"),
         (untraced, "left out of the figures over time, for a trace that is missing or damaged"),
     )
@@ -68,9 +68,8 @@ def study_of_folder(folder: Folder) -> Study:
         MESSAGES.print(f"warning: {unusable_files(folder, 'results', damaged)}", style="yellow")
     if untraced:
         MESSAGES.print(f"warning: {unusable_files(folder, 'traces', untraced)}", style="yellow")
-    results = tidy(pd.concat(tables, ignore_index=True))
     reference = experiment.reference if experiment.reference in set(results.approach) else None
-    return Study(experiment.name, results, trace_summaries, gaps, manifest, reference)
+    return Study(experiment.name, results, trace_summaries, gaps, manifest, reference, experiment.margin, missing)
 
 
 def _read_pair(folder: Folder, manifest: Manifest, cells: list[Cell]) -> _Pair:

@@ -14,13 +14,14 @@ from ...pipeline.approaches import APPROACHES
 from ...pipeline.common.errors import InputError, unknown
 from ...pipeline.common.formatting import name_key
 from ...pipeline.engine.metrics import METRICS, Metric
+from ...pipeline.experiment.cell import Cell
+from ...pipeline.experiment.grid import DEFAULT_MARGIN, LARGEST_MARGIN
 from ...pipeline.storage.manifest import Manifest
 from .trace_summaries import TraceSummary
 
 PAIR = ["application", "dataset"]
 CELL = [*PAIR, "approach", "run"]
 Pair = tuple[str, str]
-DEFAULT_MARGIN = 1.0
 AT_BEST = "test_score_at_best_validation"  # A column that the traces give. A stream has none.
 
 
@@ -43,17 +44,26 @@ class Study:
     manifest: Manifest | None = None  # None if the source was a table.
     chosen_reference: str | None = None
     margin: float = DEFAULT_MARGIN  # A lead of fewer points, or per cent, is too small to matter.
+    missing: Sequence[Cell] = ()  # The cells without a result that have not failed. Some may have been stopped.
 
-    def with_options(self, reference: str | None, margin: float) -> Self:
+    def with_options(self, reference: str | None, margin: float | None) -> Self:
         """As the command line gives them."""
-        if not 0 < margin <= 50:
-            raise InputError(f"--margin is {margin:g}; give a number of points or per cent above 0 and up to 50")
+        margin = self.margin if margin is None else margin
+        if not 0 < margin <= LARGEST_MARGIN:
+            raise InputError(
+                f"--margin is {margin:g}; give a number of points or per cent above 0 and up to {LARGEST_MARGIN}"
+            )
         if reference is None:
             return replace(self, margin=margin)
         spelled = [name for name in self.approaches if name_key(name) == name_key(reference)]
         if not spelled:
             raise InputError(f"--reference: {unknown('approach', reference, self.approaches)}")
         return replace(self, margin=margin, chosen_reference=reference if reference in spelled else spelled[0])
+
+    def looks_of(self, pair: Pair) -> tuple[int, ...]:
+        """The numbers of runs after which it could stop. Empty for a fixed design."""
+        experiment = self.manifest.experiment if self.manifest else None
+        return experiment.looks_of("/".join(pair)) if experiment and experiment.stop_when_decided else ()
 
     def has(self, *columns: str) -> bool:
         return all(column in self.results for column in columns)

@@ -11,6 +11,7 @@ from ..loading.study import CELL, Study
 from ..statistics import power
 from ..statistics.contrasts import Basis
 from ..statistics.inference import ALPHA, fewest_pairs
+from ..statistics.looking import stops_of_study
 from ..statistics.standings import Outcome, Standing
 
 
@@ -69,6 +70,22 @@ def _how_to_add(study: Study, rows: pd.DataFrame, basis: Basis, wanted: int) -> 
     if basis is Basis.DATASETS:
         return "To add datasets, list them in the experiment file, and run or submit it again."
     cells = rows.drop_duplicates(["dataset", "approach"])[CELL].to_numpy()
+    if study.manifest.experiment.stop_when_decided:
+        return _under_stopping(study, rows)
     if wanted <= min(study.manifest.experiment.runs_of(Cell(*cell)) for cell in cells):
         return "The experiment already plans enough runs, so let its missing cells finish first."
-    return f"To add runs, set runs = {wanted} for this application, and run or submit the experiment again."
+    return (
+        f"To add runs, set runs = {wanted} for this application, and run or submit the experiment again. Testing again "
+        "and again makes a false winner likelier, so also set stop_when_decided = true, which allows for its looks."
+    )
+
+
+def _under_stopping(study: Study, rows: pd.DataFrame) -> str:
+    stops = stops_of_study(study)
+    application = rows.application.iloc[0]
+    if any(cell.application == application and not stops.is_stopped(cell) for cell in study.missing):
+        return "The experiment has not ended, so let it finish first."
+    return (
+        "The experiment has ended by its stopping rule, which looks only at the comparisons with the reference. To "
+        "settle this, plan a new one with another seed, and with the leader as its reference."
+    )

@@ -85,7 +85,7 @@ def _only_approach(scores: Scores) -> Iterator[str]:
     if len(scores.datasets) > 1 and scores.scale is Scale.POINTS:
         yield f"Over {len(scores.datasets)} datasets, {name} has {_mean_over_datasets(scores, name)}."
     elif len(scores.datasets) <= _DATASETS_NAMED:
-        for (dataset, metric, _), (mean,) in zip(scores.datasets, scores.means, strict=True):
+        for (dataset, metric, *_), (mean,) in zip(scores.datasets, scores.means, strict=True):
             yield f"On {dataset}, {name} has a mean {metric_name([metric])} of {score_text(mean, metric)}."
 
 
@@ -109,7 +109,7 @@ def _levels(scores: Scores, leader: str) -> Iterator[tuple[list[str], str]]:
         yield firsts, f"{opening}."
         if datasets > _DATASETS_NAMED:
             return
-    for (dataset, metric, values), signed in zip(scores.datasets, scores.signed_means, strict=True):
+    for (dataset, metric, values, _), signed in zip(scores.datasets, scores.signed_means, strict=True):
         firsts = _chosen(scores, without_noise(signed.max() - signed, np.abs(signed.max())) == 0)
         extreme = "highest" if metric.higher_is_better else "lowest"
         level = f"the {extreme} mean {metric_name([metric])}, {score_text(metric.signed(signed.max()), metric)}"

@@ -5,16 +5,30 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ...pipeline.approaches.learned import NOTHING_TO_GAIN
-from ...pipeline.common.formatting import some
+from ...pipeline.common.formatting import count, some
 from ..loading.study import PAIR, Study
 from ..statistics.inference import without_noise
+from ..statistics.looking import stops_of_study
 from ..statistics.summaries import gates
+from .stopping import redesign
 
 _SPENT = 0.75
 
 
 def cautions(study: Study) -> list[str]:
-    return [*study.gaps, *_flaws(study), *_chance(study), *_budgets(study), *_gates(study), *_mixtures(study)]
+    checks = (_missing, redesign, _flaws, _chance, _budgets, _gates, _mixtures)
+    return [*study.gaps, *(caution for check in checks for caution in check(study))]
+
+
+def _missing(study: Study) -> Iterator[str]:
+    stops = stops_of_study(study)
+    missing = [cell for cell in study.missing if not stops.is_stopped(cell)]
+    if missing and study.manifest:
+        cells = len(study.manifest.experiment.cells()) - len(study.missing) + len(missing)
+        yield (
+            f"{len(missing):,} of {count(cells, 'cell')} without a result yet. Quick cells finish first, so times may "
+            f"be too low: {some(missing)}."
+        )
 
 
 def _names(rows: pd.DataFrame, columns: list[str] = PAIR) -> str:

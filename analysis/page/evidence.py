@@ -16,6 +16,7 @@ from ..statistics.published import published_ranks
 from ..statistics.results_tables import against_the_reference, at_best_on_validation, main_results
 from .answers import Answer
 from .parts import Section, file_name, picture
+from .stopping import stops_table
 from .tables import Mark, Table
 from .wording import reported_states, score_text
 
@@ -31,7 +32,7 @@ def results_section(study: Study, answers: Sequence[Answer]) -> Section:
             draw = partial(scores.gaps_to_the_leader, standing=found, measure=measure)
             what = f"the distance to {found.leader}, with 95% intervals"
             pictures.append(picture("lead", (answer.application,), what, draw, is_main=True))
-    tables = [_main_table(study), _reference_table(study), _best_states_table(study)]
+    tables = [_main_table(study), _reference_table(study), stops_table(study), _best_states_table(study)]
     return Section("results", "Results", "", pictures, tables)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...pipeline.common.formatting import count
 from ..statistics.contrasts import Basis, Contrast, Scores
-from ..statistics.differences import interval_over
+from ..statistics.differences import mean_over
 from ..statistics.scales import Scale
 from ..statistics.standings import Judgement, Outcome
 from .wording import amount, score_text
@@ -75,7 +75,7 @@ def _doubt_in_units(scores: Scores, contrast: Contrast) -> str:
     low, high = contrast.interval
     if contrast.scale is not Scale.PERCENT or len(scores.datasets) > 1 or not (low > 0 or high < 0):
         return ""
-    low, high = interval_over(contrast.differences)
+    low, high = mean_over(contrast.differences).interval(contrast.level)
     if not low <= 0 <= high:
         return ""
     return f"Measured in {scores.datasets[0].metric.title} and not in per cent, that interval includes zero."

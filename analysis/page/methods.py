@@ -15,6 +15,7 @@ from ..statistics.scales import Scale
 from ..statistics.standings import Standing
 from .answers import Answer
 from .policies_used import policies_used
+from .stopping import stopping_rule
 from .what_ran import listed, what_ran
 from .wording import margin_in_words
 
@@ -59,6 +60,7 @@ def _tests(study: Study, answers: Sequence[Answer]) -> Iterator[str]:
         "difference only counted if the means agreed with it. An approach was called the best if all its comparisons "
         "passed without correction (an intersection-union test)."
     )
+    yield from stopping_rule(study)
     yield from _pairing(study)
     across = defaultdict(list)
     for name, each in standings.items():

@@ -10,6 +10,8 @@ import pandas as pd
 from ...pipeline.engine.metrics import Metric
 from ..loading.study import PAIR, Pair, Study, approaches_in, samples
 from . import inference
+from .boundaries import Boundaries
+from .contrasts import boundaries_of
 from .inference import ALPHA
 
 _LEAST_DATASETS = 3
@@ -60,8 +62,8 @@ def pairwise(study: Study) -> pd.DataFrame:
     """Both directions of every comparison. Holm's correction counts each comparison once."""
     rows = []
     for pair, results in study.pairs():
-        for (name, first), (other, second) in combinations(samples(results).items(), 2):
-            rows += _both_directions(pair, study.metric(*pair), name, first, other, second)
+        for first, second in combinations(samples(results).items(), 2):
+            rows += _both_directions(pair, study.metric(*pair), boundaries_of(study, pair), first, second)
     table = pd.DataFrame(rows, columns=_Comparison._fields)
     if rows:
         once = table[::2]
@@ -73,14 +75,16 @@ def pairwise(study: Study) -> pd.DataFrame:
 
 
 def _both_directions(
-    pair: Pair, metric: Metric, name: str, first: pd.Series, other: str, second: pd.Series
+    pair: Pair, metric: Metric, boundaries: Boundaries, one: tuple[str, pd.Series], another: tuple[str, pd.Series]
 ) -> list[_Comparison]:
     """The corrected p-values are left empty, since they depend on the other comparisons."""
     application, dataset = pair
+    (name, first), (other, second) = one, another
+    runs = min(len(first), len(second))
     test = inference.mann_whitney(metric.signed(first.to_numpy()), metric.signed(second.to_numpy()))
     pairs_of_runs = len(first) * len(second)
     differences = (first - second).dropna().to_numpy()
-    low, high = inference.interval(differences)
+    low, high = inference.interval(differences, alpha=boundaries.level(ALPHA, runs))
     size = inference.typical_size(first.to_numpy(), second.to_numpy())
     paired = inference.signed_rank(inference.without_noise(differences, size))
     forward = _Comparison(
@@ -89,12 +93,12 @@ def _both_directions(
         approach=name,
         versus=other,
         u=test.u,
-        p_two_sided=test.p_two_sided,
-        p_greater=test.p_greater,
+        p_two_sided=boundaries.p_value(test.p_two_sided, runs),
+        p_greater=boundaries.one_sided_p_value(test.p_greater, runs),
         p_holm=np.nan,
         a12=test.u / pairs_of_runs,
         p_holm_all=np.nan,
-        p_wilcoxon=paired.p_two_sided if len(differences) else np.nan,
+        p_wilcoxon=boundaries.p_value(paired.p_two_sided, runs) if len(differences) else np.nan,
         difference=differences.mean() if len(differences) else np.nan,
         low=low,
         high=high,
@@ -105,7 +109,7 @@ def _both_directions(
         approach=other,
         versus=name,
         u=pairs_of_runs - test.u,
-        p_greater=test.p_less,
+        p_greater=boundaries.one_sided_p_value(test.p_less, runs),
         a12=(pairs_of_runs - test.u) / pairs_of_runs,
         difference=0 - forward.difference,  # Negating a zero would write -0.0.
         low=0 - high,

@@ -11,10 +11,13 @@ import numpy as np
 import pandas as pd
 
 from ...pipeline.engine.metrics import Metric
-from ..loading.study import COST, Study, approaches_in
-from .differences import Difference, Paired, Unpaired, interval_over, least_p_over, mean_of, rank_test_over
+from ..loading.study import COST, Pair, Study, approaches_in
+from .boundaries import FIXED, Boundaries
+from .differences import Difference, Paired, Unpaired, least_p_over, mean_of, mean_over, rank_test_over
 from .inference import ALPHA, RankTest, fewest_pairs, typical_size, without_noise
 from .scales import Scale, scale_of
+
+MISHAP = 5  # In margins.
 
 
 class Basis(Enum):
@@ -28,6 +31,7 @@ class DatasetScores(NamedTuple):
     name: str
     metric: Metric
     values: np.ndarray  # A row for each run and a column for each approach. NaN where a cell is missing.
+    boundaries: Boundaries = FIXED
 
 
 class Compared(NamedTuple):
@@ -52,6 +56,7 @@ class Contrast:
     wins: int  # Datasets with the better mean.
     losses: int
     ties: int
+    boundaries: Sequence[Boundaries] = (FIXED,)  # One for each of the differences.
 
     @property
     def size(self) -> int:
@@ -64,12 +69,21 @@ class Contrast:
 
     @cached_property
     def test(self) -> RankTest:
-        return rank_test_over(self.differences)
+        return self.test_of(self.differences)
+
+    def test_of(self, strata: Sequence[Difference]) -> RankTest:
+        """Of these differences, or of others from the same runs."""
+        test = rank_test_over(strata)
+        return test._replace(p_two_sided=self._repeated(test.p_two_sided))
+
+    def _repeated(self, p_value: float) -> float:
+        """Over several datasets, the one that stopped soonest sets the boundary."""
+        return max(own.p_value(p_value, each.size) for own, each in zip(self.boundaries, self.differences, strict=True))
 
     @property
     def least_p(self) -> float:
         """No scores could give a lower p-value with so many runs or datasets."""
-        return least_p_over(self.differences)
+        return self._repeated(least_p_over(self.differences))
 
     @cached_property
     def lead(self) -> float:
@@ -82,7 +96,12 @@ class Contrast:
 
     @cached_property
     def interval(self) -> tuple[float, float]:
-        return interval_over(self.leads)
+        return mean_over(self.leads).interval(self.level)
+
+    @property
+    def level(self) -> float:
+        """Of the ordinary interval that is a 95% interval under the design."""
+        return min(own.level(ALPHA, each.size) for own, each in zip(self.boundaries, self.differences, strict=True))
 
     @property
     def mean_direction(self) -> int:
@@ -102,14 +121,24 @@ class Contrast:
 
     def test_against(self, lead: float) -> RankTest:
         """Whether the lead is above or below this one."""
-        return rank_test_over([each.minus(lead) for each in self.leads])
+        return self.test_of([each.minus(lead) for each in self.leads])
 
     def p_equivalent(self, margin: float) -> float:
-        """Two one-sided tests. Ranks overlook a rare disaster, so the mean's interval must be inside the margin too."""
-        low, high = self.interval
-        if not (self.scale.has_margin and -margin < low and high < margin):
+        """Two one-sided tests. Ranks overlook a rare disaster, so the mean must pass them too."""
+        if not self.scale.has_margin:
             return 1.0
-        return max(self.test_against(-margin).p_towards(1), self.test_against(margin).p_towards(-1))
+        of_the_mean = max(mean_over(self._with(side * MISHAP * margin)).p_within(margin) for side in (-1, 1))
+        if of_the_mean >= ALPHA:
+            return 1.0
+        of_the_ranks = max(self.test_against(-margin).p_towards(1), self.test_against(margin).p_towards(-1))
+        return max(self._repeated(of_the_mean), of_the_ranks)
+
+    def _with(self, mishap: float) -> list[Difference]:
+        """A dozen ties do not rule out a rare disaster. So at an early look, one more run is imagined to have it."""
+        return [
+            Paired(np.append(each.values, mishap)) if isinstance(each, Paired) and own.is_early(each.size) else each
+            for own, each in zip(self.boundaries, self.leads, strict=True)
+        ]
 
     @cached_property
     def is_split(self) -> bool:
@@ -117,9 +146,10 @@ class Contrast:
         if len(self.differences) < 2:
             return False
         sides = set()
-        for each in self.differences:
+        for each, boundaries in zip(self.differences, self.boundaries, strict=True):
             test = each.test()
-            if test.p_two_sided * len(self.differences) < ALPHA and test.direction * mean_of(each) > 0:
+            p_value = boundaries.p_value(test.p_two_sided, each.size)
+            if p_value * len(self.differences) < ALPHA and test.direction * mean_of(each) > 0:
                 sides.add(test.direction)
         return len(sides) == 2
 
@@ -210,7 +240,9 @@ class Scores:
         else:
             differences, leads = [Paired(without_noise(gaps))], [Paired(gaps)]
         wins, losses, ties = (int(np.sum(np.sign(gaps) == sign)) for sign in (1, -1, 0))
-        return Contrast(approach, versus, basis, self.scale, differences, leads, wins, losses, ties)
+        # Where a dataset is one observation, the looks at its runs do not enter the test.
+        boundaries = [each.boundaries for each in self.datasets] if basis is Basis.RUNS else [FIXED]
+        return Contrast(approach, versus, basis, self.scale, differences, leads, wins, losses, ties, boundaries)
 
 
 def _do_pair(shared: np.ndarray, runs: np.ndarray, other_runs: np.ndarray) -> np.ndarray:
@@ -230,6 +262,10 @@ def _on_the_scale(scale: Scale, metric: Metric, runs: Compared) -> Difference:
     return Paired(first - second) if runs.is_paired else Unpaired(first, second)
 
 
+def boundaries_of(study: Study, pair: Pair) -> Boundaries:
+    return Boundaries(study.looks_of(pair))
+
+
 def scores_of(study: Study, rows: pd.DataFrame, approaches: Sequence[str] = (), column: str = "test_score") -> Scores:
     """Of one application's rows. `column` is a score, or the study's cost."""
     names = list(approaches) or approaches_in(rows)
@@ -239,5 +275,5 @@ def scores_of(study: Study, rows: pd.DataFrame, approaches: Sequence[str] = (), 
         values = table.dropna(how="all").to_numpy(float)
         if np.isfinite(values).any(axis=0).all():
             metric = COST if column == study.cost else study.metric(application, dataset)
-            datasets.append(DatasetScores(dataset, metric, values))
+            datasets.append(DatasetScores(dataset, metric, values, boundaries_of(study, (application, dataset))))
     return Scores(names, datasets)

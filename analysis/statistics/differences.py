@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from . import inference
-from .inference import RankTest, without_noise
+from .inference import Mean, RankTest, without_noise
 
 
 @dataclass(frozen=True)
@@ -78,12 +78,12 @@ def mean_of(stratum: Difference) -> float:
     return float(sum(term.mean() for term in stratum.terms))
 
 
-def interval_over(strata: Sequence[Difference]) -> tuple[float, float]:
-    """For the mean of the strata's mean differences."""
+def mean_over(strata: Sequence[Difference]) -> Mean:
+    """Of the strata's mean differences."""
     terms = [term for stratum in strata for term in stratum.terms]
-    low, high = inference.interval(*terms)
+    value, standard_error, freedom = Mean.of(*terms)
     terms_each = len(terms) / max(1, len(strata))
-    return low * terms_each, high * terms_each
+    return Mean(value * terms_each, standard_error * terms_each, freedom)
 
 
 def rank_test_over(strata: Sequence[Difference]) -> RankTest:

@@ -136,18 +136,41 @@ def half_width(standard_error: np.ndarray | float, freedom: np.ndarray | float, 
     return standard_error * special.stdtrit(freedom, 1 - alpha / 2)
 
 
+class Mean(NamedTuple):
+    """Of some strata's means, after Welch."""
+
+    value: float
+    standard_error: float
+    freedom: float
+
+    @classmethod
+    def of(cls, *strata: np.ndarray) -> "Mean":
+        """NaN if a stratum has a single value."""
+        sizes = np.array([len(values) for values in strata])
+        if not strata or sizes.min() < 2:
+            return cls(math.nan, math.nan, math.nan)
+        mean = float(np.mean([values.mean() for values in strata]))
+        variances = np.array([values.var(ddof=1) for values in strata]) / sizes
+        if not variances.any():
+            return cls(mean, 0.0, 1.0)
+        freedom = 1 / np.sum((variances / variances.sum()) ** 2 / (sizes - 1))
+        return cls(mean, math.sqrt(variances.sum()) / len(strata), float(freedom))
+
+    def interval(self, alpha: float = ALPHA) -> tuple[float, float]:
+        reach = float(half_width(self.standard_error, self.freedom, alpha))
+        return self.value - reach, self.value + reach
+
+    def p_within(self, margin: float) -> float:
+        """The lowest alpha whose interval lies between -margin and margin."""
+        room = margin - abs(self.value)
+        if not room > 0:
+            return 1.0
+        return 2 * float(special.stdtr(self.freedom, -room / self.standard_error)) if self.standard_error else 0.0
+
+
 def interval(*strata: np.ndarray, alpha: float = ALPHA) -> tuple[float, float]:
-    """Student's 95% interval for the mean of the strata's means, after Welch. NaN if one has a single value."""
-    sizes = np.array([len(values) for values in strata])
-    if not strata or sizes.min() < 2:
-        return math.nan, math.nan
-    mean = float(np.mean([values.mean() for values in strata]))
-    variances = np.array([values.var(ddof=1) for values in strata]) / sizes
-    if not variances.any():
-        return mean, mean
-    freedom = 1 / np.sum((variances / variances.sum()) ** 2 / (sizes - 1))
-    reach = float(half_width(math.sqrt(variances.sum()) / len(strata), freedom, alpha))
-    return mean - reach, mean + reach
+    """Student's 95% interval for the mean of the strata's means."""
+    return Mean.of(*strata).interval(alpha)
 
 
 class Friedman(NamedTuple):

@@ -111,7 +111,7 @@ def _tally(contrasts: Sequence[Contrast], *, margin: float = 0, unanimous: bool 
     """A loss smaller than `margin` is for the claim. A single loss refutes a claim that must be `unanimous`."""
     if not contrasts:
         return Tally("undecided", _NOTHING_TO_COMPARE)
-    p_values = [rank_test_over(_tested(each, margin)[0]).p_two_sided for each in contrasts]
+    p_values = [each.test_of(_tested(each, margin)[0]).p_two_sided for each in contrasts]
     votes = [_vote(each, margin, p) for each, p in zip(contrasts, p_values, strict=True)]
     if not (unanimous and set(votes) == {"for"}):  # As in `standing`, beating all others needs no correction.
         votes = [_vote(each, margin, p) for each, p in zip(contrasts, holm(p_values), strict=True)]

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..loading.study import AT_BEST, PAIR, Study
-from .contrasts import scores_of
-from .inference import interval, without_noise
+from .contrasts import boundaries_of, scores_of
+from .inference import without_noise
 from .standings import Outcome, against, standing
 
 
@@ -27,9 +27,8 @@ def main_results(study: Study) -> pd.DataFrame:
             values = column[np.isfinite(column)]
             mark = "best" if not gap else "" if name in found.rivals(Outcome.BETTER) else "tied"
             too_few = mark == "tied" and name in found.rivals(Outcome.UNDECIDED) and not found.could_beat(name)
-            rows.append(
-                (*pair, name, dataset.metric.name, len(values), values.mean(), *interval(values), mark, too_few)
-            )
+            interval = dataset.boundaries.interval(values)
+            rows.append((*pair, name, dataset.metric.name, len(values), values.mean(), *interval, mark, too_few))
     columns = [*PAIR, "approach", "metric", "runs", "mean", "low", "high", "mark", "too_few_runs"]
     return pd.DataFrame(rows, columns=columns)
 
@@ -64,5 +63,6 @@ def at_best_on_validation(study: Study) -> pd.DataFrame:
     for cell, own in study.results.dropna(subset=AT_BEST).groupby([*PAIR, "approach"], sort=False):
         scores = own[AT_BEST].to_numpy()
         reports = "best" if study.reporting_their_best(own) else "last"
-        rows.append((*cell, len(own), reports, own.test_score.mean(), scores.mean(), *interval(scores)))
+        interval = boundaries_of(study, cell[:2]).interval(scores)
+        rows.append((*cell, len(own), reports, own.test_score.mean(), scores.mean(), *interval))
     return pd.DataFrame(rows, columns=[*PAIR, "approach", "runs", "reports", "reported", "at_best", "low", "high"])

@@ -8,7 +8,7 @@ from ...pipeline.common.formatting import in_words
 from ..loading.study import PAIR, Study
 from ..loading.trace_summaries import gene_counts
 from .comparisons import by_dataset
-from .inference import interval
+from .contrasts import boundaries_of
 
 _MEANS = ("validation_accuracy", "seconds", "cpu_seconds", "searches", "evaluations", "validation_score")
 
@@ -17,7 +17,9 @@ def summary(study: Study) -> pd.DataFrame:
     groups = study.results.groupby([*PAIR, "approach"], sort=False)
     table = groups.test_score.agg(runs="size", mean="mean", sd="std")
     table.insert(0, "metric", groups.metric.first())
-    table[["low", "high"]] = [interval(scores.to_numpy()) for _, scores in groups.test_score]
+    table[["low", "high"]] = [
+        boundaries_of(study, cell[:2]).interval(own.to_numpy()) for cell, own in groups.test_score
+    ]
     table = table.join(groups.test_score.agg(["min", "median", "max"]))
     return table.join(groups[[column for column in _MEANS if study.has(column)]].mean()).reset_index()
 

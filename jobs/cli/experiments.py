@@ -2,6 +2,7 @@
 
 import json
 import sys
+import tempfile
 from dataclasses import asdict
 from functools import partial
 from importlib import metadata
@@ -16,22 +17,26 @@ from ...pipeline.common.resources import available_cores
 from ...pipeline.common.terminal import MESSAGES, OUTPUT
 from ...pipeline.config.settings import DEFAULT_ENCODING
 from ...pipeline.experiment.file import load_experiment
+from ...pipeline.experiment.grid import Experiment
 from ...pipeline.storage.folder import Folder
+from ...pipeline.storage.manifest import read_manifest
 from ...pipeline.storage.policy_use import check_policies
 from ...pipeline.storage.preparation import check_extras, check_probabilities, prepare_downloaded, prepare_experiment
 from ..execution.local import run_here
 from ..execution.scheduled import run_scheduled
 from ..planning.cancellation import cancel_jobs
-from ..planning.plan import cost_of_grid, make_plan
+from ..planning.plan import GridCost, cost_of_grid, make_plan
 from ..planning.preparation import Place, prepare_for_submission, prepared_again, would_overload_a_login_node
+from ..planning.stand_ins import offline
 from ..planning.status import status_of, statuses
 from ..planning.submission import Submission, check_site, last_submission
 from ..schedulers.profiles import load_site
 from ..schedulers.sites import Site
 from ..state.ledger import Ledger
-from ..state.reconcile import install
+from ..state.reconcile import install, take_up_a_new_cap
 from ..work.workloads import Grid, open_workload
 from . import learn, models, templates, tools
+from .looking import look_at_the_scores
 from .options import (
     AsJson,
     ChainReport,
@@ -82,34 +87,41 @@ def _options(
 def plan(
     experiment: ExperimentName,
     as_json: AsJson = False,
-    estimate: Annotated[bool, typer.Option("--estimate", help="Prepare the data and time a few evaluations.")] = False,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Time a few evaluations. Downloads nothing.")] = False,
     site: SiteName = "generic",
     skip_unavailable: SkipUnavailable = False,
 ) -> None:
-    """Expand the grid. Needs no data, unless it is to estimate the cost."""
+    """Expand the grid, and perhaps estimate its cost."""
     loaded = load_experiment(experiment)
     check_extras(loaded)
     check_probabilities(loaded.setups.values())
     check_policies(loaded)
     cost = None
     if estimate:
-        profile = load_site(site)
-        if would_overload_a_login_node(loaded):
-            MESSAGES.print(
-                "warning: the estimate first prepares the data, which is more work than a login node may allow. "
-                "If this is one, stop with Ctrl-C and run the command in an interactive job.",
-                style="yellow",
-            )
-        manifest = prepare_for_submission(loaded, {}, Place.HERE, skip_unavailable=skip_unavailable)
-        loaded = manifest.experiment
-        cost = cost_of_grid(Grid(Folder(Path()), manifest), profile)
+        loaded, cost = _estimated(loaded, load_site(site), skip_unavailable)
     found = make_plan(loaded)
     if as_json:
         print(json.dumps(asdict(found) | ({"estimate": asdict(cost)} if cost else {})))
         return
     print_plan(found)
     if cost:
-        print_cost(cost)
+        print_cost(found, cost)
+
+
+def _estimated(experiment: Experiment, site: Site, skip_unavailable: bool) -> tuple[Experiment, GridCost]:
+    """Also gives the experiment without the datasets that were skipped."""
+    with tempfile.TemporaryDirectory(prefix="onmar-") as scratch:
+        timed, known = offline(experiment, Path(scratch), skip_unavailable=skip_unavailable)
+        stood_in = [timed.all_setups()[name] for name in known]
+        if would_overload_a_login_node(timed.only(timed.setups.keys() - {setup.pair for setup in stood_in})):
+            MESSAGES.print(
+                "warning: the estimate first prepares the data, which is more work than a login node may allow. "
+                "If this is one, stop with Ctrl-C and run the command in an interactive job.",
+                style="yellow",
+            )
+        manifest = prepare_for_submission(timed, known, Place.HERE, skip_unavailable=skip_unavailable)
+        datasets = list(dict.fromkeys(setup.dataset for setup in stood_in))
+        return experiment.only(manifest.experiment.setups), cost_of_grid(Grid(Folder(Path()), manifest), site, datasets)
 
 
 @app.command()
@@ -119,7 +131,7 @@ def prepare(experiment: ExperimentName, skip_unavailable: SkipUnavailable = Fals
     folders = [f"{manifest.setups[name].pair}: {prepared.folder}" for name, prepared in manifest.prepared.items()]
     OUTPUT.print("\n".join(dict.fromkeys(folders)))
     grid = Grid(Folder(Path()), manifest)
-    shards = grid.needed_first(grid.work())
+    shards = grid.needed_first(grid.cells())
     if shards:
         OUTPUT.print(f"{count(len(shards), 'shard')} of features to extract, which `run` or `submit` does first")
 
@@ -138,9 +150,16 @@ def run(
     manifest = prepare_experiment(loaded, skip_unavailable=skip_unavailable)
     grid = install(ledger, manifest, loaded, trust_files=trust_files)
     list_broken_clips = partial(prepare_downloaded, manifest.experiment, manifest.prepared)
-    succeeded = run_here(ledger, grid, workers or available_cores(), list_broken_clips)
+    succeeded = True
+    look_at_the_scores(grid)
+    while True:
+        succeeded &= run_here(ledger, grid, workers or available_cores(), list_broken_clips, only_new=not succeeded)
+        if not look_at_the_scores(grid):
+            break
     if not succeeded:
         print_failures(status_of(ledger, grid))
+    if grid.core_hours and (message := status_of(ledger, grid).cap_reached):
+        MESSAGES.print(message)
     try:
         report(out)
     except (InputError, OSError) as error:
@@ -168,6 +187,8 @@ def submit(
     check_site(ledger, profile, dry_run)
     manifest = prepare_for_submission(loaded, {}, prepare, skip_unavailable=skip_unavailable)
     grid = install(ledger, manifest, loaded, write=not dry_run, trust_files=trust_files)
+    if not dry_run:
+        look_at_the_scores(grid)
     Submission(ledger, grid, profile, report).go(dry_run)
 
 
@@ -190,8 +211,25 @@ def resume(
     profile = profile.changed(time=time, memory=memory)
     check_site(ledger, profile, dry_run)
     if isinstance(workload, Grid):
+        if not dry_run:
+            take_up_a_new_cap(ledger.folder)
+            look_at_the_scores(workload)
         workload = prepared_again(ledger, prepare, write=not dry_run, skip_unavailable=skip_unavailable)
     Submission(ledger, workload, profile, report or bool(last and last.report)).go(dry_run)
+
+
+@app.command(hidden=True)
+def look(directory: Directory) -> None:
+    """What follows a round of runs on a cluster: it submits the next round, or else sees to the report."""
+    ledger = ledger_of(directory)
+    grid = Grid(ledger.folder, read_manifest(ledger.folder))
+    look_at_the_scores(grid)
+    last = last_submission(ledger)
+    assert last
+    submission = Submission(ledger, grid, Site.model_validate(last.site), last.report, only_new=True)
+    submission.go(dry_run=False)
+    if last.report and not submission.has_sent_work:
+        report(directory)
 
 
 @app.command()
@@ -230,8 +268,12 @@ def report(
     encoding: TextEncoding = DEFAULT_ENCODING,
     reference: Annotated[str | None, typer.Option(metavar="APPROACH", help="Compare the others with this one.")] = None,
     margin: Annotated[
-        float, typer.Option(help="A smaller difference counts as none: in points, or in per cent of an error.")
-    ] = 1.0,
+        float | None,
+        typer.Option(
+            help="A smaller difference counts as none: in points, or in per cent of an error. "
+            "By default it is the experiment's margin, or 1."
+        ),
+    ] = None,
 ) -> None:
     """Write the report: one page, with its tables and figures."""
     from ...analysis.loading.from_folder import study_of_folder

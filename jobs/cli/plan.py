@@ -2,7 +2,7 @@
 
 import json
 
-from ...pipeline.common.formatting import count, duration, size
+from ...pipeline.common.formatting import count, duration, size, some
 from ...pipeline.common.terminal import OUTPUT, print_table
 from ..planning.plan import GridCost, Plan, PlannedPair
 from ..work.base import Range
@@ -23,6 +23,8 @@ def print_plan(plan: Plan) -> None:
     OUTPUT.print(f"\n{count(plan.cells, 'cell')}: {pairs} x {runs} x {', '.join(plan.approaches)}")
     if plan.reference != "baseline":
         OUTPUT.print(f"The report compares the others with {plan.reference}.")
+    for looks in dict.fromkeys(plan.looks.values()):
+        OUTPUT.print(f"An approach stops once it is decided. The looks come after {some(looks, len(looks))} runs.")
     if plan.most_evaluations_bytes:
         disk = size(max(plan.most_evaluations_bytes, _LEAST_SHOWN))
         OUTPUT.print(f"The evaluations will take up to {disk} of disk. Set keep_evaluations to keep fewer.")
@@ -41,13 +43,16 @@ def _row(pair: PlannedPair) -> list[object]:
     return [pair.application, pair.dataset, settings["timesteps"], search, settings["theta_t"], theta_p, pair.cells]
 
 
-def print_cost(cost: GridCost) -> None:
+def print_cost(plan: Plan, cost: GridCost) -> None:
     rows = []
     for name, pair in cost.pairs.items():
         longest = max(seconds.high for seconds in pair.cell_seconds.values())
         rows.append([*name.split("/"), _hours(pair.core_hours), duration(longest), size(pair.memory_bytes)])
     OUTPUT.print()
     print_table(["application", "dataset", "core-hours", "longest cell", "memory a cell"], rows)
+    OUTPUT.print()
+    rows = [[name, _hours(each.core_hours), _hours(each.core_hours_alone)] for name, each in cost.approaches.items()]
+    print_table(["approach", "core-hours", "without shared work"], rows)
     extraction = Range.exactly(cost.extraction_core_hours)
     of_which = f", of which {_hours(extraction)} to extract features" if extraction.high else ""
     OUTPUT.print(
@@ -62,6 +67,24 @@ def print_cost(cost: GridCost) -> None:
     )
     for caveat in cost.caveats:
         OUTPUT.print(f"{caveat}.")
+    if cost.stand_ins:
+        OUTPUT.print(
+            f"This is rough: noise of the same shape stood in for {some(cost.stand_ins, len(cost.stand_ins))}, which "
+            "this machine does not have. `onmar prepare` fetches the data."
+        )
+    if plan.looks:
+        OUTPUT.print("It is the cost if nothing stops early.")
+    _print_cap(plan, cost)
+
+
+def _print_cap(plan: Plan, cost: GridCost) -> None:
+    if cost.runs_within_cap is None:
+        return
+    most = max(runs for pair in plan.pairs for runs in pair.runs.values())
+    bought = "all" if cost.runs_within_cap[0] == most else f"{_span(*map(str, cost.runs_within_cap))} of the"
+    OUTPUT.print(f"\nThe cap of {plan.core_hours:,g} core-hours pays for {bought} {count(most, 'run')}.")
+    if cost.savings:
+        print_table(["change", "saves about"], [[each.change, f"{each.share:.0%}"] for each in cost.savings], left=[0])
 
 
 def _hours(hours: Range) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import astuple
 
-from ...pipeline.common.formatting import count, duration
+from ...pipeline.common.formatting import count, duration, hours_text
 from ...pipeline.common.terminal import OUTPUT, print_table
 from ..planning.status import Status
 from ..state.cell_states import STATES
@@ -27,6 +27,8 @@ def print_status(status: Status) -> None:
             OUTPUT.print(f"\nAbout {duration(status.seconds_left)} left, not counting time in the queue.")
         for reason, tasks in status.waiting.items():
             OUTPUT.print(f"{count(tasks, 'task')} waiting: {reason}")
+    _print_spending(status)
+    _print_stops(status)
     print_failures(status)
     ends = [
         f"job {end.job} task {end.task}, {end.reason}, {end.cells:,} left unfinished: {end.log}"
@@ -34,10 +36,33 @@ def print_status(status: Status) -> None:
     ]
     _print_some("Tasks that ended early", ends)
     _print_some("Warnings", status.warnings)
-    if status.failed or status.missing:
+    if status.cap_reached:
+        OUTPUT.print(f"\n{status.cap_reached}")
+    elif status.failed or status.missing:
         OUTPUT.print(
             f"\n`onmar resume` or `onmar run` takes up the {status.failed + status.missing:,} failed or missing."
         )
+
+
+def _print_spending(status: Status) -> None:
+    text = f"\nCore-hours: {hours_text(status.core_hours_spent)} spent"
+    if status.core_hours_expected is not None and status.core_hours_expected > status.core_hours_spent:
+        most = "at most " if status.awaiting_a_look else ""
+        text += f", {most}about {hours_text(status.core_hours_expected)} expected in all"
+    OUTPUT.print(text + ("." if status.core_hours is None else f". The cap is {status.core_hours:,g}."))
+
+
+def _print_stops(status: Status) -> None:
+    if status.stopped:
+        OUTPUT.print(f"Stopping early has saved {count(status.stopped, 'cell')}.")
+    if not status.awaiting_a_look:
+        return
+    text = f"Up to {count(status.awaiting_a_look, 'more cell')} may follow, after a look at the scores."
+    if status.look in ("running", "queued"):
+        text += f" The job that looks is {status.look}."
+    elif not (status.running or status.cap_reached):
+        text += " Use `onmar resume` or `onmar run` for that."
+    OUTPUT.print(text)
 
 
 def print_failures(status: Status) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from ...pipeline.common import atomic
+from ...pipeline.common.errors import InputError, unknown
 from ...pipeline.common.terminal import OUTPUT
 from ...pipeline.config import tomlfile
 from ...pipeline.experiment.file import load_experiment
@@ -22,14 +23,31 @@ app = typer.Typer()
 
 
 @app.command()
-def init(file: Annotated[Path, typer.Argument(metavar="[FILE]")] = Path("experiment.toml")) -> None:
+def init(
+    file: Annotated[Path, typer.Argument(metavar="[FILE]")] = Path("experiment.toml"),
+    source: Annotated[
+        str | None, typer.Option("--from", metavar="NAME", help="Copy this shipped experiment, such as paper.")
+    ] = None,
+) -> None:
     """Write a commented experiment file to start from."""
+    shipped = tomlfile.shipped("onmar.experiments")
+    name = tomlfile.fold_case(source or "starter").removesuffix(".toml")
+    if name not in shipped:
+        raise InputError(f"--from: {unknown('experiment', name, shipped)}")
     file = file.expanduser()
     if file.is_dir():
         file /= "experiment.toml"
+    if (hidden := str(file).lower()) in shipped:
+        raise InputError(
+            f"a file called {file} would hide the shipped experiment of that name. For a copy of that experiment, use "
+            f"`onmar init {hidden}.toml --from {hidden}`"
+        )
     check_new(file)
-    atomic.write_text(file, tomlfile.shipped("onmar.experiments")["starter"].read_text(), exclusive=True)
-    OUTPUT.print(f"wrote {file}; it runs as it is, with `onmar run {file} --out runs/first`")
+    atomic.write_text(file, shipped[name].read_text(), exclusive=True)
+    if source:
+        OUTPUT.print(f"wrote {file}; `onmar plan {file} --estimate` says what it costs")
+    else:
+        OUTPUT.print(f"wrote {file}; it runs as it is, with `onmar run {file} --out runs/first`")
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """`onmar run`: the unfinished work, on this machine."""
 
 import socket
+import time
 from collections.abc import Callable
 
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -9,8 +10,10 @@ from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import count, duration, some
 from ...pipeline.common.resources import available_memory
 from ...pipeline.common.terminal import MESSAGES
+from ..schedulers.base import Allocation
 from ..state.cell_states import take_survey
 from ..state.ledger import Claim, Ledger
+from ..state.spending import cap_reached
 from ..work.base import Work
 from ..work.workloads import Workload
 from .events import Advanced, Event, Failed, Finished, Warned
@@ -18,13 +21,26 @@ from .processes import stop_signals
 from .task import Task
 
 
-def run_here(ledger: Ledger, workload: Workload, workers: int, check_data: Callable[[], object] = lambda: None) -> bool:
-    """False if any work failed or was left. Raises KeyboardInterrupt after a signal, once the work is saved.
+def run_here(
+    ledger: Ledger,
+    workload: Workload,
+    workers: int,
+    check_data: Callable[[], object] = lambda: None,
+    *,
+    only_new: bool = False,
+) -> bool:
+    """False if any work failed or was left, but for the cap. After a signal it saves, and raises KeyboardInterrupt.
 
-    `check_data` is called after the work that had to come first, which may have found faults in the data.
+    `check_data` is called after the work that had to come first, which may have found faults in the data. With
+    `only_new`, work that has failed is not tried again.
     """
     work = workload.work()
-    unfinished = take_survey(ledger, work).having("failed", "missing")
+    if cap_reached(ledger, workload.core_hours):
+        return True
+    survey = take_survey(ledger, work)
+    if only_new:
+        work = [each for each in work if each not in survey.failures]
+    unfinished = survey.having("failed", "missing")
     succeeded = True
     first = workload.needed_first(unfinished)
     if first:
@@ -53,7 +69,7 @@ def _run(ledger: Ledger, workload: Workload, wanted: list[Work], workers: int) -
     MESSAGES.print(f"{plan}, {elsewhere:,} in the hands of other jobs" if elsewhere else plan)
     if not work:
         return True
-    task = Task(ledger, workload, claim, 0, f"{socket.gethostname()}, onmar run")
+    task = Task(ledger, workload, claim, 0, f"{socket.gethostname()}, onmar run", Allocation(workers, time.time()))
     with stop_signals() as signals, _Bar(work, noun) as bar:
         try:
             task.run(workers, available_memory(), signals, bar.show)

@@ -19,6 +19,10 @@ from .processes import stop_signals
 from .task import GRACE_SECONDS, Task
 
 _NO_PROGRESS = "the time limit came twice before any progress was saved; try `resume --time`"
+_CLOSED = {
+    "cap": "the cap on core-hours is spent, so this task began no more cells",
+    "handed over": "the time limit is too near for more cells, so they are left to the tasks in the queue",
+}
 _EXIT_SECONDS = 2  # For the task to end its workers and write its notes, before the scheduler kills it.
 
 
@@ -28,8 +32,8 @@ def run_scheduled(ledger: Ledger, number: int, index: int) -> bool:
         claim = ledger.claim(number)
         site = Site.model_validate(claim.site)
         where = f"{socket.gethostname()}, task {index}, logs in {ledger.home(number)}"
-        task = Task(ledger, open_workload(ledger.folder), claim, index, where)
         scheduler = SCHEDULERS[site.scheduler]
+        task = Task(ledger, open_workload(ledger.folder), claim, index, where, scheduler.allocation(site))
 
         def grace() -> float:
             usual = min(GRACE_SECONDS, site.warning_seconds / 2)
@@ -40,6 +44,8 @@ def run_scheduled(ledger: Ledger, number: int, index: int) -> bool:
         if not task.anchor.holds():
             _say(f"{ledger.folder.root} has been moved; use `onmar resume` on it in its new place")
             return False
+        if task.notes.closed:
+            _say(_CLOSED[task.notes.closed])
         left = task.left()
         out_of_time = signal.SIGUSR2 in signals and signal.SIGTERM not in signals
         if left and out_of_time and _deserves_more_time(task):

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ...pipeline.common.errors import InputError
+from ..schedulers.base import Allocation
 from ..state.failures import forget_failure, read_failure, write_failure
 from ..state.ledger import HEARTBEAT_SECONDS, Claim, DamagedClaim, Ledger
-from ..work.base import Work
+from ..work.base import Listing, Work
 from ..work.workloads import Workload
+from .admission import Admission
 from .events import Advanced, Event, Failed, Finished, Outcome, Saved, Warned
 from .pool import Pool
 from .worker import Anchor, failure_of
@@ -21,20 +23,24 @@ Show = Callable[[Work, Event], None]
 
 
 class Task:
-    def __init__(self, ledger: Ledger, workload: Workload, claim: Claim, index: int, where: str) -> None:
+    def __init__(
+        self, ledger: Ledger, workload: Workload, claim: Claim, index: int, where: str, allocation: Allocation
+    ) -> None:
         """`where` goes into the record of a failure."""
         self._ledger = ledger
         self._claim = claim
         self._index = index
         self._where = where
-        named = (workload.named(name) for name in claim.tasks[index])
-        self.work = [each for each in named if each]
+        self._allocation = allocation
+        self.work = _in_turn(workload, claim, index)
+        self._admission = Admission(ledger, claim, index, self.work, allocation.started)
         self.anchor = Anchor.at(ledger.folder.root)
         self.outcomes: dict[Work, Outcome] = {}
         self.made_progress = False
         self.notes = ledger.notes(claim, index)
         self.notes.running = {}
         self.notes.ended = self.notes.out_of_time = False
+        self._earlier_core_seconds = self.notes.core_seconds
         self.notes.memory = claim.memory | self.notes.memory
         self._last_claim = claim.number
         self._taken_over: set[str] = set()
@@ -65,7 +71,8 @@ class Task:
         return any(isinstance(outcome, Failed) for outcome in self.outcomes.values())
 
     def left(self) -> list[Work]:
-        return [work for work in self.work if self._is_left(work)]
+        exists = Listing()
+        return [work for work in self.work if not self._admission.is_shut_out(work, exists) and self._is_left(work)]
 
     def fail(self, work: Work, failed: Failed) -> None:
         self.outcomes[work] = failed
@@ -76,6 +83,9 @@ class Task:
     def write_notes(self) -> None:
         self._written = time.monotonic()
         self._has_news = False
+        cores, started = self._allocation
+        self.notes.core_seconds = self._earlier_core_seconds + cores * max(0, time.time() - started)
+        self.notes.closed = self._admission.closed
         if self.anchor.holds():
             with suppress(OSError):  # They only inform `status`, and are not worth a cell.
                 self._ledger.write_notes(self._claim, self._index, self.notes)
@@ -93,7 +103,11 @@ class Task:
         return not (failed_here or work.name in self._taken_over or work.is_done())
 
     def _begin(self, work: Work, show: Show) -> bool:
-        if not self._is_left(work):
+        if self._admission.is_shut_out(work) or not self._is_left(work):
+            return False
+        if time.monotonic() - self._written >= _NOTES_SECONDS:
+            self.write_notes()  # The cap is held against them.
+        if not self._admission.admits(work):
             return False
         forget_failure(self._ledger.folder, work)
         try:
@@ -129,3 +143,15 @@ class Task:
             self.made_progress = True
             finished, seconds = self.notes.finished.get(work.kind, (0, 0.0))
             self.notes.finished[work.kind] = finished + 1, seconds + outcome.seconds
+
+
+def _in_turn(workload: Workload, claim: Claim, index: int) -> list[Work]:
+    """The task's own work, and the cells of all tasks, in an order on which they all agree."""
+    placed = []
+    for task, names in enumerate(claim.tasks):
+        places: dict[str, int] = {}
+        for work in filter(None, map(workload.named, names)):
+            if task == index or work.round is not None:
+                place = places.setdefault(work.family, len(places))
+                placed.append(((work.round or 0, place, task), work))
+    return [work for _, work in sorted(placed, key=lambda each: each[0])]

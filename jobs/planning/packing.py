@@ -46,11 +46,11 @@ class Packer:
         return max(1, min(self.site.max_tasks, filled, long_enough))
 
     def pack(self, work: Sequence[Work], count: int) -> list[list[Work]]:
-        """Longest first, each to the shortest task. Tasks keep that order, so that they end on short work."""
+        """Round by round, and within one the longest first. Each goes to the shortest task."""
         loaded = [(sum(map(self.load, family)), family) for family in _families(work)]
         tasks: list[list[Work]] = [[] for _ in range(min(count, len(loaded)))]
         lengths = [(0.0, 0, index) for index in range(len(tasks))]
-        for load, family in sorted(loaded, key=lambda each: -each[0]):
+        for load, family in sorted(loaded, key=lambda each: (each[1][0].round or 0, -each[0])):
             length, held, index = lengths[0]
             tasks[index] += family
             heapq.heapreplace(lengths, (length + load, held + 1, index))
@@ -65,9 +65,7 @@ class Packer:
 
 
 def _families(work: Sequence[Work]) -> list[list[Work]]:
-    """Work that shares a stem goes into one task, where it waits for the stem and does not compute it twice."""
     found = defaultdict(list)
     for each in work:
-        stem = each.stem
-        found[stem.name if stem else each.name].append(each)
+        found[each.family].append(each)
     return list(found.values())

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from ..work.base import Estimate, Range
 from ..work.workloads import Grid
 from .estimates import estimate_all
 from .packing import Packer
+from .savings import Saving, runs_bought, savings
 
 _CALIBRATION_SECONDS = 10.0
 _PATIENCE_SECONDS = 600.0
@@ -41,6 +43,8 @@ class Plan:
     reference: str
     variants: dict[str, Variant]
     most_evaluations_bytes: int  # That the evaluations table may take.
+    core_hours: float | None
+    looks: dict[str, tuple[int, ...]]  # By pair, with stop_when_decided.
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,12 @@ class PairCost:
     core_hours: Range
     memory_bytes: int
     cell_seconds: dict[str, Range]  # By approach.
+
+
+@dataclass(frozen=True)
+class ApproachCost:
+    core_hours: Range  # Shared work counts for the first approach that can do it.
+    core_hours_alone: Range
 
 
 @dataclass(frozen=True)
@@ -64,6 +74,10 @@ class GridCost:
     cores: int
     pairs: dict[str, PairCost]
     caveats: list[str]
+    approaches: dict[str, ApproachCost]
+    runs_within_cap: tuple[int, int] | None  # The fewest and the most first runs that core_hours pays for.
+    savings: list[Saving]  # Empty unless the cap may be too low.
+    stand_ins: list[str]  # The datasets that were timed on noise.
 
 
 def make_plan(experiment: Experiment) -> Plan:
@@ -77,6 +91,8 @@ def make_plan(experiment: Experiment) -> Plan:
         reference=experiment.reference,
         variants=experiment.variants,
         most_evaluations_bytes=sum(_most_evaluations_bytes(experiment, cell) for cell in experiment.first_runs()),
+        core_hours=experiment.core_hours,
+        looks={pair: experiment.looks_of(pair) for pair in experiment.setups if experiment.stop_when_decided},
     )
 
 
@@ -103,8 +119,8 @@ def _planned_pair(experiment: Experiment, setup: Setup) -> PlannedPair:
     return PlannedPair(setup.application, setup.dataset, sum(runs.values()), settings, runs, variants)
 
 
-def cost_of_grid(grid: Grid, site: Site) -> GridCost:
-    cells = grid.work()
+def cost_of_grid(grid: Grid, site: Site, stand_ins: Sequence[str] = ()) -> GridCost:
+    cells = grid.cells()
     shards = grid.needed_first(cells)
     found = estimate_all([*cells, *shards], _CALIBRATION_SECONDS, _PATIENCE_SECONDS)
     if found.problems:
@@ -124,6 +140,9 @@ def cost_of_grid(grid: Grid, site: Site) -> GridCost:
     wall = Range(max(map(quickest.wall_seconds, tasks)), max(map(slowest.wall_seconds, tasks)))
     kept = filter(experiment.keeps_evaluations_of, experiment.cells())
     evaluations_bytes = sum(estimates[f"{cell.pair}/{cell.approach}"].evaluations_disk for cell in kept)
+    of_a_run = {cell: estimates[f"{cell.pair}/{cell.approach}"] for cell in experiment.first_runs()}
+    bought = _runs_within_cap(experiment, of_a_run, extraction / 3600)
+    is_short = bought and bought[0] < max(map(experiment.runs_of, of_a_run))
     return GridCost(
         core_hours=Range.total(cost.core_hours for cost in pairs.values()).plus(extraction / 3600),
         core_hours_alone=Range.total(estimates[cell.kind].seconds_alone for cell in cells).times(1 / 3600),
@@ -139,6 +158,30 @@ def cost_of_grid(grid: Grid, site: Site) -> GridCost:
         caveats=sorted(
             {f"{cell.group}: {estimates[cell.kind].caveat}" for cell in cells if estimates[cell.kind].caveat}
         ),
+        approaches={name: _cost_of_approach(experiment, name, of_a_run) for name in experiment.approaches},
+        runs_within_cap=bought,
+        savings=savings(experiment, of_a_run) if is_short else [],
+        stand_ins=list(stand_ins),
+    )
+
+
+def _runs_within_cap(
+    experiment: Experiment, of_a_run: dict[Cell, Estimate], extraction_hours: float
+) -> tuple[int, int] | None:
+    if experiment.core_hours is None:
+        return None
+    left = experiment.core_hours - extraction_hours
+    return (
+        runs_bought(experiment, {cell: each.seconds.high for cell, each in of_a_run.items()}, left),
+        runs_bought(experiment, {cell: each.seconds.low for cell, each in of_a_run.items()}, left),
+    )
+
+
+def _cost_of_approach(experiment: Experiment, name: str, of_a_run: dict[Cell, Estimate]) -> ApproachCost:
+    own = [(each, experiment.runs_of(cell) / 3600) for cell, each in of_a_run.items() if cell.approach == name]
+    return ApproachCost(
+        Range.total(each.seconds.times(factor) for each, factor in own),
+        Range.total(each.seconds_alone.times(factor) for each, factor in own),
     )
 
 

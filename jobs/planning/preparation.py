@@ -18,6 +18,7 @@ from ...pipeline.storage.manifest import Manifest, read_manifest
 from ...pipeline.storage.policy_use import check_policies
 from ...pipeline.storage.preparation import check_extras, plugin_digests, prepare_downloaded
 from ...pipeline.storage.sources import download_sources, preparation_is_heavy
+from ...pipeline.storage.stops import read_stops
 from ..execution.children import NoAnswer, call_in_a_child
 from ..state.ledger import Ledger
 from ..state.reconcile import reconcile, skipped_pairs
@@ -82,9 +83,10 @@ def prepared_again(ledger: Ledger, place: Place, *, write: bool, skip_unavailabl
 def _unfinished_part(folder: Folder, manifest: Manifest) -> Experiment:
     """The pairs and approaches whose data is still needed."""
     experiment, exists = manifest.experiment, Listing()
+    stops = read_stops(folder, experiment)
     if manifest.unprepared:
         return experiment.only({manifest.setups[name].pair for name in manifest.unprepared})
-    cells = [cell for cell in experiment.cells() if not folder.is_done(cell, exists)]
+    cells = [cell for cell in experiment.cells() if not (stops.is_stopped(cell) or folder.is_done(cell, exists))]
     unfinished = {cell.approach for cell in cells}
     approaches = tuple(name for name in experiment.approaches if name in unfinished)
     return replace(experiment.only({cell.pair for cell in cells}), approaches=approaches)

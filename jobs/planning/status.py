@@ -9,13 +9,15 @@ from dataclasses import dataclass
 from statistics import mean
 
 from ...pipeline.common.errors import InputError
+from ...pipeline.storage.stops import read_stops
 from ..schedulers import SCHEDULERS
 from ..schedulers.base import TaskId
 from ..schedulers.sites import Site
 from ..state.cell_states import STATES, State, Survey, endings, take_survey
 from ..state.ledger import Ledger
+from ..state.spending import cap_reached, core_hours_spent
 from ..work.base import Work
-from ..work.workloads import Workload, open_workload
+from ..work.workloads import Grid, Workload, open_workload
 from .packing import Packer
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0  # Seconds.
@@ -78,6 +80,13 @@ class Status:
     waiting: dict[str, int]  # Tasks, by the scheduler's reason.
     warnings: list[str]
     scheduler_error: str | None
+    core_hours_spent: float
+    core_hours_expected: float | None  # In all, if every cell that may still be needed runs.
+    core_hours: float | None  # The cap.
+    cap_reached: str | None  # A message.
+    stopped: int  # Cells that `stop_when_decided` has found needless. These and the next are not among `cells`.
+    awaiting_a_look: int
+    look: State | None  # Of the job that decides on those.
 
 
 def status_of(ledger: Ledger, workload: Workload) -> Status:
@@ -96,6 +105,11 @@ def status_of(ledger: Ledger, workload: Workload) -> Status:
     tasks = {task: state for each in surveys for task, state in each.tasks.items()}
     stuck = [warning for each in surveys for warning in each.stuck()]
     noted = [warning for notes in survey.notes.values() for warning in notes.warnings]
+    look = workload.look()
+    looking = take_survey(ledger, [look]) if look else None
+    stopped, later = _closed_cells(workload)
+    spent = core_hours_spent(ledger)
+    left = _core_hours_left(surveys, later)
     return Status(
         cells=len(states),
         done=counts["done"],
@@ -107,12 +121,42 @@ def status_of(ledger: Ledger, workload: Workload) -> Status:
         shards_left={} if preparation else dict(Counter(earlier.values())),
         seconds_left=None if preparation or stuck else sum(map(_seconds_left, surveys)) or None,
         pairs=_pairs(states),
-        failures=_failures(surveys),
+        failures=_failures([*surveys, looking] if looking else surveys),
         ended_early=[end for each in surveys for end in _ended_early(ledger, each)],
         waiting=dict(Counter(task.reason for task in tasks.values() if task.state == "queued" and task.reason)),
         warnings=[*stuck, *_moves(ledger, survey), *_refused_helpers(ledger, workload, survey), *noted],
         scheduler_error=next((each.unanswered for each in surveys if each.unanswered), None),
+        core_hours_spent=spent,
+        core_hours_expected=None if left is None else spent + left,
+        core_hours=workload.core_hours,
+        cap_reached=cap_reached(ledger, workload.core_hours) if counts["done"] < len(states) + len(later) else None,
+        stopped=len(stopped),
+        awaiting_a_look=len(later),
+        look=looking.states[look] if look and looking else None,
     )
+
+
+def _closed_cells(workload: Workload) -> tuple[list[Work], list[Work]]:
+    """Those that were stopped, and those that await a look."""
+    if not (isinstance(workload, Grid) and workload.manifest.experiment.stop_when_decided):
+        return [], []
+    stops = read_stops(workload.folder, workload.manifest.experiment)
+    return workload.cells(stops.is_stopped), workload.cells(stops.awaits_a_look)
+
+
+def _core_hours_left(surveys: list[Survey], later: list[Work]) -> float | None:
+    """None while some kind of work is neither estimated nor timed. Memory may keep some of a task's cores idle."""
+    survey = surveys[-1]
+    seconds, memory = survey.costs()
+    progress = {name: share for notes in survey.notes.values() for name, share in notes.running.items()}
+    work = [*later, *(each for one in surveys for each in one.having("running", "queued", "failed", "missing"))]
+    if any(each.kind not in seconds for each in work):
+        return None
+    sites = [claim.site for claim in survey.claims.values() if claim.site]
+    packer = Packer(Site.model_validate(sites[-1]), seconds, memory) if sites else None
+    examples = {each.group: each for each in work}
+    cores = {group: packer.site.cores / packer.at_once(each) if packer else 1 for group, each in examples.items()}
+    return sum(seconds[each.kind] * cores[each.group] * (1 - progress.get(each.name, 0)) for each in work) / 3600
 
 
 def statuses(ledger: Ledger) -> Iterator[Status]:
@@ -121,7 +165,7 @@ def statuses(ledger: Ledger) -> Iterator[Status]:
     while True:
         status = status_of(ledger, open_workload(ledger.folder))
         yield status
-        states = {status.preparation, *status.shards_left}
+        states = {status.preparation, status.look, *status.shards_left}
         if not (status.running or status.queued or states & {"running", "queued"}):
             return
         time.sleep(pause)
@@ -201,7 +245,8 @@ def _seconds_left(survey: Survey) -> float:
 def _ended_early(ledger: Ledger, survey: Survey) -> list[EarlyEnd]:
     by_claim: dict[int, dict[int, int]] = defaultdict(dict)
     for (number, task), work in _by_task(survey, survey.having("missing")).items():
-        by_claim[number][task] = len(work)
+        if survey.notes[number, task].closed != "cap":
+            by_claim[number][task] = len(work)
     found = []
     for number, left in by_claim.items():
         if survey.claims[number].site is None or not ledger.job_id(number):

@@ -12,6 +12,7 @@ from ..schedulers.base import Job, Limits, QueueFull, SchedulerError
 from ..schedulers.sites import Site
 from ..state.cell_states import Survey, take_survey
 from ..state.ledger import Claim, Ledger
+from ..state.spending import cap_reached
 from ..work.base import Work
 from ..work.workloads import Workload
 from .cancellation import cancel_stranded_jobs
@@ -40,21 +41,36 @@ class _Array:
 
 
 class Submission:
-    def __init__(self, ledger: Ledger, workload: Workload, site: Site, report: bool = False) -> None:
+    def __init__(
+        self, ledger: Ledger, workload: Workload, site: Site, report: bool = False, only_new: bool = False
+    ) -> None:
+        """With `only_new`, work that was submitted before stays as it is, or a cell that always fails would loop."""
+        self._only_new = only_new
         self._ledger = ledger
         self._workload = workload
         self._site = site
         work = workload.report() if report else None
         self._report = work is not None
         self._helpers = [HelperJob(work, "Use `onmar report` when the cells are done.")] if work else []
+        if look := workload.look():  # The last look sees to the report.
+            self._helpers = [
+                HelperJob(look, "Use `onmar resume` when these cells are done, to go on to the next runs.")
+            ]
         self._scheduler = SCHEDULERS[site.scheduler]
         self._limits = Limits()
         self._packer = Packer(site, {}, {})
         self._sent: set[Work] = set()  # Some may fail before we are through, and must not go again.
         self._most_tasks = site.max_tasks  # Of the next array. Lowered each time that the queue has no room for it.
 
+    @property
+    def has_sent_work(self) -> bool:
+        return bool(self._sent)
+
     def go(self, dry_run: bool) -> None:
         _warn(*self._scheduler.cautions())
+        if (message := cap_reached(self._ledger, self._workload.core_hours)) and self._look()[1]:
+            OUTPUT.print(f"nothing to submit. {message}")
+            return
         if dry_run:
             self._print_scripts()
             return
@@ -158,7 +174,8 @@ class Submission:
         return survey, self._idle(survey)
 
     def _idle(self, survey: Survey) -> list[Work]:
-        return [work for work in survey.having("failed", "missing") if work not in self._sent]
+        idle = [work for work in survey.having("failed", "missing") if work not in self._sent]
+        return [work for work in idle if not (self._only_new and work in survey.owners)]
 
     def _learn_costs(self, survey: Survey, work: list[Work]) -> None:
         seconds, memory = survey.costs()

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
+import psutil
+
 from ...pipeline.common.errors import InputError
 from .sites import Site
 
@@ -33,6 +35,18 @@ class Limits:
     cluster: str | None = None
     array_size: int = 1000
     min_cores: int = 1  # Of a task.
+
+
+class Allocation(NamedTuple):
+    """What a task is charged for."""
+
+    cores: int
+    started: float  # In seconds since the epoch.
+
+
+def allocation_from(cores: str | None, started: str | None, site: Site) -> Allocation:
+    """From the scheduler's environment variables. Without them, it is the site's cores since this process began."""
+    return Allocation(int(cores or site.cores), float(started or psutil.Process().create_time()))
 
 
 class Refusal(NamedTuple):
@@ -86,6 +100,9 @@ class Scheduler(Protocol):
     def log(self, job: Job, task: int) -> Path: ...
 
     def cancel(self, job: Job) -> None: ...
+
+    def allocation(self, site: Site) -> Allocation:
+        """Inside a task. A site that gives out whole nodes charges for more cores than were asked for."""
 
     def warning_time(self) -> float | None:
         """Inside a task: when it must stop for its time limit, if the scheduler will send no signal to say so."""

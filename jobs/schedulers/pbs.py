@@ -14,7 +14,18 @@ from pathlib import Path
 from ...pipeline.common import atomic
 from ...pipeline.common.errors import InputError
 from . import qstat
-from .base import Job, Limits, QueueFull, Refusal, SchedulerError, TaskState, TaskStates, call
+from .base import (
+    Allocation,
+    Job,
+    Limits,
+    QueueFull,
+    Refusal,
+    SchedulerError,
+    TaskState,
+    TaskStates,
+    allocation_from,
+    call,
+)
 from .sites import Site
 
 _PASSED_ON = ("ONMAR_CACHE", "ONMAR_DATA")
@@ -175,6 +186,9 @@ class Pbs:
             except SchedulerError as error:
                 if not qstat.GONE.search(str(error)):
                     raise
+
+    def allocation(self, site: Site) -> Allocation:
+        return allocation_from(os.environ.get("NCPUS"), None, site)
 
     def warning_time(self) -> float | None:
         given = os.environ.get(_WARNING_TIME, "")

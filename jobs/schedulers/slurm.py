@@ -12,7 +12,18 @@ from typing import Any
 
 from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import some
-from .base import Job, Limits, QueueFull, Refusal, SchedulerError, TaskState, TaskStates, call
+from .base import (
+    Allocation,
+    Job,
+    Limits,
+    QueueFull,
+    Refusal,
+    SchedulerError,
+    TaskState,
+    TaskStates,
+    allocation_from,
+    call,
+)
 from .sites import FROM_ENVIRONMENT, RESERVED, Site
 
 _ENDED = {
@@ -141,6 +152,9 @@ class Slurm:
 
     def cancel(self, job: Job) -> None:
         _ask("scancel", job.cluster, f"--name={job.name}")
+
+    def allocation(self, site: Site) -> Allocation:
+        return allocation_from(os.environ.get("SLURM_CPUS_ON_NODE"), os.environ.get("SLURM_JOB_START_TIME"), site)
 
     def warning_time(self) -> float | None:
         return None

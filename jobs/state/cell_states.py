@@ -11,6 +11,7 @@ from ..schedulers.base import Job, SchedulerError, TaskId, TaskState, TaskStates
 from ..work.base import Listing, Work
 from .failures import Failure, failure_path, failure_to_start, read_failure
 from .ledger import Claim, Ledger, Notes
+from .takers import Takers
 
 State = Literal["done", "running", "queued", "failed", "missing"]
 STATES: tuple[State, ...] = ("done", "running", "queued", "failed", "missing")
@@ -85,8 +86,25 @@ def take_survey(ledger: Ledger, work: Iterable[Work]) -> Survey:
         for task in range(len(claim.tasks))
     }
     survey = Survey(states, {}, claims, max([last_home, *claims]) + 1, owners, tasks, notes, unanswered)
+    _follow_takers(survey, ledger)
     _place(survey, ledger, unfinished)
     return survey
+
+
+def _follow_takers(survey: Survey, ledger: Ledger) -> None:
+    """A cell belongs to the task that took it. One that its task has handed over belongs to any that is alive."""
+    exists = Listing()
+    takers = {number: Takers(ledger, claim) for number, claim in survey.claims.items() if len(claim.tasks) > 1}
+    takers = {number: each for number, each in takers.items() if each.folder.exists()}
+    heirs = {number: (number, task) for number, task in survey.alive() if not survey.notes[number, task].closed}
+    for work, (number, task) in survey.owners.items():
+        if number not in takers:
+            continue
+        taker = takers[number].of(work.family, exists)
+        if taker is not None and (number, taker) in survey.notes:
+            survey.owners[work] = number, taker
+        elif survey.notes[number, task].closed == "handed over":
+            survey.owners[work] = heirs.get(number, (number, task))
 
 
 def _place(survey: Survey, ledger: Ledger, unfinished: list[Work]) -> None:

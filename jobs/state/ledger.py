@@ -66,6 +66,8 @@ class Notes:
     ended: bool = False
     stalled: bool = False  # Whether its last time limit came before any progress was saved.
     out_of_time: bool = False  # Whether it stopped for its time limit and could not be requeued.
+    core_seconds: float = 0.0  # Its cores times its wall time, over all of its attempts.
+    closed: str | None = None  # Why it chose to begin no more cells, as `Admission` says.
 
 
 @dataclass(frozen=True)
@@ -168,10 +170,7 @@ class Ledger:
         )
 
     def notes(self, claim: Claim, task: int) -> Notes:
-        try:
-            return Notes(**json.loads(self._notes_path(claim, task).read_text()))
-        except (OSError, ValueError, TypeError):  # On NFS a file that was just replaced can be stale, not missing.
-            return Notes()
+        return read_notes(self._notes_path(claim, task))
 
     def write_notes(self, claim: Claim, task: int, notes: Notes) -> None:
         atomic.write_text(self._notes_path(claim, task), json.dumps(asdict(notes)))
@@ -194,6 +193,13 @@ class Ledger:
 
     def _notes_path(self, claim: Claim, task: int) -> Path:
         return self.home(claim.number) / f"task-{task}.json"
+
+
+def read_notes(path: Path) -> Notes:
+    try:
+        return Notes(**json.loads(path.read_text()))
+    except (OSError, ValueError, TypeError):  # On NFS a file that was just replaced can be stale, not missing.
+        return Notes()
 
 
 def _text(path: Path) -> str:

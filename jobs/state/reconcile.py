@@ -2,11 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from pathlib import Path
 
 from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import count, some
 from ...pipeline.common.terminal import MESSAGES
 from ...pipeline.experiment.cell import Cell
+from ...pipeline.experiment.file import core_hours_in
 from ...pipeline.experiment.grid import Experiment
 from ...pipeline.storage.audit import Audit, audit
 from ...pipeline.storage.folder import Folder
@@ -22,6 +24,18 @@ def install(
     """For `run` and `submit`: reconciles the folder with a file, and gives the work that it then holds."""
     merged = reconcile(ledger, manifest, whole, write=write, trust_files=trust_files)
     return Grid(ledger.folder, merged, skipped_pairs(whole, manifest))
+
+
+def take_up_a_new_cap(folder: Folder) -> None:
+    """For `resume`, which reads nothing else from the experiment file. Only a folder that has a cap looks."""
+    manifest = read_manifest(folder)
+    experiment = manifest.experiment
+    if experiment.core_hours is None or not (experiment.file and Path(experiment.file).is_file()):
+        return
+    cap = core_hours_in(Path(experiment.file))
+    if cap != experiment.core_hours:
+        MESSAGES.print(f"{experiment.file} now has {'no cap' if cap is None else f'core_hours = {cap:g}'}")
+        write_manifest(folder, replace(manifest, experiment=replace(experiment, core_hours=cap)))
 
 
 def skipped_pairs(wanted: Experiment, prepared: Manifest) -> frozenset[str]:
@@ -56,6 +70,12 @@ def reconcile(
     _check_files(folder, merged, found, trusted=merged.setups if trust_files else known_pairs)
     merged = replace(merged, digests=merged.digests | found.digests)
     _warn_of_edited_plugins(folder, manifest, merged)
+    if stored and merged.redesigned and not stored.redesigned:
+        MESSAGES.print(
+            "warning: this changes the stopping rule after cells have started. All decisions are taken again from "
+            "the scores, and the report will mention the change",
+            style="yellow",
+        )
     if not write:
         return merged
     for path, message in found.damaged.items():

@@ -43,6 +43,7 @@ class Estimate:
     disk: int = 0
     caveat: str = ""  # Why it may be far off.
     evaluations_disk: int = 0  # Besides `disk`, if its evaluations are kept.
+    searching_share: float = 0  # Of its time, where it searches most.
 
 
 def memory_needed(peak: int) -> int:
@@ -112,6 +113,17 @@ class Work(Protocol):
 
     @property
     def stem(self) -> Stem | None:
+        return None
+
+    @property
+    def family(self) -> str:
+        """Work that shares a stem runs in one task, where it waits for the stem and does not compute it twice."""
+        stem = self.stem
+        return stem.name if stem else self.name
+
+    @property
+    def round(self) -> int | None:
+        """A cell's run. Such work is done round by round, by whichever task is free, and only within the cap."""
         return None
 
     def damaged_marker(self, exists: Exists) -> Path | None:

@@ -1,11 +1,10 @@
 """What the parts of a timestep cost, from a few real timesteps with a small GA."""
 
-import math
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import mean
@@ -19,12 +18,11 @@ from ...pipeline.config.settings import ApplicationSettings
 from ...pipeline.datasets.cache import Dataset
 from ...pipeline.engine.application import Application, measured
 from ...pipeline.engine.approach import Approach, Phase
-from ...pipeline.engine.ga import evolve
 from ...pipeline.engine.loop import run_cell
 from ...pipeline.engine.meta_features import feature_names
 from ...pipeline.engine.progress import Entry, Progress, Timestep
 from ...pipeline.engine.record import Record
-from ...pipeline.engine.space import Design, DesignSpace, design_text
+from ...pipeline.engine.space import DesignSpace, design_text
 from ...pipeline.experiment.cell import Cell
 from ...pipeline.experiment.grid import Setup
 from ...pipeline.experiment.problem import Problem, open_problem
@@ -32,6 +30,7 @@ from ...pipeline.storage.checkpoint import Checkpoint
 from ...pipeline.storage.folder import Folder
 from ...pipeline.storage.tables import TableWriter, summarise
 from .pair import Pair
+from .search_sizes import search_size, trial_seconds
 
 _SAMPLE = Approach((Phase(2, always_search, effort_of_always_searching),))
 _LEAST_TIMESTEPS = 2
@@ -48,6 +47,7 @@ class Calibration:
     first_search: float
     search: float
     search_evaluations: float  # Of a search after the first.
+    trial: float  # A whole one.
     first_step: float
     step: float
     meta_features: float
@@ -63,17 +63,17 @@ class Calibration:
     state: Any
     knowledge: tuple[Entry, ...]
     caveat: str
-    # How many times as long the first and the later searches of another GA take.
-    sizes: Callable[[ApplicationSettings], tuple[float, float]]
+    # How many times as long the first and the later searches of another GA take, and how many times as much they try.
+    sizes: Callable[[ApplicationSettings], tuple[float, float, float]]
 
     def for_the_ga_of(self, settings: ApplicationSettings) -> "Calibration":
         """A variant may have another population, or other generations."""
-        first, later = self.sizes(settings)
+        first, later, evaluations = self.sizes(settings)
         return replace(
             self,
             first_search=self.first_search * first,
             search=self.search * later,
-            search_evaluations=self.search_evaluations * later,
+            search_evaluations=self.search_evaluations * evaluations,
         )
 
 
@@ -122,29 +122,35 @@ def calibrate(pair: Pair, seconds: float) -> Calibration:
     def typical(rows: Sequence[tuple[Timestep, float]], part: Callable[[Timestep], float]) -> float:
         return mean(share * part(row) for row, share in rows)
 
-    def growth(state: Any) -> float:
-        sampled = _evaluations(last.application, state, last.problem.settings)
-        return _evaluations(last.application, state, settings) / sampled
+    record = Record().plus(row for sample in samples for row in sample.progress.record)
+    begun_trial, whole_trial = trial_seconds(record, last.problem.metric)
 
-    def sizes(other: ApplicationSettings) -> tuple[float, float]:
-        if (other.population, other.generations) == (settings.population, settings.generations):
-            return 1, 1
-        first, later = (
-            _evaluations(last.application, state, other) / _evaluations(last.application, state, settings)
-            for state in (last.application.start(), last.progress.state)
+    def growth(old: ApplicationSettings, new: ApplicationSettings) -> tuple[float, float, float]:
+        if (old.population, old.generations) == (new.population, new.generations):
+            return 1, 1, 1
+        old_first, new_first, old_later, new_later = (
+            search_size(last.application, state, each, is_first=is_first)
+            for state, is_first in ((last.application.start(), True), (last.progress.state, False))
+            for each in (old, new)
         )
-        return first, later
+        early_share = begun_trial / whole_trial
+        return (
+            new_first.whole_trials(early_share) / old_first.whole_trials(early_share),
+            new_later.whole_trials(early_share) / old_later.whole_trials(early_share),
+            new_later.evaluations / old_later.evaluations,
+        )
 
     origin = pair.manifest.origin(pair.name).text()
     writing, disk = _write_tables(last, settings.timesteps, origin)
-    record = Record().plus(row for sample in samples for row in sample.progress.record)
     empty, full = (_bytes_of(each, last.problem, origin) for each in (Record(latest=(record[0],)), record))
-    later_growth = growth(last.progress.state)
+    first_growth, later_growth, more_evaluations = growth(last.problem.settings, settings)
+    search = typical(later, lambda row: row.search_seconds)
     return Calibration(
         setup=typical(first, lambda row: row.setup_seconds),
-        first_search=typical(first, lambda row: row.search_seconds) * growth(last.application.start()),
-        search=typical(later, lambda row: row.search_seconds) * later_growth,
-        search_evaluations=mean(row.evaluations for row, _ in later) * later_growth,
+        first_search=typical(first, lambda row: row.search_seconds) * first_growth,
+        search=search * later_growth,
+        search_evaluations=mean(row.evaluations for row, _ in later) * more_evaluations,
+        trial=whole_trial if settings.races_trials else search / mean(row.evaluations for row, _ in later),
         first_step=typical(first, lambda row: row.step_seconds),
         step=typical(later, lambda row: row.step_seconds),
         meta_features=typical(later, lambda row: row.meta_features_seconds),
@@ -159,7 +165,7 @@ def calibrate(pair: Pair, seconds: float) -> Calibration:
         state=last.progress.state,
         knowledge=last.progress.knowledge,
         caveat=caveat,
-        sizes=sizes,
+        sizes=partial(growth, settings),
     )
 
 
@@ -208,33 +214,6 @@ def _sample(problem: Problem, deadline: float) -> _Sample:
         return _Sample(problem, *run_cell(problem, _SAMPLE, observe))
     except _Enough as stop:
         return _Sample(problem, *stop.args)
-
-
-def _evaluations(application: Application[Any], state: Any, settings: ApplicationSettings) -> float:
-    """How many distinct designs a GA of this size tries. Repeats are free, so it is far less than its size."""
-    population = min(settings.population, 200)
-    generations = min(settings.generations, 100)
-    rng = np.random.default_rng(0)
-    repeats = min(20, math.ceil(8000 / (population * generations)))
-    counts = [_distinct_designs(application, state, population, generations, rng) for _ in range(repeats)]
-    return mean(counts) * settings.population * settings.generations / (population * generations)
-
-
-def _distinct_designs(
-    application: Application[Any], state: Any, population: int, generations: int, rng: np.random.Generator
-) -> int:
-    """In one search for the best of a random linear score."""
-    space = application.space
-    weights = rng.standard_normal(len(space.encode(space.sample(rng))))
-    scores: dict[str, float] = {}
-
-    def fitness(designs: Sequence[Design]) -> list[float]:
-        keys = [design_text(application.effective(state, design)) for design in designs]
-        values = [float(weights @ space.encode(design)) for design in designs]
-        return [scores.setdefault(key, value) for key, value in zip(keys, values, strict=True)]
-
-    evolve(space, fitness, None, population, generations, rng)
-    return len(scores)
 
 
 def _scoring_seconds(sample: _Sample) -> float:

@@ -43,6 +43,10 @@ class CellWork(Work):
         offered = sharing.can_lead(self.pair.manifest.approach_of(self.cell))
         return Stem(f"{self.cell.pair}/{key}/{self.cell.run}", offered)
 
+    @property
+    def round(self) -> int:
+        return self.cell.run
+
     def stem_is_ready(self) -> bool:
         stem = sharing.find_stem(self.pair.folder, self.cell, self.pair.manifest)
         return stem is not None and stem.path.exists()

@@ -42,6 +42,7 @@ def estimate_cell(pair: Pair, cell: Cell, seconds: float) -> Estimate:
         disk=prices.disk,
         caveat="; ".join(filter(None, dict.fromkeys(caveats))),
         evaluations_disk=round(prices.empty_record_bytes + evaluations * prices.evaluation_bytes),
+        searching_share=max(_searching_seconds(each.demand, prices) for each in rehearsals) / alone.high,
     )
 
 
@@ -69,10 +70,14 @@ def _with_searches(demand: Demand, searches: float, prices: Calibration) -> Dema
     return demand._replace(trials=trials, deciding_seconds=deciding)
 
 
+def _searching_seconds(demand: Demand, prices: Calibration) -> float:
+    return prices.first_search + (demand.searches - 1) * prices.search if demand.searches else 0
+
+
 def _seconds_of(rehearsal: Rehearsal, prices: Calibration) -> float:
     demand = rehearsal.demand
-    searching = prices.first_search + (demand.searches - 1) * prices.search if demand.searches else 0
-    trying = demand.trials * prices.search / prices.search_evaluations
+    searching = _searching_seconds(demand, prices)
+    trying = demand.trials * prices.trial
     stepping = demand.first_steps * rehearsal.first_step_seconds + demand.later_steps * rehearsal.later_step_seconds
     return searching + trying + stepping + demand.deciding_seconds
 

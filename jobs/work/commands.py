@@ -1,4 +1,4 @@
-"""Commands that a user could type, run as jobs: the preparation before the cells, and the report after them."""
+"""Commands that a user could type, run as jobs: the preparation, a look at the scores, and the report."""
 
 import os
 import subprocess
@@ -9,7 +9,8 @@ from typing import ClassVar
 
 from ...pipeline.common.errors import InputError
 from ...pipeline.storage.folder import Folder
-from ...pipeline.storage.manifest import read_manifest
+from ...pipeline.storage.manifest import Manifest, read_manifest
+from ...pipeline.storage.stops import read_stops
 from .base import Estimate, Exists, Range, Work, Worker
 
 
@@ -57,6 +58,24 @@ class ReportWork(_Command):
 
     def run(self, worker: Worker) -> None:
         self._call("report")
+
+
+class LookWork(_Command):
+    """With `stop_when_decided`, it follows each round of runs, and submits the next."""
+
+    noun: ClassVar[str] = "look"
+
+    def is_due(self, manifest: Manifest) -> bool:
+        return any(map(read_stops(self.folder, manifest.experiment).awaits_a_look, manifest.experiment.cells()))
+
+    def is_done(self, exists: Exists = os.path.exists) -> bool:
+        return not self.is_due(read_manifest(self.folder))
+
+    def run(self, worker: Worker) -> None:
+        try:
+            self._call("look")
+        except InputError as error:
+            raise InputError(f"the next runs were not submitted, so use `onmar resume` ({error})") from None
 
 
 class PreparationWork(_Command):

@@ -10,20 +10,25 @@ from ...pipeline.experiment.cell import Cell
 from ...pipeline.experiment.grid import EXTRACTION
 from ...pipeline.storage.folder import Folder
 from ...pipeline.storage.manifest import Manifest, read_manifest
+from ...pipeline.storage.stops import read_stops
 from ...pipeline.table_model.record import read_model
 from .base import Work
 from .cell import CellWork
-from .commands import PreparationWork, ReportWork
+from .commands import LookWork, PreparationWork, ReportWork
 from .member import MemberWork
 from .pair import Pair, pairs_of
 from .shard import Features, ShardWork, features_of, frames_label
 
-_COMMANDS: dict[str, Callable[[Folder], Work]] = {PreparationWork.noun: PreparationWork, ReportWork.noun: ReportWork}
+_COMMANDS: dict[str, Callable[[Folder], Work]] = {each.noun: each for each in (PreparationWork, LookWork, ReportWork)}
 
 
 class Workload(Protocol):
     @property
     def folder(self) -> Folder: ...
+
+    @property
+    def core_hours(self) -> float | None:
+        """The most that the folder may spend."""
 
     def work(self) -> list[Work]:
         """What `status` counts. There is always some."""
@@ -36,6 +41,9 @@ class Workload(Protocol):
 
     def needed_first(self, work: Iterable[Work]) -> list[Work]:
         """The unfinished work that this work has to wait for."""
+
+    def look(self) -> Work | None:
+        """What has to follow the work, to decide whether there is more."""
 
     def report(self) -> Work | None: ...
 
@@ -53,8 +61,17 @@ class Grid:
     def _work_of(self, cell: Cell) -> Work:
         return CellWork(cell, self._pairs[self.manifest.setup_name(cell)])
 
+    @property
+    def core_hours(self) -> float | None:
+        return self.manifest.experiment.core_hours
+
     def work(self) -> list[Work]:
-        return [self._work_of(cell) for cell in self.manifest.experiment.cells() if cell.pair not in self.skipped]
+        return self.cells(read_stops(self.folder, self.manifest.experiment).is_open)
+
+    def cells(self, is_wanted: Callable[[Cell], bool] = lambda _: True) -> list[Work]:
+        """Of the whole grid, whether their runs are open yet or not."""
+        cells = self.manifest.experiment.cells()
+        return [self._work_of(cell) for cell in cells if cell.pair not in self.skipped and is_wanted(cell)]
 
     def named(self, name: str) -> Work | None:
         if name in _COMMANDS:
@@ -96,6 +113,10 @@ class Grid:
         needed = dict.fromkeys(self._features[setup.pair][frames_label(setup)] for setup in lacking)
         return [shard for features in needed for shard in features.due()]
 
+    def look(self) -> Work | None:
+        work = LookWork(self.folder)
+        return work if self.manifest.experiment.stop_when_decided and work.is_due(self.manifest) else None
+
     def report(self) -> Work | None:
         return ReportWork(self.folder)
 
@@ -104,6 +125,7 @@ class Grid:
 class Members:
     folder: Folder
     shards: int
+    core_hours: None = None
 
     def work(self) -> list[Work]:
         return [MemberWork(self.folder, shard) for shard in range(self.shards)]
@@ -116,6 +138,9 @@ class Members:
 
     def needed_first(self, work: Iterable[Work]) -> list[Work]:
         return []
+
+    def look(self) -> Work | None:
+        return None
 
     def report(self) -> Work | None:
         return None

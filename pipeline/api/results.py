@@ -11,6 +11,7 @@ from ..experiment.cell import Cell
 from ..storage.folder import Folder
 from ..storage.manifest import Manifest, read_manifest
 from ..storage.reading import read_cells, unusable_files
+from ..storage.stops import read_stops
 
 Table = Literal["results", "traces", "knowledge", "evaluations", "predictions"]
 _TABLES = get_args(Table)
@@ -27,8 +28,9 @@ def load_results(directory: str | Path, table: Table = "results") -> pd.DataFram
     manifest = read_manifest(folder)
     if table == "predictions" and not manifest.experiment.keep_models:
         raise InputError(f"{folder.root} has no predictions, since its experiment does not set keep_models = true")
-    cells = manifest.experiment.cells()
     stored = {cell for cell, _ in folder.listing("results")}
+    stops = read_stops(folder, manifest.experiment)
+    cells = [cell for cell in manifest.experiment.cells() if cell in stored or not stops.is_stopped(cell)]
     done = sorted(stored.intersection(cells))
     wanted = _with_evaluations(folder, manifest, done) if table == "evaluations" and done else done
     found, damaged = read_cells(folder, manifest, table, wanted)

@@ -55,3 +55,7 @@ def in_words(value: object) -> str:
     if isinstance(value, list):
         return " ".join(f"({in_words(item)})" for item in value)
     return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def hours_text(hours: float) -> str:
+    return f"{hours:,.0f}" if hours >= 100 else f"{hours:.3g}"

@@ -30,7 +30,7 @@ class Raced(NamedTuple):
 
 
 def promoted_among(candidates: int) -> int:
-    return min(candidates, max(1, round(candidates * PROMOTED_SHARE)))
+    return min(candidates, max(1, math.floor(candidates * PROMOTED_SHARE)))
 
 
 def race(attempts: Attempts, requests: Sequence[Request], current: str | None) -> dict[str, Raced]:

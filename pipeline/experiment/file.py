@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from ..applications import APPLICATIONS
 from ..approaches import OF_THE_FIRST_RELEASE, OF_THE_PAPER, with_plugins
 from ..common.errors import InputError, unknown
+from ..common.formatting import some
 from ..common.terminal import print_warnings
 from ..config import tomlfile
 from ..config.plugins import Plugins
@@ -17,7 +18,17 @@ from ..config.settings import ApplicationSettings, DatasetSettings, Method
 from ..config.tomlfile import Name, distinct, folder_name
 from ..datasets.named import NAMED
 from ..engine.metrics import METRICS
-from .grid import EXTRACTION, MEMBER, Experiment, Setup, default_reference, settings_class
+from .grid import (
+    DEFAULT_MARGIN,
+    EXTRACTION,
+    LARGEST_MARGIN,
+    MEMBER,
+    Experiment,
+    Setup,
+    default_reference,
+    settings_class,
+)
+from .looks import FEWEST_RUNS
 from .scoring import with_method
 from .variants import ApplicationTable, Definition, cautions, define_variants, names_meant, repetitions
 
@@ -35,6 +46,9 @@ class _File(Method):
     reference: Name | None = None
     variants: dict[Annotated[Name, AfterValidator(folder_name)], dict[str, Any]] = Field(default_factory=dict)
     checkpoint_minutes: float = Field(10, gt=0, le=1440)
+    core_hours: float | None = Field(None, gt=0)
+    stop_when_decided: bool = False
+    margin: float = Field(DEFAULT_MARGIN, gt=0, le=LARGEST_MARGIN)
     share_work: bool = True
     keep_models: bool = False
     keep_evaluations: bool | int = True
@@ -90,7 +104,11 @@ def _check_known(key: str, kind: str, names: Iterable[str], known: list[str]) ->
 
 def load_experiment(name_or_file: str) -> Experiment:
     path = tomlfile.locate(name_or_file, "onmar.experiments", "experiment")
-    return experiment_of(tomlfile.read(path), path, path.parent)
+    return replace(experiment_of(tomlfile.read(path), path, path.parent), file=str(path))
+
+
+def core_hours_in(file: Path) -> float | None:
+    return tomlfile.validate(_File, tomlfile.read(file), file).core_hours
 
 
 def experiment_of(keys: dict[str, Any], source: Path | str, folder: Path) -> Experiment:
@@ -132,7 +150,12 @@ def experiment_of(keys: dict[str, Any], source: Path | str, folder: Path) -> Exp
         variants={name: definition.variant for name, definition in listed.items()},
         varied=varied,
         own_runs={name: theirs for name, theirs in runs.items() if theirs != file.runs},
+        core_hours=file.core_hours,
+        stop_when_decided=file.stop_when_decided,
+        margin=file.margin,
     )
+    if experiment.stop_when_decided:
+        _check_stopping(experiment, source)
     for cell in experiment.first_runs():
         why = experiment.setup_of(cell).splitter.why_no_first_fold
         if why and 1 in experiment.approach(cell.approach).folds:
@@ -145,6 +168,19 @@ def experiment_of(keys: dict[str, Any], source: Path | str, folder: Path) -> Exp
         raise InputError(f"{source}: the grid has {cells:,} cells, and the limit is {MAX_CELLS:,}")
     print_warnings([*cautions(definitions, approaches, known), *repetitions(experiment)])
     return experiment
+
+
+def _check_stopping(experiment: Experiment, source: Path | str) -> None:
+    if len(experiment.approaches) < 2:
+        raise InputError(f"{source}: stop_when_decided compares approaches, and `approaches` lists only one")
+    for cell in experiment.first_runs():
+        if experiment.runs_of(cell) != experiment.looks_of(cell.pair)[-1]:
+            raise InputError(
+                f"{source}: with stop_when_decided, the variant {cell.approach} cannot have runs of its own, since "
+                "every approach is compared with the reference after the same numbers of runs"
+            )
+    if short := [pair for pair in experiment.setups if len(experiment.looks_of(pair)) < 2]:
+        print_warnings([f"nothing can stop early on {some(short)}: the first look needs {FEWEST_RUNS} runs before it"])
 
 
 def _listed(file: _File, definitions: Mapping[str, Definition]) -> list[str]:

@@ -17,8 +17,11 @@ from ..engine.approach import Approach
 from ..engine.metrics import METRICS, Metric, own_metric
 from ..tabular import is_table_file
 from .cell import Cell
+from .looks import looks_for
 
 EXTRACTION, MEMBER = "extraction", "member"
+DEFAULT_MARGIN = 1.0  # In points, or in per cent of an error.
+LARGEST_MARGIN = 50
 
 
 @dataclass(frozen=True)
@@ -138,6 +141,10 @@ class Experiment:
     variants: dict[str, Variant] = field(default_factory=dict)  # Those among the approaches.
     varied: dict[str, Setup] = field(default_factory=dict)  # The variants' setups, by name.
     own_runs: dict[str, int] = field(default_factory=dict)  # By the setup's name, where they differ from `runs`.
+    core_hours: float | None = None  # The most that its folder may spend.
+    stop_when_decided: bool = False
+    margin: float = DEFAULT_MARGIN
+    file: str | None = None  # Where `resume` looks for a new `core_hours`.
 
     @property
     def known_approaches(self) -> dict[str, Approach]:
@@ -156,6 +163,10 @@ class Experiment:
     def runs_of(self, cell: Cell) -> int:
         """Of its approach on its pair."""
         return self.own_runs.get(self.setup_name(cell), self.runs)
+
+    def looks_of(self, pair: str) -> tuple[int, ...]:
+        """With `stop_when_decided`, all approaches on a pair have the same most runs."""
+        return looks_for(self.own_runs.get(pair, self.runs))
 
     def keeps_evaluations_of(self, cell: Cell) -> bool:
         kept = self.keep_evaluations

@@ -20,6 +20,10 @@ class Folder:
     def manifest(self) -> Path:
         return self.root / "manifest.json"
 
+    @property
+    def stops(self) -> Path:
+        return self.root / "stops.json"
+
     def holds_a_model(self) -> bool:
         """Whether `templates fit` wrote it."""
         return (self.root / "model.json").exists()

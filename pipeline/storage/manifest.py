@@ -11,12 +11,12 @@ from ..common.errors import InputError
 from ..config.plugins import Plugins
 from ..engine.approach import Approach
 from ..experiment.cell import Cell
-from ..experiment.grid import Experiment, Setup, Variant, default_reference
+from ..experiment.grid import DEFAULT_MARGIN, Experiment, Setup, Variant, default_reference
 from ..experiment.problem import Prepared
 from .folder import Folder
 from .origin import Origin, parse_origin
 
-FORMAT = 4
+FORMAT = 5
 
 
 class LostManifest(InputError):
@@ -33,6 +33,7 @@ class Manifest:
     digests: dict[str, str] = field(default_factory=dict)  # Of each plug-in, when its first cell was started.
     # The setups that a job is still to prepare. What `prepared` holds of them is the data of their earlier cells.
     unprepared: tuple[str, ...] = ()
+    redesigned: bool = False  # Whether the stopping rule was set or changed after some cells had started.
 
     def setup_name(self, cell: Cell) -> str:
         own = f"{cell.pair}/{cell.approach}"
@@ -82,7 +83,8 @@ class Manifest:
         prepared = {name: each for name, each in (self.prepared | newer.prepared).items() if name not in gone}
         for name in prepared.keys() & self.prepared.keys():  # Cells of `learned` may outlive its place in the file.
             prepared[name] = prepared[name]._replace(policy=prepared[name].policy or self.prepared[name].policy)
-        merged = Manifest(experiment, setups, prepared, digests, newer.unprepared)
+        redesigned = self.redesigned or _changes_the_stopping(self.experiment, experiment, kinds)
+        merged = Manifest(experiment, setups, prepared, digests, newer.unprepared, redesigned)
         differences = {
             f"{merged.setup_name(cell)}: {change}"
             for cell in kinds
@@ -96,6 +98,14 @@ class Manifest:
                 + (" A changed variant can also take a new name." if experiment.variants else "")
             )
         return merged
+
+
+def _changes_the_stopping(before: Experiment, after: Experiment, started: Iterable[Cell]) -> bool:
+    def rule(experiment: Experiment, pair: str) -> list[object]:
+        return [experiment.stop_when_decided, experiment.looks_of(pair), experiment.margin, experiment.reference]
+
+    pairs = {cell.pair for cell in started} & after.setups.keys()
+    return after.stop_when_decided and any(rule(before, pair) != rule(after, pair) for pair in pairs)
 
 
 def write_manifest(folder: Folder, manifest: Manifest, *, exclusive: bool = False) -> None:
@@ -115,11 +125,16 @@ def write_manifest(folder: Folder, manifest: Manifest, *, exclusive: bool = Fals
             "reference": experiment.reference,
             "variants": {name: asdict(variant) for name, variant in experiment.variants.items()},
             "own_runs": experiment.own_runs,
+            "core_hours": experiment.core_hours,
+            "stop_when_decided": experiment.stop_when_decided,
+            "margin": experiment.margin,
+            "file": experiment.file,
         },
         "setups": {name: setup.as_record() for name, setup in manifest.setups.items()},
         "prepared": {name: prepared.as_record() for name, prepared in manifest.prepared.items()},
         "digests": manifest.digests,
         "unprepared": manifest.unprepared,
+        "redesigned": manifest.redesigned,
         "code": provenance.code(),
         "versions": provenance.versions(),
     }
@@ -140,7 +155,8 @@ def read_manifest(folder: Folder) -> Manifest:
         setups = {name: Setup.from_record(name, setup) for name, setup in record["setups"].items()}
         experiment = _experiment(record["experiment"], setups)
         prepared = {name: Prepared.from_record(found) for name, found in record["prepared"].items()}
-        return Manifest(experiment, setups, prepared, record.get("digests", {}), tuple(record.get("unprepared", ())))
+        digests, unprepared = record.get("digests", {}), tuple(record.get("unprepared", ()))
+        return Manifest(experiment, setups, prepared, digests, unprepared, record.get("redesigned", False))
     except (ValueError, KeyError, TypeError) as error:
         cause = f"{type(error).__name__}: {error}"
         if folder.holds_work() or not folder.manifest.stat().st_size:
@@ -165,6 +181,10 @@ def _experiment(grid: dict[str, Any], setups: dict[str, Setup]) -> Experiment:
         variants=variants,
         varied={name: setups[name] for name in varied},
         own_runs=grid.get("own_runs", {}),
+        core_hours=grid.get("core_hours"),
+        stop_when_decided=grid.get("stop_when_decided", False),
+        margin=grid.get("margin", DEFAULT_MARGIN),
+        file=grid.get("file"),
     )
 
 

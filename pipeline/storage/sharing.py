@@ -22,6 +22,7 @@ from .checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from .folder import Folder
 from .manifest import Manifest
 from .origin import DamagedFile
+from .stops import read_stops
 
 # The settings that a stem does not depend on.
 _OF_LATER_TIMESTEPS = frozenset({"theta_p", "theta_p_relative", "search_share", "budget", "policy", *RIVALS_KEYS})
@@ -104,7 +105,8 @@ class Stem:
                 write_checkpoint(self.path, self.name, checkpoint, application)
 
     def remove_if_spent(self, folder: Folder, manifest: Manifest) -> None:
-        if all(map(folder.is_done, relatives(manifest, self.cell))):
+        stops = read_stops(folder, manifest.experiment)
+        if all(stops.is_stopped(each) or folder.is_done(each) for each in relatives(manifest, self.cell)):
             self.path.unlink(missing_ok=True)
             atomic.remove_drafts(self.path)
 
