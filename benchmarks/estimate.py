@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from .harness import experiment, onmar, table
+from .harness import experiment, onmar, run_unreported, table
 
 EXPERIMENTS = {
     "clustering, digits, GA 30 by 6": """
@@ -23,6 +23,11 @@ EXPERIMENTS = {
         runs = 1
         datasets.fashion-mnist.limit = 10000
         applications.clustering = { datasets = ["fashion-mnist"], timesteps = 10, population = 16, generations = 4 }
+    """,
+    "CNN, raced, GA 24 by 3": """
+        runs = 2
+        approaches = ["baseline"]
+        applications.cnn = { datasets = ["digits"], timesteps = 4, population = 24, generations = 3, trials = "raced" }
     """,
     "100 cells of one timestep": """
         runs = 100
@@ -46,8 +51,7 @@ def measure(scratch: Path) -> str:
         file = experiment(scratch / str(index), text)
         hours = json.loads(onmar("plan", file, "--estimate", "--json").output)["estimate"]["core_hours"]
         low, high = (3600 * end for end in hours)
-        out = file.with_name("out")
-        onmar("run", file, "--out", out, "--workers", 1)
+        out = run_unreported(file, "--workers", "1")
         ends = {path.stat().st_mtime: path for path in out.glob("results/*/*/*/*.parquet")}
         spent = max(ends) - min(ends) + pd.read_parquet(ends[min(ends)]).seconds[0]
         results = pd.read_parquet(out / "results")

@@ -59,10 +59,10 @@ def results_of(file: Path) -> pd.DataFrame:
     return pd.read_parquet(file.parent / "out" / "results")
 
 
-def run_unreported(file: Path) -> Path:
+def run_unreported(file: Path, *flags: str) -> Path:
     """`onmar run` without the report, which nobody would read. It gives the folder."""
     without_report = "from onmar.jobs.cli import experiments as cli; cli.report = lambda out: None; cli.main()"
-    python("-c", without_report, "run", file, "--out", file.parent / "out")
+    python("-c", without_report, "run", file, "--out", file.parent / "out", *flags)
     return file.parent / "out"
 
 

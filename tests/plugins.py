@@ -59,3 +59,22 @@ def leisurely(folder, **top):
     wander = "time.sleep(0.06); state = state + (0, rng.integers(-3, 0))"
     top = {"checkpoint_minutes": 0.001, "theta_p_relative": 0.9} | top
     return counter(folder, wander, runs=2, approaches=["baseline", "onmar-knn", "offmar-knn"], timesteps=16, top=top)
+
+
+RULES = """
+from onmar.pipeline import Choice
+
+def best(context, moment): return Choice({"by": 3})
+def same(context, moment): return Choice({"by": 3})
+def poor(context, moment): return Choice({"by": 1})
+def erratic(context, moment): return Choice({"by": 3}) if context.run % 7 else Choice({"by": 2})
+"""
+
+
+def contest(folder, approaches, misbehave="pass", *, runs, **top):
+    """Rules whose standing is known, for two timesteps. The first is the reference."""
+    folder.mkdir(exist_ok=True)
+    (folder / "rules.py").write_text(RULES)
+    rules = {name: {"source": f"rules.py:{name}", "meta_features": False} for name in approaches}
+    top["plugins"] = {"applications": {"counter": "counter.py:Counter"}, "approaches": rules}
+    return counter(folder, misbehave, runs=runs, approaches=approaches, timesteps=2, top=top)
