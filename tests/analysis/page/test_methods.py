@@ -149,8 +149,8 @@ def test_each_key_of_a_dataset_is_in_methods_without_the_folders(methods_of, tmp
 
 def test_no_key_that_changes_a_score_bypasses_the_settings():
     """Methods finds every key of the settings by itself. Any other new key needs a sentence, or a place here."""
-    described = {"seed", "approaches", "variants", "plugins", "datasets", "applications"}
-    without_effect = {"reference", "checkpoint_minutes", "share_work", "keep_models", "keep_evaluations"}
+    described = {"seed", "approaches", "variants", "plugins", "datasets", "applications", "stop_when_decided", "margin"}
+    without_effect = {"reference", "checkpoint_minutes", "share_work", "keep_models", "keep_evaluations", "core_hours"}
     assert _File.model_fields.keys() - Method.model_fields.keys() <= described | without_effect
     of_a_setup = {"seed", "application", "dataset", "settings", "data", "plugin", "metric_plugin", "variant_of"}
     assert {field.name for field in fields(Setup)} == of_a_setup

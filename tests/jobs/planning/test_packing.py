@@ -4,17 +4,17 @@ import pytest
 
 from onmar.jobs.planning.packing import Packer
 from onmar.jobs.schedulers.sites import Site
-from onmar.jobs.work.base import Stem
+from onmar.jobs.work.base import Stem, Work
 from onmar.pipeline.common.errors import InputError
 
 
 @dataclass(frozen=True, order=True)
-class Piece:
+class Piece(Work):
     """All that packing asks of work."""
 
-    name: str
-    group: str
-    kind: str
+    name: str = ""
+    group: str = ""
+    kind: str = ""
     stem: Stem | None = None
     noun = "piece"
 
