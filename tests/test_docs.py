@@ -8,6 +8,7 @@ import io
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 import tomllib
 from contextlib import chdir, redirect_stdout
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import pandas as pd
 import pytest
 from PIL import Image
 from sklearn.datasets import load_digits
@@ -36,6 +38,7 @@ TEXT = "\n".join(TEXTS.values())
 SETTINGS = [_File, DatasetSettings, PluginSettings, *(each.settings for each in APPLICATIONS.values())]
 # Another kind of CPU rounds differently, which moves a meta-learner's prediction by about 0.01.
 TOLERANCE = 0.02
+FOLLOWED_APART = ("README.md", "tutorial.md", "developing.md")
 
 
 class Example(NamedTuple):
@@ -88,6 +91,8 @@ def run_command(words):
     """The commands that install onmar are left out."""
     if words[:2] == ["python", "-c"]:
         exec(words[2], {})
+    elif words[:1] == ["sed"]:
+        subprocess.run(words, check=True)
     elif words[:2] == ["onmar", "run"]:
         run_in_process(shortened(words[2]), *words[4:])
     elif words[:1] == ["onmar"]:
@@ -136,11 +141,26 @@ def test_an_output_matches_only_if_it_has_the_documented_words_and_numbers():
 
 @pytest.mark.parametrize(
     "page",
-    [name for name in TEXTS if name not in ("README.md", "tutorial.md") and examples(TEXTS[name], "python", "sh")],
+    [name for name in TEXTS if name not in FOLLOWED_APART and examples(TEXTS[name], "python", "sh")],
 )
 def test_the_examples_print_what_the_page_shows(page, home):
     with chdir(home):
         follow(TEXTS[page])
+
+
+def test_an_approach_is_developed_as_its_page_says(tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
+    (shown,) = examples(TEXTS["developing.md"], "toml")
+    assert (tmp_path / "bandit.toml").read_text().endswith(shown.code)
+    with chdir(tmp_path):
+        follow(TEXTS["developing.md"])
+    tables = tmp_path / "runs/all/report/tables"
+    results = pd.read_csv(tables / "results.csv").set_index("approach")
+    ours = [f"bandit-by-{value}{version}" for value in (0.1, 0.6) for version in ("", "@version-1")]
+    assert list(results.index) == ["learned", "random-search", *ours] and set(results.budget) == {40}
+    assert results.design[ours].nunique() > 2 and len(list(tables.parent.glob("figures/sweep_*.png"))) == 2
+    assert list(pd.read_csv(tables / "importance.csv")) == ["application", "dataset", "gene", "importance"]
+    assert "different versions" not in (tables.parent / "index.html").read_text()
 
 
 def test_the_tutorials_own_table_is_classified_well(home):

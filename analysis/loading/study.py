@@ -17,6 +17,7 @@ from ...pipeline.engine.metrics import METRICS, Metric
 from ...pipeline.experiment.cell import Cell
 from ...pipeline.experiment.grid import DEFAULT_MARGIN, LARGEST_MARGIN
 from ...pipeline.storage.manifest import Manifest
+from .evaluation_summaries import EvaluationSummary
 from .trace_summaries import TraceSummary
 
 PAIR = ["application", "dataset"]
@@ -45,6 +46,8 @@ class Study:
     chosen_reference: str | None = None
     margin: float = DEFAULT_MARGIN  # A lead of fewer points, or per cent, is too small to matter.
     missing: Sequence[Cell] = ()  # The cells without a result that have not failed. Some may have been stopped.
+    evaluation_summaries: dict[Pair, EvaluationSummary] = field(default_factory=dict)
+    parts: Sequence["Study"] = ()  # If it is of several folders: each one's own, with the names that it has there.
 
     def with_options(self, reference: str | None, margin: float | None) -> Self:
         """As the command line gives them."""
@@ -60,10 +63,17 @@ class Study:
             raise InputError(f"--reference: {unknown('approach', reference, self.approaches)}")
         return replace(self, margin=margin, chosen_reference=reference if reference in spelled else spelled[0])
 
+    @property
+    def folders(self) -> Sequence["Study"]:
+        """A study for each. A table has none."""
+        return self.parts or ([self] if self.manifest else [])
+
     def looks_of(self, pair: Pair) -> tuple[int, ...]:
-        """The numbers of runs after which it could stop. Empty for a fixed design."""
-        experiment = self.manifest.experiment if self.manifest else None
-        return experiment.looks_of("/".join(pair)) if experiment and experiment.stop_when_decided else ()
+        """The numbers of runs after which it could stop in any of its folders. Empty for a fixed design."""
+        name = "/".join(pair)
+        experiments = [each.manifest.experiment for each in self.folders if each.manifest]
+        sequential = [each for each in experiments if each.stop_when_decided and name in each.setups]
+        return tuple(sorted({runs for each in sequential for runs in each.looks_of(name)}))
 
     def has(self, *columns: str) -> bool:
         return all(column in self.results for column in columns)

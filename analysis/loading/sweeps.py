@@ -48,7 +48,7 @@ def _sweep(table: str, key: str, variants: Mapping[str, Variant]) -> Sweep:
         others = [f"{other} = {value}" for other, value in variant.swept.items() if other != key]
         line = lines.setdefault(", ".join(others) or table, [""] * len(values))
         line[values.index(variant.swept[key])] = name
-    return Sweep(table, key, values, lines)
+    return Sweep(table, key.removeprefix("approach_options."), values, lines)
 
 
 def _are_numbers(values: list[Any]) -> bool:

@@ -1,22 +1,19 @@
 """A summary of the traces of one application and dataset, so that a process holds one pair's traces at a time."""
 
-import json
-from collections import Counter, defaultdict
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...pipeline.common.formatting import in_words
 from ...pipeline.engine.clock import STAGES
 from ...pipeline.engine.metrics import Metric
 from .curves import Curves, Progress, curves_of
+from .winning_designs import WinningDesigns, winning_designs
 
 _STAGE_COLUMNS = [f"{stage}_seconds" for stage in STAGES]
 _OF_WINDOWS = ["window_score", "previous_label_score", "searched"]
 TRACE_COLUMNS = [
-    *("approach", "run", "phase", "timestep", "searched", "evaluations", "theta_p", "design"),
+    *("approach", "run", "phase", "timestep", "searched", "evaluations", "theta_p", "schedule", "schedule_read"),
     *("predicted_score", "validation_score", "test_score", "elapsed_cpu_seconds"),
     *("window_score", "previous_label_score"),
     *_STAGE_COLUMNS,
@@ -32,12 +29,14 @@ class TraceSummary:
     stages: pd.DataFrame  # A cell's mean seconds: approach by stage.
     errors: pd.DataFrame  # Of each gate's predictions, by approach.
     examples: list[pd.DataFrame]  # The cells whose predictions were closest, and most too hopeful.
-    genes: pd.DataFrame  # What the searches chose.
+    designs: WinningDesigns
     windows: pd.DataFrame  # For a stream: the means over the runs, by approach and timestep. Otherwise it is empty.
 
 
-def summarise_traces(traces: pd.DataFrame, metric: Metric, select_on: pd.Series, budgeted: set[str]) -> TraceSummary:
-    """`select_on` is by approach. The `budgeted` approaches have no gate, whenever they happen to search."""
+def summarise_traces(
+    traces: pd.DataFrame, metric: Metric, select_on: pd.Series, gateless: set[str], ranked_genes: list[str]
+) -> TraceSummary:
+    """`select_on` is by approach. The `gateless` approaches are not drawn as gates, whenever they happen to search."""
     first = traces[traces.phase == 1]
     second = traces[traces.phase == 2]
     # Every OffMAR has the same first phase in a run, so it counts once.
@@ -47,7 +46,7 @@ def summarise_traces(traces: pd.DataFrame, metric: Metric, select_on: pd.Series,
     extremes = [by_cell.error.idxmin(), by_cell.optimism.idxmax()] if len(asked) else []
     shown = dict.fromkeys(extremes)  # One cell may be both.
     shares = second.groupby(["approach", "timestep"], sort=False).searched.mean().unstack()
-    sometimes_searching = shares.mean(axis="columns").between(0, 1, "neither") & ~shares.index.isin(budgeted)
+    sometimes_searching = shares.mean(axis="columns").between(0, 1, "neither") & ~shares.index.isin(gateless)
     stages_by_cell = traces.groupby(["approach", "run"], sort=False)[_STAGE_COLUMNS].sum()
     stages = stages_by_cell.groupby("approach", sort=False).mean()
     return TraceSummary(
@@ -60,7 +59,7 @@ def summarise_traces(traces: pd.DataFrame, metric: Metric, select_on: pd.Series,
             mean_error=("error", "mean"), mean_excess=("optimism", "mean")
         ),
         examples=[asked[(asked.approach == approach) & (asked.run == run)] for approach, run in shown],
-        genes=gene_counts(second.design[second.searched]),
+        designs=winning_designs(second, ranked_genes),
         windows=second[second.window_score.notna()].groupby(["approach", "timestep"], sort=False)[_OF_WINDOWS].mean(),
     )
 
@@ -80,21 +79,3 @@ def _predictions(traces: pd.DataFrame, metric: Metric, select_on: pd.Series) -> 
     actual = asked.test_score.where(on_test, asked.validation_score)
     optimism = metric.signed(asked.predicted_score - actual)
     return asked.assign(part=part, actual=actual, optimism=optimism, error=optimism.abs())[np.isfinite(optimism)]
-
-
-def gene_counts(designs: pd.Series) -> pd.DataFrame:
-    """Each gene's commonest values. A list of layers counts by its length, and a real number by its quartiles."""
-    values: dict[str, list[Any]] = defaultdict(list)
-    repeats = designs.value_counts()
-    for design, times in zip(json.loads(f"[{','.join(repeats.index)}]"), repeats, strict=True):
-        for gene, value in design.items():
-            values[gene] += [f"{len(value)} of them" if type(value) in (list, dict) else value] * times
-    return pd.DataFrame([(gene, _commonest(chosen)) for gene, chosen in values.items()], columns=["gene", "chosen"])
-
-
-def _commonest(chosen: list[Any]) -> str:
-    counts = Counter(chosen)
-    if len(counts) > 10 and all(type(value) in (int, float) for value in counts):
-        low, middle, high = np.quantile(chosen, [0.25, 0.5, 0.75])
-        return f"median {middle:.3g}, quartiles {low:.3g} to {high:.3g}"
-    return ", ".join(f"{in_words(value)} ({times / len(chosen):.0%})" for value, times in counts.most_common(3))

@@ -67,6 +67,8 @@ def _too_few_for_any_lead(found: Standing, strata: int) -> Iterator[str]:
 def _how_to_add(study: Study, rows: pd.DataFrame, basis: Basis, wanted: int) -> str:
     if not study.manifest:
         return f"To add {basis.value}s, add their rows to the table, and make the report again."
+    if study.parts:
+        return f"To add {basis.value}s, add them to each folder's experiment, and make this report again."
     if basis is Basis.DATASETS:
         return "To add datasets, list them in the experiment file, and run or submit it again."
     cells = rows.drop_duplicates(["dataset", "approach"])[CELL].to_numpy()

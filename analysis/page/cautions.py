@@ -10,14 +10,20 @@ from ..loading.study import PAIR, Study
 from ..statistics.inference import without_noise
 from ..statistics.looking import stops_of_study
 from ..statistics.summaries import gates
+from .fairness import unequal_terms
 from .stopping import redesign
 
 _SPENT = 0.75
 
 
 def cautions(study: Study) -> list[str]:
-    checks = (_missing, redesign, _flaws, _chance, _budgets, _gates, _mixtures)
-    return [*study.gaps, *(caution for check in checks for caution in check(study))]
+    of_folders = [
+        f"In {part.name}: {caution}" if study.parts else caution
+        for part in study.folders
+        for caution in (*_missing(part), *redesign(part))
+    ]
+    checks = (unequal_terms, _flaws, _chance, _budgets, _gates, _mixtures)
+    return [*study.gaps, *of_folders, *(caution for check in checks for caution in check(study))]
 
 
 def _missing(study: Study) -> Iterator[str]:

@@ -13,6 +13,7 @@ from ..loading.sweeps import sweeps_of
 from ..statistics import summaries
 from .answers import Answer
 from .cautions import crowding
+from .designs import designs_section
 from .evidence import ranks_section, results_section, runs_section, tests_section
 from .parts import Picture, Section, file_name, picture
 from .tables import Table
@@ -37,7 +38,7 @@ def sections(study: Study, answers: Sequence[Answer], tests: pd.DataFrame) -> li
         ranks_section(study, tests),
         _time(study),
         _gates(study),
-        _designs(study),
+        designs_section(study),
     )
     return [replace(each, tables=[table for table in each.tables if len(table.frame)]) for each in found]
 
@@ -150,22 +151,3 @@ def _gates(study: Study) -> Section:
     )
     table = Table("gates", "How often each gate reused the design", note, summaries.gates(study))
     return Section("gates", "Gates", lead, pictures, [table])
-
-
-def _designs(study: Study) -> Section:
-    among = "the winners of all searches" if study.trace_summaries else "the final designs"
-    note = f"Among {among}. A gene that a timestep does not read is chosen at random, which evens its shares out."
-    return Section(
-        "designs",
-        "Designs",
-        "Which designs won. A run passes through many, so its final design alone does not reproduce its score.",
-        tables=[
-            Table("genes", "Each gene's commonest values", note, summaries.chosen_genes(study)),
-            Table(
-                "designs",
-                "The final design of each dataset's best cell",
-                "Picked on validation data.",
-                summaries.best_designs(study),
-            ),
-        ],
-    )

@@ -14,21 +14,29 @@ from .what_ran import listed
 
 def stopping_rule(study: Study) -> Iterator[str]:
     """For Methods."""
-    designs = [looks for pair, _ in study.pairs() if len(looks := study.looks_of(pair)) > 1]
-    if not (designs and study.manifest):
+    rules = [rule for part in study.folders if (rule := _rule_of(part, is_alone=not study.parts))]
+    if not rules:
         return
-    experiment = study.manifest.experiment
-    when = ", or after ".join(f"{listed(looks)} runs" for looks in dict.fromkeys(designs))
-    yield (
-        f"The design was group-sequential. On each dataset, each approach was compared with {experiment.reference} "
-        f"after {when}. It got no more runs once it was better, worse, or equivalent within a margin of "
-        f"{experiment.margin:g}, and {experiment.reference} stopped with the last of them."
-    )
+    yield from rules
     yield (
         f"Alpha was spent in proportion to the share of the runs raised to the power {SPENDING_POWER} (Kim and DeMets "
         "1987). The p-values and the intervals in the text and the tables are repeated ones, which hold at all looks "
         f"(Jennison and Turnbull 1989). Before the last look, equivalence also had to hold with one more run that "
         f"differed by {MISHAP} margins. The lead of an approach that stopped early tends to be overstated."
+    )
+
+
+def _rule_of(study: Study, is_alone: bool) -> str | None:
+    designs = [looks for pair, _ in study.pairs() if len(looks := study.looks_of(pair)) > 1]
+    if not (designs and study.manifest):
+        return None
+    experiment = study.manifest.experiment
+    scope = "" if is_alone else f" for {listed(experiment.approaches)}"
+    when = ", or after ".join(f"{listed(looks)} runs" for looks in dict.fromkeys(designs))
+    return (
+        f"The design was group-sequential{scope}. On each dataset, each approach was compared with "
+        f"{experiment.reference} after {when}. It got no more runs once it was better, worse, or equivalent within a "
+        f"margin of {experiment.margin:g}, and {experiment.reference} stopped with the last of them."
     )
 
 
@@ -41,8 +49,8 @@ def redesign(study: Study) -> Iterator[str]:
 
 
 def stops_table(study: Study) -> Table:
-    stops = stops_of_study(study)
-    rows = [(*pair.split("/"), *each) for pair, stopped in stops.stopped.items() for each in stopped.items()]
+    stops = [each for part in study.folders for each in stops_of_study(part).stopped.items()]
+    rows = [(*pair.split("/"), *each) for pair, stopped in stops for each in stopped.items()]
     note = "The others go on to the experiment's most runs. The table against the reference gives each verdict."
     return Table(
         "stops", "The approaches that stopped early", note, pd.DataFrame(rows, columns=[*PAIR, "approach", "runs"])

@@ -47,6 +47,8 @@ class _Runs:
     is_own_rule: bool  # Nobody can tell which settings a plug-in's rule reads, or which state it keeps.
 
     def may_ignore(self, key: str) -> bool:
+        if key == "budget" and self.approach.keeps_to_a_budget:
+            return False
         return self.is_own_rule and key in self.approach.reads | SEARCH_KEYS
 
 
@@ -73,7 +75,7 @@ def what_ran(study: Study, experiment: Experiment) -> Iterator[str]:
         yield f"The application {application} ran on {listed(datasets)}."
         yield from sentences
     for name in filter(experiment.variants.__contains__, study.approaches):
-        yield _variant(experiment, [runs for runs in everything if runs.name == name])
+        yield from _variant(experiment, [runs for runs in everything if runs.name == name])
     if any(runs.used.get("trials") == "raced" for runs in everything):
         yield _RACE
     yield from _sources(everything)
@@ -137,14 +139,18 @@ def _who_had_what(shared: Settings, theirs: Sequence[_Runs]) -> Iterator[str]:
     yield from (f"{subject} {listed(own)}." for subject, own in phrases.items() if own)
 
 
-def _variant(experiment: Experiment, theirs: Sequence[_Runs]) -> str:
+def _variant(experiment: Experiment, theirs: Sequence[_Runs]) -> Iterator[str]:
+    """In a report on several folders, each approach is a variant of itself."""
     name = theirs[0].name
     pairs = defaultdict(list)
     for runs in theirs:
         pair = runs.setup.pair
         pairs[_changes(runs, experiment.setups[pair], experiment.variants[name].swept)].append(pair)
     ways = [f"{changes} on {listed(where)}" if len(pairs) > 1 else changes for changes, where in pairs.items()]
-    return f"The variant {name} is {theirs[0].base} with {', and with '.join(ways)}."
+    if name != theirs[0].base:
+        yield f"The variant {name} is {theirs[0].base} with {', and with '.join(ways)}."
+    elif any(" = " in changes for changes in pairs):
+        yield f"The runs of {name} differed by {', and by '.join(ways)}."
 
 
 def _changes(variant: _Runs, of_the_pair: Setup, swept: Settings) -> str:
@@ -165,13 +171,13 @@ def _sources(everything: Sequence[_Runs]) -> Iterator[str]:
 
 
 def _plugin(name: str, plugin: Plugin) -> str:
-    options = plugin.model_dump(exclude={"source", "folder"}, exclude_defaults=True)
+    options = plugin.model_dump(exclude={"source", "folder", "version"}, exclude_defaults=True)
     details = [_without_folders(plugin.source), *(_assignment(key, value) for key, value in flattened(options))]
     return f"{name} ({', '.join(details)})"
 
 
 def _reported_states(everything: Sequence[_Runs]) -> Iterator[str]:
-    known = [runs for runs in everything if not runs.is_own_rule]
+    known = [runs for runs in everything if runs.approach.keeps_to_a_budget or not runs.is_own_rule]
     if twice := [runs.name for runs in known if len(runs.approach.phases) > 1]:
         yield f"The first phase of {listed(twice)} ran on a split of its own, without any test example of the second."
     if last := [runs.name for runs in known if not runs.approach.keeps_to_a_budget]:

@@ -14,6 +14,8 @@ _HEADINGS = {
     "chosen": "commonest values",
     "cpu_seconds": "CPU seconds",
     "cpu_seconds_ratio": "CPU time ratio",
+    "gained_nothing": "saved at no loss",
+    "within_margin": "saved within the margin",
     "high": "interval to",
     "low": "interval from",
     "max": "highest",

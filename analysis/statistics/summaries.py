@@ -6,7 +6,7 @@ import pandas as pd
 
 from ...pipeline.common.formatting import in_words
 from ..loading.study import PAIR, Study
-from ..loading.trace_summaries import gene_counts
+from ..loading.winning_designs import gene_counts
 from .comparisons import by_dataset
 from .contrasts import boundaries_of
 
@@ -38,7 +38,7 @@ def gain_per_second(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def stage_seconds(study: Study) -> pd.DataFrame:
-    return _stacked({pair: traced.stages.reset_index() for pair, traced in study.trace_summaries.items()})
+    return stacked({pair: traced.stages.reset_index() for pair, traced in study.trace_summaries.items()})
 
 
 def gates(study: Study) -> pd.DataFrame:
@@ -49,15 +49,15 @@ def gates(study: Study) -> pd.DataFrame:
     asked = study.results[study.results.gate_asked > 0]
     table = asked.groupby(cells, sort=False).agg(asked=("gate_asked", "sum"), reused=("gate_reused", "sum"))
     table = table.astype(int).reset_index()
-    errors = _stacked({pair: traced.errors.reset_index() for pair, traced in study.trace_summaries.items()})
+    errors = stacked({pair: traced.errors.reset_index() for pair, traced in study.trace_summaries.items()})
     return table.merge(errors, "left", cells) if len(errors) else table
 
 
 def chosen_genes(study: Study) -> pd.DataFrame:
-    """Among the winners of all searches; without traces, among the final designs."""
+    """Among the designs that led to the reported states; without traces, among the final designs."""
     if study.trace_summaries or not study.has("design"):
-        return _stacked({pair: traced.genes for pair, traced in study.trace_summaries.items()})
-    return _stacked({pair: gene_counts(rows.design) for pair, rows in study.pairs()})
+        return stacked({pair: traced.designs.commonest for pair, traced in study.trace_summaries.items()})
+    return stacked({pair: gene_counts(rows.design) for pair, rows in study.pairs()})
 
 
 def best_designs(study: Study) -> pd.DataFrame:
@@ -72,6 +72,6 @@ def best_designs(study: Study) -> pd.DataFrame:
     return best[[*PAIR, "approach", "run", "validation", "test", "design"]]
 
 
-def _stacked(tables: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
+def stacked(tables: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
     filled = {pair: table for pair, table in tables.items() if len(table)}
     return pd.concat(filled, names=PAIR).reset_index(PAIR).reset_index(drop=True) if filled else pd.DataFrame()

@@ -34,6 +34,7 @@ from ..schedulers.profiles import load_site
 from ..schedulers.sites import Site
 from ..state.ledger import Ledger
 from ..state.reconcile import install, take_up_a_new_cap
+from ..state.versions import Wishes
 from ..work.workloads import Grid, open_workload
 from . import learn, models, templates, tools
 from .looking import look_at_the_scores
@@ -43,8 +44,10 @@ from .options import (
     Directory,
     DryRun,
     ExperimentName,
+    MixVersions,
     Out,
     Prepare,
+    Redo,
     SiteName,
     SkipUnavailable,
     TextEncoding,
@@ -143,12 +146,14 @@ def run(
     workers: Workers = None,
     skip_unavailable: SkipUnavailable = False,
     trust_files: TrustFiles = False,
+    redo: Redo = None,
+    mix_versions: MixVersions = False,
 ) -> None:
     """Prepare, run the unfinished cells on this machine, and report."""
     ledger = ledger_of(out)
     loaded = load_experiment(experiment)
     manifest = prepare_experiment(loaded, skip_unavailable=skip_unavailable)
-    grid = install(ledger, manifest, loaded, trust_files=trust_files)
+    grid = install(ledger, manifest, loaded, Wishes(redo or (), mix_versions), trust_files=trust_files)
     list_broken_clips = partial(prepare_downloaded, manifest.experiment, manifest.prepared)
     succeeded = True
     look_at_the_scores(grid)
@@ -179,6 +184,8 @@ def submit(
     prepare: Prepare = Place.AUTO,
     skip_unavailable: SkipUnavailable = False,
     trust_files: TrustFiles = False,
+    redo: Redo = None,
+    mix_versions: MixVersions = False,
 ) -> None:
     """Prepare, submit what is neither done nor alive, and return."""
     ledger = ledger_of(out)
@@ -186,7 +193,9 @@ def submit(
     profile = load_site(site)
     check_site(ledger, profile, dry_run)
     manifest = prepare_for_submission(loaded, {}, prepare, skip_unavailable=skip_unavailable)
-    grid = install(ledger, manifest, loaded, write=not dry_run, trust_files=trust_files)
+    grid = install(
+        ledger, manifest, loaded, Wishes(redo or (), mix_versions), write=not dry_run, trust_files=trust_files
+    )
     if not dry_run:
         look_at_the_scores(grid)
     Submission(ledger, grid, profile, report).go(dry_run)
@@ -202,6 +211,8 @@ def resume(
     report: ChainReport = False,
     prepare: Prepare = Place.AUTO,
     skip_unavailable: SkipUnavailable = False,
+    mix_versions: MixVersions = False,
+    as_submitted: Annotated[bool, typer.Option("--as-submitted", hidden=True)] = False,
 ) -> None:
     """Submit again just what is neither done nor alive."""
     ledger = ledger_of(directory)
@@ -214,7 +225,8 @@ def resume(
         if not dry_run:
             take_up_a_new_cap(ledger.folder)
             look_at_the_scores(workload)
-        workload = prepared_again(ledger, prepare, write=not dry_run, skip_unavailable=skip_unavailable)
+        wishes = Wishes(mix_versions=mix_versions, as_submitted=as_submitted)
+        workload = prepared_again(ledger, prepare, wishes, write=not dry_run, skip_unavailable=skip_unavailable)
     Submission(ledger, workload, profile, report or bool(last and last.report)).go(dry_run)
 
 
@@ -264,7 +276,12 @@ def report(
     source: Annotated[
         Path, typer.Argument(metavar="DIR_OR_TABLE", help="An experiment's folder, or a CSV, Parquet or Excel file.")
     ],
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write DIR/report. A table needs this.")] = None,
+    others: Annotated[
+        list[Path] | None, typer.Argument(metavar="[OTHER]...", help="More folders, to report on all together.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write DIR/report. A table, or several folders, need this.")
+    ] = None,
     encoding: TextEncoding = DEFAULT_ENCODING,
     reference: Annotated[str | None, typer.Option(metavar="APPROACH", help="Compare the others with this one.")] = None,
     margin: Annotated[
@@ -280,12 +297,14 @@ def report(
     from ...analysis.loading.from_table import study_of_table
     from ...analysis.page.report import write_report
 
-    source = source.expanduser().resolve()
-    if not source.exists():
-        raise InputError(f"{source}: no such folder or file")
-    if out is None and source.is_file():
-        raise InputError("a report on a table needs --out DIR")
-    study = study_of_table(source, encoding) if source.is_file() else study_of_folder(Folder(source))
+    source, *more = paths = [each.expanduser().resolve() for each in (source, *(others or ()))]
+    if absent := [path for path in paths if not path.exists()]:
+        raise InputError(f"{absent[0]}: no such folder or file")
+    if more and (tables := [path for path in paths if path.is_file()]):
+        raise InputError(f"{tables[0]} is a file. Only folders can be reported on together, since a table has no seed")
+    if out is None and (more or source.is_file()):
+        raise InputError(f"a report on {'several folders' if more else 'a table'} needs --out DIR")
+    study = study_of_table(source, encoding) if source.is_file() else study_of_folder(*map(Folder, paths))
     study = study.with_options(reference, margin)
     OUTPUT.print(str(write_report(study, ledger_of(out or source).folder.root / "report")))
 

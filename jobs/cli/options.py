@@ -38,6 +38,13 @@ TrustFiles = Annotated[
         "--trust-files", help="When rebuilding a lost manifest, keep old files that do not name their settings."
     ),
 ]
+Redo = Annotated[
+    list[str] | None,
+    typer.Option(metavar="APPROACH", help="Set this approach's cells aside, and compute them again. May be repeated."),
+]
+MixVersions = Annotated[
+    bool, typer.Option("--mix-versions", help="Run the remaining cells with edited plug-ins, beside the finished ones.")
+]
 Prepare = Annotated[
     Place, typer.Option(case_sensitive=False, help="Where to prepare the data. auto uses a job if it is much work.")
 ]

@@ -22,6 +22,7 @@ from ...pipeline.storage.stops import read_stops
 from ..execution.children import NoAnswer, call_in_a_child
 from ..state.ledger import Ledger
 from ..state.reconcile import reconcile, skipped_pairs
+from ..state.versions import Wishes
 from ..work.base import Listing
 from ..work.workloads import Grid
 
@@ -59,12 +60,13 @@ def _in_a_job() -> bool:
     return "SLURM_JOB_ID" in os.environ or "PBS_JOBID" in os.environ
 
 
-def prepared_again(ledger: Ledger, place: Place, *, write: bool, skip_unavailable: bool) -> Grid:
+def prepared_again(ledger: Ledger, place: Place, wishes: Wishes, *, write: bool, skip_unavailable: bool) -> Grid:
     """For `resume`: the data of unfinished cells may have been purged from the cache, or never have been prepared."""
     while True:
         stored = read_manifest(ledger.folder)
         files = audit(ledger.folder, stored)
-        stored = reconcile(ledger, stored, stored.experiment, write=write, files=files)  # Sets damaged results aside.
+        # This also sets damaged results aside.
+        stored = reconcile(ledger, stored, stored.experiment, wishes, write=write, files=files)
         part = _unfinished_part(ledger.folder, stored)
         if not part.setups:
             return Grid(ledger.folder, stored)
@@ -73,10 +75,10 @@ def prepared_again(ledger: Ledger, place: Place, *, write: bool, skip_unavailabl
         if write and read_manifest(ledger.folder) != stored:
             continue  # The experiment was submitted again, with changes, while its data was being prepared.
         skipped = skipped_pairs(part, manifest)
-        digests_hold = manifest.digests.items() <= stored.digests.items()
-        if manifest.prepared.items() <= known.items() and digests_hold and not (manifest.unprepared or skipped):
+        if manifest.prepared.items() <= known.items() and not (manifest.unprepared or skipped):
             return Grid(ledger.folder, stored)
-        merged = reconcile(ledger, manifest, stored.experiment, write=write, files=replace(files, damaged={}))
+        settled, files = Wishes(as_submitted=True), replace(files, damaged={})
+        merged = reconcile(ledger, manifest, stored.experiment, settled, write=write, files=files)
         return Grid(ledger.folder, merged, skipped)
 
 

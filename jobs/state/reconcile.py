@@ -7,22 +7,34 @@ from pathlib import Path
 from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import count, some
 from ...pipeline.common.terminal import MESSAGES
+from ...pipeline.config.plugins import PluginKey
 from ...pipeline.experiment.cell import Cell
 from ...pipeline.experiment.file import core_hours_in
 from ...pipeline.experiment.grid import Experiment
 from ...pipeline.storage.audit import Audit, audit
-from ...pipeline.storage.folder import Folder
+from ...pipeline.storage.folder import Folder, Kind
 from ...pipeline.storage.manifest import LostManifest, Manifest, read_manifest, write_manifest
+from ...pipeline.storage.origin import parse_origin
 from ..work.workloads import Grid
 from .cell_states import take_survey
 from .ledger import Ledger
+from .redo import approaches_meant, set_aside, set_checkpoints_aside
+from .versions import Wishes, with_copies
+
+_STARTED: tuple[Kind, Kind] = ("results", "checkpoints")
 
 
 def install(
-    ledger: Ledger, manifest: Manifest, whole: Experiment, *, write: bool = True, trust_files: bool = False
+    ledger: Ledger,
+    manifest: Manifest,
+    whole: Experiment,
+    wishes: Wishes,
+    *,
+    write: bool = True,
+    trust_files: bool = False,
 ) -> Grid:
     """For `run` and `submit`: reconciles the folder with a file, and gives the work that it then holds."""
-    merged = reconcile(ledger, manifest, whole, write=write, trust_files=trust_files)
+    merged = reconcile(ledger, manifest, whole, wishes, write=write, trust_files=trust_files)
     return Grid(ledger.folder, merged, skipped_pairs(whole, manifest))
 
 
@@ -47,6 +59,7 @@ def reconcile(
     ledger: Ledger,
     manifest: Manifest,
     whole: Experiment,
+    wishes: Wishes,
     *,
     write: bool = True,
     trust_files: bool = False,
@@ -62,14 +75,22 @@ def reconcile(
         raise InputError(f"{folder.root} holds a model from `onmar templates fit`; choose another --out folder")
     has_a_manifest = folder.manifest.exists()
     stored = _readable_manifest(folder) if has_a_manifest else None
+    redone = approaches_meant(wishes.redo, whole, stored)
+    alive = _live_cells(ledger, stored) if stored else []
+    if busy := [cell for cell in alive if cell.approach in redone]:
+        raise InputError(f"--redo: jobs still hold {some(busy, 2)}. Let them finish, or use `onmar cancel` first")
+    done, saved = ([cell for cell, _ in folder.listing(kind) if cell.approach not in redone] for kind in _STARTED)
     merged = manifest
     if stored:
-        merged = stored.merged(_widened(manifest, whole, stored), _started_cells(ledger, stored), folder.root)
+        merged = stored.merged(_widened(manifest, whole, stored), [*alive, *done, *saved], folder.root)
     known_pairs = stored.setups if stored else {}
-    found = files or audit(folder, merged)
+    found = (files or audit(folder, merged)).without(redone)
     _check_files(folder, merged, found, trusted=merged.setups if trust_files else known_pairs)
-    merged = replace(merged, digests=merged.digests | found.digests)
-    _warn_of_edited_plugins(folder, manifest, merged)
+
+    # A plug-in whose cells have only failed may be mended.
+    failed = {cell for cell, _ in folder.listing("failures")}.intersection(saved).difference(alive)
+    begun = _versions(stored or merged, stored, found, {*alive, *done, *saved} - failed)
+    merged = with_copies(folder, merged, begun, wishes, write=write)
     if stored and merged.redesigned and not stored.redesigned:
         MESSAGES.print(
             "warning: this changes the stopping rule after cells have started. All decisions are taken again from "
@@ -78,6 +99,10 @@ def reconcile(
         )
     if not write:
         return merged
+    if redone:
+        set_aside(folder, stored or merged, redone)
+    if stored and not wishes.mix_versions:
+        set_checkpoints_aside(folder, [cell for cell in failed if _has_new_code(cell, stored, merged)])
     for path, message in found.damaged.items():
         MESSAGES.print(f"warning: {message}, so its cell runs again. The file is now {folder.set_aside(path)}")
     if not stored and folder.holds_work():
@@ -85,7 +110,7 @@ def reconcile(
     try:
         write_manifest(folder, merged, exclusive=not has_a_manifest)
     except FileExistsError:  # Another call was first.
-        return reconcile(ledger, manifest, whole, trust_files=trust_files)
+        return reconcile(ledger, manifest, whole, wishes, trust_files=trust_files)
     return merged
 
 
@@ -103,13 +128,27 @@ def _readable_manifest(folder: Folder) -> Manifest | None:
         return None
 
 
-def _started_cells(ledger: Ledger, stored: Manifest) -> list[Cell]:
-    """Those that have a result or a checkpoint, and those that a job is about to give one."""
+def _live_cells(ledger: Ledger, stored: Manifest) -> list[Cell]:
     grid = Grid(ledger.folder, stored)
     claimed = grid.cells_among({name for claim in ledger.claims() for names in claim.tasks for name in names})
-    alive = [Cell.parse(work.name) for work in take_survey(ledger, claimed).having("running", "queued")]
-    saved = [cell for kind in ("checkpoints", "results") for cell, _ in ledger.folder.listing(kind)]
-    return [*alive, *saved]
+    return [Cell.parse(work.name) for work in take_survey(ledger, claimed).having("running", "queued")]
+
+
+def _versions(known: Manifest, stored: Manifest | None, files: Audit, cells: Collection[Cell]) -> dict[PluginKey, str]:
+    """Of the plug-ins that those cells began with. If the manifest was lost, their files say."""
+    origins = {cell._replace(run=0): origin for cell, origin in files.labelled.values()}
+    found = {}
+    for cell in filter(known.defines, {each._replace(run=0) for each in cells}):
+        origin = parse_origin(cell.pair, origins.get(cell, ""))
+        digests = (origin.digests if origin else {}) | (stored.digests if stored else {})
+        keys = known.experiment.plugin_keys(cell, known.setup_of(cell))
+        found |= {key: digests[name] for name, key in keys.items() if name in digests}
+    return found
+
+
+def _has_new_code(cell: Cell, stored: Manifest, merged: Manifest) -> bool:
+    names = merged.experiment.plugin_keys(cell, merged.setup_of(cell)) if merged.defines(cell) else ()
+    return any(stored.digests.get(name) != merged.digests.get(name) for name in names)
 
 
 def _check_files(folder: Folder, manifest: Manifest, found: Audit, trusted: Collection[str]) -> None:
@@ -131,14 +170,4 @@ def _check_files(folder: Folder, manifest: Manifest, found: Audit, trusted: Coll
             f"{folder.manifest} was lost, and an earlier onmar wrote {some(unknown, 2)} without saying under which "
             "settings. If they are from this very experiment file, add --trust-files. If not, choose another --out "
             "folder."
-        )
-
-
-def _warn_of_edited_plugins(folder: Folder, manifest: Manifest, merged: Manifest) -> None:
-    edited = [name for name, digest in manifest.digests.items() if merged.digests[name] != digest]
-    if edited:
-        MESSAGES.print(
-            f"warning: the code of {some(edited)} has changed since cells in {folder.root} were computed with it. "
-            "Those are kept; if the change alters scores, use another --out folder",
-            style="yellow",
         )

@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from ...pipeline.common import atomic, provenance
+from ...pipeline.common.errors import InputError
 from ...pipeline.engine.application import Application
 from ...pipeline.engine.loop import run_cell
 from ...pipeline.engine.meta_features import feature_names
@@ -38,6 +39,9 @@ class CellRun:
         self._stem = find_stem(folder, cell, manifest)
         self._path = folder.path("checkpoints", cell)
         plugins = manifest.experiment.plugins_of(cell, manifest.setup_of(cell))
+        for name, plugin in plugins.items():  # One that is installed as a library has no copy in the folder.
+            if plugin.digest() != manifest.digests.get(name, plugin.digest()):
+                raise InputError(f"the code of {name} has changed since this cell was submitted; use `onmar resume`")
         self._plugins = [f"{name}@{plugin.digest()}" for name, plugin in plugins.items()]
         policy = manifest.prepared_for(cell).policy
         if policy and policy.model and "policy" in manifest.approach_of(cell).reads:

@@ -88,7 +88,7 @@ class PreparationWork(_Command):
 
     def run(self, worker: Worker) -> None:
         try:
-            self._call("resume", "--prepare", "here")
+            self._call("resume", "--prepare", "here", "--as-submitted")
         except InputError as error:
             if not self.is_done():
                 raise

@@ -25,6 +25,7 @@ from ..engine.progress import Progress
 from ..engine.space import Design, DesignSpace, design_text
 from ..experiment.problem import Problem
 from ..storage.checkpoint import plain_arrays
+from .budget_check import timestep_of_overspending
 from .predict import own_copy
 
 _STEPS, _DESIGNS = 4, 20
@@ -265,7 +266,7 @@ def check_approach(problem: Problem, approach: Approach) -> None:
     """A short cell, then the same again, and once more from a checkpoint."""
     sizes = {"timesteps": 6, "theta_t": 2, "population": 3, "generations": 1, "budget": 18}
     short = problem.setup.settings.model_copy(update=sizes)
-    problem = replace(problem, setup=replace(problem.setup, settings=short))
+    shortened = replace(problem, setup=replace(problem.setup, settings=short))
     saved: list[Progress] = []
 
     def keep(progress: Progress, application: Application[Any]) -> None:
@@ -273,13 +274,23 @@ def check_approach(problem: Problem, approach: Approach) -> None:
             lineages = [replace(each, held=Held(plain_arrays(application, each.state))) for each in progress.lineages]
             saved.append(replace(progress, lineages=tuple(lineages)))
 
-    def course(start: Progress | None) -> list[tuple[object, ...]]:
-        trace = run_cell(problem, approach, keep, start)[0].trace
-        return [(row.design, row.evaluations, row.predicted_score, row.validation_score) for row in trace]
+    def run(start: Progress | None) -> Progress:
+        return run_cell(shortened, approach, keep, start)[0]
 
-    first = course(None)
+    def course(progress: Progress) -> list[tuple[object, ...]]:
+        return [(row.design, row.evaluations, row.predicted_score, row.validation_score) for row in progress.trace]
+
+    first = run(None)
     _require(
-        all(first == course(start) for start in (saved[-3], None, saved[-2])),
+        all(course(first) == course(run(start)) for start in (saved[-3], None, saved[-2])),
         "it decides differently when a cell is run again or resumed. Draw only from `context.rng`, and keep nothing "
         "between timesteps that is not in `moment.knowledge`, `moment.lineages` or `moment.notes`",
     )
+    # A gate runs the GA, and is measured against the baseline. Any other rule is measured against those with a budget.
+    if "budget" in approach.reads and (approach.keeps_to_a_budget or not first.ga_searches):
+        timestep = timestep_of_overspending(problem, approach, first)
+        _require(
+            timestep is None,
+            f"at timestep {timestep} it asks for more than the budget of {problem.settings.most_evaluations:,} "
+            "evaluations, which its rivals keep to. Hold `moment.spent()` against `context.settings.most_evaluations`",
+        )

@@ -1,12 +1,7 @@
 """The rules that pick each timestep's design."""
 
-import json
-from functools import partial
-
-from ..config.plugins import Plugin, Plugins
-from ..config.settings import APPROACH_KEYS, ApplicationSettings
-from ..engine.approach import Approach, Choice, Context, Effort, Keep, Moment, Phase
-from ..engine.lineage import Lineage
+from ..config.plugins import Plugins
+from ..engine.approach import Approach
 from .baseline import BASELINE
 from .controls import HALF_SEARCH, LAST_SCORE, PERIODIC, RANDOM_GATE, STATIC
 from .frugal import FRUGAL
@@ -15,6 +10,7 @@ from .learned import LEARNED
 from .offmar import offmar
 from .onmar import onmar
 from .optuna_search import OPTUNA
+from .own import own_approach
 from .pbt import PBT
 from .random_search import RANDOM_SEARCH
 
@@ -45,27 +41,4 @@ def with_plugins(plugins: Plugins) -> dict[str, Approach]:
     found = dict(APPROACHES)
     for name, learner in plugins.learners.items():
         found |= {f"{family}-{name}": make(learner) for family, make in _FAMILIES.items()}
-    return found | {name: _of_a_gate(gate) for name, gate in plugins.approaches.items()}
-
-
-def _of_a_gate(gate: Plugin) -> Approach:
-    phase = Phase(2, lambda context, _: partial(_ask, gate, context), _effort_of_any_gate, gate.meta_features)
-    return Approach((phase,), APPROACH_KEYS - {"policy"}, plugin=gate)
-
-
-def _effort_of_any_gate(settings: ApplicationSettings) -> Effort:
-    return Effort(1, settings.timesteps, predictions=range(settings.timesteps), is_known=False)
-
-
-def _ask(gate: Plugin, context: Context, moment: Moment) -> Choice | Keep:
-    decision = gate.load()(context, moment)
-    if isinstance(decision, Choice) and decision.design is not None:
-        return decision
-    lineages = list(decision.lineages) if isinstance(decision, Keep) else []
-    if not lineages or not all(isinstance(each, Lineage) for each in lineages):
-        raise TypeError(
-            f"{gate.source} should give a Choice of a design or a Keep of lineages, "
-            f"and at timestep {moment.timestep} gave {decision}"
-        )
-    # The notes come back as a checkpoint would give them, so that a resumed cell behaves the same.
-    return Keep(lineages, json.loads(json.dumps(decision.notes)), decision.stopped)
+    return found | {name: own_approach(plugin) for name, plugin in plugins.approaches.items()}

@@ -64,11 +64,6 @@ def first_steps(
         is_first = False
 
 
-def best_so_far(*lineages: Lineage) -> Lineage:
-    """A small validation part gives many ties. They go to the lineage with more steps, and then to the later one."""
-    return max(reversed(lineages), key=lambda lineage: (lineage.score, lineage.steps))
-
-
 def keep(context: Context, moment: Moment, lineages: Sequence[Lineage], notes: Any = None) -> Keep:
     if allowance(context, moment) > 0:
         return Keep(lineages, notes, stopped="it found no more designs that differ from those it had tried")

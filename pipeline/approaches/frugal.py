@@ -8,9 +8,9 @@ import numpy as np
 from ..config.settings import RuleOptions
 from ..engine.approach import Context, Keep, Moment
 from ..engine.ga import neighbour
-from ..engine.lineage import Lineage
+from ..engine.lineage import Lineage, best_so_far
 from ..engine.space import Design, DesignSpace
-from .budget import Spending, best_so_far, budgeted, first_steps, keep
+from .budget import Spending, budgeted, first_steps, keep
 
 _NARROWING = 0.6  # After this share of the timesteps, one lineage gets the whole budget.
 _RANDOM_SHARE = 0.3  # Of the new designs, in a space whose random designs can go on from a state.

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..engine.approach import Context, Keep, Moment, Rule
-from ..engine.lineage import Lineage
+from ..engine.lineage import Lineage, best_so_far
 from ..engine.space import Design, Neighbourhood
 from ..policies.advice import load_adviser
-from .budget import Spending, best_so_far, budgeted, keep
+from .budget import Spending, budgeted, keep
 from .frugal import Frugal, changed
 from .screen import Screen
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..engine.approach import Context, Keep, Moment
 from ..engine.ga import neighbour
-from ..engine.lineage import Lineage
+from ..engine.lineage import Lineage, best_so_far
 from ..engine.space import Chromosome, Design, DesignSpace, Interval
-from .budget import Spending, allowance, best_so_far, budgeted, first_steps, keep
+from .budget import Spending, allowance, budgeted, first_steps, keep
 
 _TRUNCATION = 0.5  # The share of the members that are replaced, and the share that they are copied from.
 _FACTORS = (0.8, 1.2)

@@ -3,9 +3,9 @@
 from typing import Any, Protocol
 
 from ..engine.approach import Context, Keep, Moment
-from ..engine.lineage import Lineage
+from ..engine.lineage import Lineage, best_so_far
 from ..engine.space import Design
-from .budget import Spending, best_so_far, keep
+from .budget import Spending, keep
 
 
 class Trials(Protocol):

@@ -1,24 +1,15 @@
 """Code of the user's own that an experiment names. It is imported only when it is about to run."""
 
-import hashlib
-import inspect
-import re
-import sys
-import traceback
-from dataclasses import dataclass
-from functools import cache
-from importlib import import_module, util
+from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
-from ..common.errors import InputError, unknown
-from ..common.formatting import some
+from . import plugin_import
+from .plugin_source import SOURCE, Address, Snapshot, snapshot_of
+from .settings import left_out_at
 from .tomlfile import Name, Table, folder_name, one_of
-
-_SOURCE = re.compile(r"(?P<file>.+\.py)(?::(?P<within>\w+))?|(?P<module>\w+(?:\.\w+)*):(?P<name>\w+)")
 
 
 class Plugin(Table):
@@ -27,6 +18,8 @@ class Plugin(Table):
     source: str  # "file.py", "file.py:object" or "module:object".
     meta_features: bool = True  # Whether an approach reads them.
     folder: str = "."  # The experiment file's, where the file or module is looked for.
+    version: str | None = left_out_at(None)  # Of the copy that an experiment's folder keeps, which then runs.
+    copies: Path | None = Field(None, exclude=True)  # Where that folder has its copies just now.
     given: Any = Field(None, exclude=True)  # The object itself, from Python.
 
     @model_validator(mode="before")
@@ -38,16 +31,38 @@ class Plugin(Table):
 
     @model_validator(mode="after")
     def _well_formed(self) -> Self:
-        if not _SOURCE.fullmatch(self.source):
+        if not SOURCE.fullmatch(self.source):
             raise ValueError(f'{self.source!r} should be written as "file.py:object" or "module:object"')
         return self
 
     def load(self) -> Any:
-        return self.given if callable(self.given) else _load(self.source, self.folder).object
+        return self.given if callable(self.given) else self._loaded().object
 
     def digest(self) -> str:
-        """Of the file that defines it, as that was when it was imported. What that file imports is not followed."""
-        return "python" if callable(self.given) else _load(self.source, self.folder).digest
+        """Without a copy, it is that of the one file that defines the object."""
+        if callable(self.given):
+            return "python"
+        return self.version if self.copies and self.version else self._loaded().digest
+
+    def snapshot(self) -> Snapshot | None:
+        """Of the user's own files, as they are now."""
+        settings = self.model_dump(include={"options", "keeps_to_budget"})
+        return None if callable(self.given) else snapshot_of(Address.of(self.source, self.folder), settings)
+
+    def kept_in(self, copies: Path, version: str | None) -> Self:
+        return self.model_copy(update={"copies": copies, "version": version}) if version else self
+
+    def at_its_source(self) -> Self:
+        return self.model_copy(update={"copies": None, "version": None})
+
+    def _loaded(self) -> plugin_import.Loaded:
+        copy = self.copies / self.version if self.copies and self.version else None
+        return plugin_import.load(self.source, self.folder, copy)
+
+
+class ApproachPlugin(Plugin):
+    options: dict[str, JsonValue] = left_out_at({})  # Its rule reads them as `context.options`.
+    keeps_to_budget: bool = left_out_at(False)  # The engine then holds it to the budget, and reports its best state.
 
 
 Needs = Literal["classes", "probabilities", "numbers"]
@@ -71,9 +86,14 @@ _PluginName = Annotated[Name, AfterValidator(folder_name)]
 _Named = dict[_PluginName, Plugin]
 
 
+class PluginKey(NamedTuple):
+    kind: str  # A field of Plugins.
+    name: str
+
+
 class Plugins(Table):
     applications: _Named = Field(default_factory=dict)
-    approaches: _Named = Field(default_factory=dict)
+    approaches: dict[_PluginName, ApproachPlugin] = Field(default_factory=dict)
     learners: _Named = Field(default_factory=dict)
     metrics: dict[_PluginName, MetricPlugin] = Field(default_factory=dict)
 
@@ -86,58 +106,18 @@ class Plugins(Table):
             metrics=self.metrics | newer.metrics,
         )
 
+    def at(self, key: PluginKey) -> Plugin:
+        return getattr(self, key.kind)[key.name]
+
+    def replaced(self, key: PluginKey, plugin: Plugin) -> "Plugins":
+        return self.model_copy(update={key.kind: getattr(self, key.kind) | {key.name: plugin}})
+
     def beside(self, folder: Path) -> "Plugins":
-        def placed(each: Plugin) -> Plugin:
-            return each.model_copy(update={"folder": str(folder / Path(each.folder).expanduser())})
+        return self._each(lambda one: one.model_copy(update={"folder": str(folder / Path(one.folder).expanduser())}))
 
-        moved = {kind: {name: placed(each) for name, each in named.items()} for kind, named in self}
-        return self.model_copy(update=moved)
+    def kept_in(self, copies: Path) -> "Plugins":
+        return self._each(lambda one: one.kept_in(copies, one.version))
 
-
-@dataclass(frozen=True)
-class _Loaded:
-    object: Any
-    digest: str
-
-
-@cache
-def _load(source: str, folder: str) -> _Loaded:
-    match = _SOURCE.fullmatch(source)
-    assert match
-    file = Path(folder, Path(match["file"]).expanduser()) if match["file"] else None
-    if file and not file.is_file():
-        raise InputError(f"plug-in {source}: {file} is not a file")
-    if (home := str(file.parent if file else folder)) not in sys.path:
-        sys.path.append(home)  # Last, so that a file of the user's shadows no library.
-    try:
-        module = _module_of(file) if file else import_module(match["module"])
-    except (Exception, SystemExit) as error:
-        frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename.startswith(home)]
-        where = f" at {frames[-1].filename}, line {frames[-1].lineno}" if frames else ""
-        raise InputError(f"plug-in {source}: importing it raised {type(error).__name__}{where}: {error}") from None
-    own = [
-        name
-        for name, value in vars(module).items()
-        if callable(value) and getattr(value, "__module__", None) == module.__name__ and not name.startswith("_")
-    ]
-    if not (name := match["within"] or match["name"]):
-        if len(own) != 1:
-            raise InputError(f'plug-in {source}: it defines {some(own) or "nothing"}; write "{source}:NAME"')
-        name = own[0]
-    found = getattr(module, name, None)
-    if not callable(found):
-        raise InputError(f"plug-in {source}: {unknown('class or function', name, own)}")
-    path = getattr(inspect.getmodule(found) or module, "__file__", None)
-    return _Loaded(found, hashlib.sha256(name.encode() + (Path(path).read_bytes() if path else b"")).hexdigest()[:10])
-
-
-@cache
-def _module_of(file: Path) -> ModuleType:
-    """Under a name of its own, since the file may well be called random.py."""
-    name = f"onmar_plugin_{hashlib.sha256(bytes(file)).hexdigest()[:10]}"
-    spec = util.spec_from_file_location(name, file)
-    assert spec
-    module = sys.modules[name] = util.module_from_spec(spec)
-    # From the source itself: cached bytecode can miss an edit made within a second.
-    exec(compile(file.read_bytes(), file, "exec"), vars(module))
-    return module
+    def _each(self, change: Callable[[Plugin], Plugin]) -> "Plugins":
+        changed = {kind: {name: change(each) for name, each in named.items()} for kind, named in self}
+        return self.model_copy(update=changed)

@@ -72,6 +72,7 @@ class ApplicationSettings(Method):
     generations: int = Field(50, ge=1, le=10_000)
     theta_t: int | None = Field(None, ge=0)
     policy: Annotated[str | bool | None, BeforeValidator(_policy)] = left_out_at(None)
+    approach_options: dict[str, JsonValue] = left_out_at({})  # A variant's, over those of its plug-in.
 
     @model_validator(mode="after")
     def _gate_within_the_run(self) -> Self:
@@ -216,4 +217,4 @@ META_LEARNING_KEYS = frozenset(
 # The settings that only one of the rivals reads.
 RIVALS_KEYS = frozenset({"pbt_interval", "optuna_pruner"})
 # The settings that only some approaches read.
-APPROACH_KEYS = META_LEARNING_KEYS | RIVALS_KEYS | {"search_share", "budget", "policy"}
+APPROACH_KEYS = META_LEARNING_KEYS | RIVALS_KEYS | {"search_share", "budget", "policy", "approach_options"}

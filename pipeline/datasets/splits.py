@@ -79,6 +79,11 @@ class Splitter:
         """The split that the dataset is read and cached for."""
         return self.split
 
+    @property
+    def identity(self) -> str:
+        """Runs pair only if this agrees, beside the data and the seed."""
+        return str(self.split)
+
     def fault(self) -> str | None:
         """Why it does not go with the settings."""
         return None

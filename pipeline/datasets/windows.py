@@ -32,6 +32,10 @@ class InWindows(Splitter):
         """It needs no parts, and a class may first come late."""
         return "folds" if self.split == "ordered" else self.split
 
+    @property
+    def identity(self) -> str:
+        return f"{self.settings.timesteps} windows"
+
     def fault(self) -> str | None:
         if self.prepared_as != "folds":
             return 'a stream is read in the order of its rows, so leave out split or set it to "ordered"'

@@ -7,7 +7,7 @@ that a rule sees or gives is signed, so a higher one is better whatever the metr
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -31,6 +31,7 @@ class Context:
     dataset: str = ""
     run: int = 0
     policy: Any = None  # What preparing the data settled for `learned`.
+    options: Mapping[str, Any] = field(default_factory=dict)  # A plug-in's.
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,7 @@ class Phase:
     effort: Callable[[ApplicationSettings], Effort]
     meta_features: bool = True
     adds_knowledge: bool = True
+    enforces_budget: bool = False  # For a plug-in: the engine does what the built-in rules with a budget do themselves.
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,7 @@ class Approach:
 
     @property
     def keeps_to_a_budget(self) -> bool:
-        return "budget" in self.reads and not self.plugin
+        return "budget" in self.reads and (not self.plugin or self.phases[-1].enforces_budget)
 
     @property
     def unread_settings(self) -> frozenset[str]:

@@ -14,11 +14,15 @@ from .attempts import Attempts
 from .clock import Clock
 from .evaluation import Evaluator, Kind, Request
 from .ga import evolve
-from .lineage import Held, Lineage, best_of
+from .lineage import Held, Lineage, best_of, best_so_far
 from .progress import Progress
 from .race import Raced, as_fitness, race
 from .record import Evaluation, Record
 from .space import Design, design_text
+
+
+class BudgetSpent(BaseException):
+    """A rule has asked for more than its enforced budget. It passes through a plug-in's `except Exception`."""
 
 
 class _Asked(NamedTuple):
@@ -37,14 +41,20 @@ class Candidates:
         t: int,
         clock: Clock,
         observe: Callable[[Progress], None],
+        lineages: Sequence[Lineage],
+        budget: int | None,
     ) -> None:
+        """`lineages` are the rule's own. A `budget` is enforced."""
+        self.ran_the_ga = False
+        self.best_child: Lineage | None = None  # Only where a budget is enforced.
+        self._budget = budget
         self._evaluator = evaluator
         self._context = context
         self._progress = progress
         self._phase = phase
         self._t = t
         self._clock = clock
-        self._best = best_of(progress.lineages)
+        self._best = best_of(lineages)
         self._attempts = Attempts(evaluator, context.metric, progress, t, clock, observe)
         # In the order in which they were first asked for, so that a replayed rule sees what it saw before.
         self._evaluations: dict[str, Evaluation] = {}
@@ -53,7 +63,6 @@ class Candidates:
         self._unrecorded: list[Evaluation] = []
         self._alive: WeakValueDictionary[str, Held] = WeakValueDictionary()
         self._facts: dict[str, Mapping[str, float]] = {}
-        self._ran_the_ga = False
         self._raced: dict[str, Raced] = {}
 
     @property
@@ -66,7 +75,7 @@ class Candidates:
 
     @property
     def searched(self) -> bool:
-        return self._ran_the_ga or self.count > 1
+        return self.ran_the_ga or self.count > 1
 
     def record(self) -> Record:
         """Of the whole cell so far."""
@@ -98,21 +107,29 @@ class Candidates:
     def evaluate(self, steps: Iterable[tuple[Lineage, Design]]) -> list[Lineage]:
         """Whole steps, and not trials, since a lineage may go on from each."""
         asked = [self._whole_step(lineage, design) for lineage, design in steps]
-        states = self._run(asked)
-        return [self._child(each, states.get(each.request.key)) for each in asked]
+        paid = self._affordable(asked)
+        states = self._run(paid)
+        children = [self._child(each, states.get(each.request.key)) for each in paid]
+        if self._budget is not None and children:
+            self.best_child = best_so_far(*filter(None, [self.best_child]), *children)
+        if len(paid) < len(asked):
+            raise BudgetSpent
+        return children
 
     def step(self, lineage: Lineage, design: Design) -> Lineage:
         return self.evaluate([(lineage, design)])[0]
 
     def try_out(self, designs: Sequence[Design]) -> list[float]:
         asked = [self._from_the_best(design, "trial") for design in designs]
+        if len(self._affordable(asked)) < len(asked):
+            raise BudgetSpent
         self._run(asked)
         keys = [each.request.key for each in asked]
         self._trials |= dict.fromkeys(keys)
         return [self._evaluations[key].score for key in keys]
 
     def search(self, current: Design | None) -> Design:
-        self._ran_the_ga = True
+        self.ran_the_ga = True
         context, settings = self._context, self._context.settings
         with self._clock.charge("search"):
             rng = context.rng(self._t, "search")
@@ -122,14 +139,15 @@ class Candidates:
     def take(self, design: Design) -> Lineage:
         """The step of a `Choice`, which is no evaluation. If it diverges, the state stays as it was."""
         best = self._best
-        (outcome,) = self._evaluator.run([self._from_the_best(design, "step").request])
-        schedule = (*best.schedule, design)
+        asked = self._from_the_best(design, "step")
+        (outcome,) = self._evaluator.run([asked.request])
+        schedule, effects = (*best.schedule, design), (*best.effects, asked.effective)
         if outcome.score is not None and outcome.held:
-            return Lineage(str(self._t), schedule, outcome.score, False, outcome.held)
+            return Lineage(str(self._t), schedule, outcome.score, False, outcome.held, effects)
         score = best.score
         with suppress(Diverged):  # A state that has not been trained may have no score.
             score = self._evaluator.algorithm.score(best.state)
-        return Lineage(str(self._t), schedule, score, True, best.held)
+        return Lineage(str(self._t), schedule, score, True, best.held, effects)
 
     def _state(self, lineage: Lineage) -> Any:
         if not lineage.held.is_at_hand:
@@ -163,6 +181,13 @@ class Candidates:
                 new.setdefault(each.request.key, each)
         return list(new.values())
 
+    def _affordable(self, asked: Sequence[_Asked]) -> Sequence[_Asked]:
+        """As many of the first as the budget pays for."""
+        if self._budget is None:
+            return asked
+        beyond = self._new(asked)[max(0, self._budget - self._progress.evaluations - self.count) :]
+        return asked[: asked.index(beyond[0])] if beyond else asked
+
     def _run(self, asked: Sequence[_Asked]) -> dict[str, Held | None]:
         """Scores and records those that are new, and gives the states that it has computed."""
         new = self._new(asked)
@@ -177,6 +202,8 @@ class Candidates:
         """The fitness of a generation. A design that lost an earlier generation's race does not run again."""
         worst = self._context.metric.worst
         asked = [self._from_the_best(design, "begin_trial") for design in designs]
+        if len(self._affordable(asked)) < len(asked):
+            raise BudgetSpent
         new = self._new(asked)
         holder = None if current is None else self._from_the_best(current, "begin_trial").request.key
         with self._clock.charge(None):
@@ -214,10 +241,10 @@ class Candidates:
     def _child(self, asked: _Asked, computed: Held | None) -> Lineage:
         parent, request = asked.lineage, asked.request
         evaluation = self._evaluations[request.key]
-        schedule = (*parent.schedule, request.design)
+        schedule, effects = (*parent.schedule, request.design), (*parent.effects, asked.effective)
         if evaluation.diverged:
-            return Lineage(request.key, schedule, parent.score, True, parent.held)
+            return Lineage(request.key, schedule, parent.score, True, parent.held, effects)
         held = computed or self._alive.get(request.key)
         held = held or Held(after=(parent.held, partial(self._evaluator.stepped, request)))
         self._alive[request.key] = held
-        return Lineage(request.key, schedule, evaluation.score, False, held)
+        return Lineage(request.key, schedule, evaluation.score, False, held, effects)

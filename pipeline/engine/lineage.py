@@ -41,6 +41,8 @@ class Lineage:
     score: float = field(compare=False)  # Of its state on validation, signed. Before any step it is the worst possible.
     diverged: bool = field(compare=False)  # Whether the last step broke down, and left the state as it was.
     held: Held = field(compare=False, repr=False)
+    # The genes that each step read, as JSON. A lineage that an earlier version began has only its later steps'.
+    effects: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def steps(self) -> int:
@@ -59,3 +61,8 @@ class Lineage:
 def best_of(lineages: Iterable[Lineage]) -> Lineage:
     """A tie goes to the earlier."""
     return max(lineages, key=lambda lineage: lineage.score)
+
+
+def best_so_far(*lineages: Lineage) -> Lineage:
+    """A small validation part gives many ties. They go to the lineage with more steps, and then to the later one."""
+    return max(reversed(lineages), key=lambda lineage: (lineage.score, lineage.steps))

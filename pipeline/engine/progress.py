@@ -83,6 +83,7 @@ class Timestep(NamedTuple):
     # Where each timestep brings new rows: on those alone, the test score and that of repeating the previous label.
     window_score: float | None = None
     previous_label_score: float | None = None
+    schedule_read: str | None = None  # The genes of `schedule` that its step read.
 
 
 class Result(NamedTuple):
@@ -117,6 +118,7 @@ class Result(NamedTuple):
     chance_score: float
     budget: int | None
     stopped: str | None
+    ga_searches: int | None
 
 
 class Tried(NamedTuple):
@@ -137,6 +139,6 @@ class Progress:
     notes: Any = None  # The rule's own, as JSON holds them.
     stopped: str | None = None  # Why the rule left some of its budget unspent.
     evaluations: int = 0  # In the timesteps of the trace.
-    record: Record = field(
-        default_factory=Record
-    )  # Of those. A cell that began without a record has only the later ones.
+    # Of those. A cell that began without a record has only the later ones.
+    record: Record = field(default_factory=Record)
+    ga_searches: int | None = 0  # Those of the timesteps that ran the GA. It is None if an earlier version began it.

@@ -61,8 +61,9 @@ def trace_row(
 
 def with_schedule(trace: Sequence[Timestep], reported: Lineage) -> tuple[Timestep, ...]:
     """The last phase's rows get the designs that led to the reported state."""
+    effects = (*[None] * (reported.steps - len(reported.effects)), *reported.effects)
     return tuple(
-        row._replace(schedule=design_text(reported.schedule[row.timestep]))
+        row._replace(schedule=design_text(reported.schedule[row.timestep]), schedule_read=effects[row.timestep])
         if row.phase == trace[-1].phase and row.timestep < reported.steps
         else row
         for row in trace

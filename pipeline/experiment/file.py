@@ -122,6 +122,8 @@ def experiment_of(keys: dict[str, Any], source: Path | str, folder: Path) -> Exp
     setups = {}
     for application, table in tables.items():
         where = f"{source}: applications.{application}"
+        if "approach_options" in table.keys:
+            raise InputError(f"{where}: approach_options belongs in a variant, which says whose options they are")
         settings = tomlfile.validate(table.settings, table.keys, where).beside(folder)
         for dataset in settings.datasets:
             setups[f"{application}/{dataset}"] = _setup(file, application, dataset, settings, {}, folder, where)

@@ -1,5 +1,6 @@
 """The grid of cells that an experiment describes."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -8,7 +9,7 @@ from typing import Any
 from ..applications import APPLICATIONS
 from ..approaches import with_plugins
 from ..common.errors import InputError
-from ..config.plugins import MetricPlugin, Plugin, Plugins
+from ..config.plugins import MetricPlugin, Plugin, PluginKey, Plugins
 from ..config.settings import ApplicationSettings, DatasetSettings, Medium, Method, PluginSettings
 from ..datasets.named import NAMED
 from ..datasets.splits import Splitter
@@ -83,6 +84,11 @@ class Setup:
         if lacking := sorted(getattr(found, "__abstractmethods__", ())):
             raise InputError(f"plug-in {self.plugin.source}: it lacks the methods {', '.join(lacking)}")
         return found
+
+    def with_plugins(self, plugins: Plugins) -> "Setup":
+        plugin = self.plugin and plugins.applications.get(self.application, self.plugin)
+        metric = self.metric_plugin and plugins.metrics.get(self.settings.metric, self.metric_plugin)
+        return replace(self, plugin=plugin, metric_plugin=metric)
 
     def as_record(self) -> dict[str, Any]:
         """Every value spelled out, so that a later change of a default cannot change a stored experiment."""
@@ -184,16 +190,31 @@ class Experiment:
         varied = {name: setup for name, setup in self.varied.items() if setup.pair in pairs}
         return replace(self, setups=setups, varied=varied)
 
-    def plugins_of(self, cell: Cell, setup: Setup | None = None) -> dict[str, Plugin]:
-        """By their names. A cell whose pair or variant has left the experiment needs its `setup`."""
+    def plugin_keys(self, cell: Cell, setup: Setup | None = None) -> dict[str, PluginKey]:
+        """By the names in its stamp. A cell whose pair or variant has left the experiment needs its `setup`."""
         setup = setup or self.setup_of(cell)
         approach = setup.variant_of or cell.approach
-        found = {
-            setup.settings.metric: setup.metric_plugin,
-            cell.application: setup.plugin,
-            approach: self.known_approaches[approach].plugin,
-        }
-        return {name: plugin for name, plugin in found.items() if plugin}
+        found = {}
+        if setup.metric_plugin:
+            found[setup.settings.metric] = PluginKey("metrics", setup.settings.metric)
+        if setup.plugin:
+            found[cell.application] = PluginKey("applications", cell.application)
+        if approach in self.plugins.approaches:
+            found[approach] = PluginKey("approaches", approach)
+        elif self.known_approaches[approach].plugin:
+            found[approach] = PluginKey("learners", approach.partition("-")[2])
+        return found
+
+    def plugins_of(self, cell: Cell, setup: Setup | None = None) -> dict[str, Plugin]:
+        return {name: self.plugins.at(key) for name, key in self.plugin_keys(cell, setup).items()}
+
+    def plugins_in_use(self) -> dict[PluginKey, set[str]]:
+        """Each with its names in stamps. A meta-learner may have two."""
+        found = defaultdict(set)
+        for cell in self.first_runs():
+            for name, key in self.plugin_keys(cell).items():
+                found[key].add(name)
+        return found
 
     def first_runs(self) -> list[Cell]:
         """One cell for each approach on each pair."""

@@ -5,12 +5,13 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, get_origin
 
 from ..common.errors import InputError, unknown
 from ..common.formatting import some
+from ..config.plugins import ApproachPlugin
 from ..config.settings import ApplicationSettings
 from ..config.tomlfile import fold_case, folder_name
 from ..engine.approach import Approach
@@ -22,6 +23,7 @@ _FREE_FOR_VARIANTS = {"learned"}
 _THRESHOLDS = ("theta_p", "theta_p_relative")
 # The scores of two approaches are compared run by run, which needs the same data and the same measure.
 _FIXED_KEYS = ("datasets", "metric")
+_OPTIONS = "approach_options"
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,12 @@ def define_variants(
             if table in taken or table in reserved:
                 raise ValueError(f"the name {table!r} is taken; give the variant a new one")
             approach = _base(keys, tables, approaches)
+            options = _options_of(approaches[approach])
             overrides = _overrides(keys, applications)
-            sweeps = _sweeps(overrides, applications)
+            _check_options(overrides, approach, options)
+            # A plug-in's own values tell a list that is swept from one that is a value.
+            with_options = [replace(each, keys=each.keys | {_OPTIONS: options}) for each in applications]
+            sweeps = _sweeps(overrides, with_options)
             _check_read(sweeps, approach, approaches[approach])
             size = len(found) + math.prod(map(len, sweeps.values()))
             if size > MAX_VARIANTS:
@@ -121,6 +127,23 @@ def _overrides(keys: dict[str, Any], applications: Collection[ApplicationTable])
         else:
             overrides[key] = value
     return overrides
+
+
+def _options_of(approach: Approach) -> dict[str, Any]:
+    return approach.plugin.options if isinstance(approach.plugin, ApproachPlugin) else {}
+
+
+def _check_options(overrides: Collection[str], approach: str, options: Collection[str]) -> None:
+    for key in overrides:
+        table, _, option = key.partition(".")
+        if table != _OPTIONS:
+            continue
+        if not option:
+            raise ValueError(f"{_OPTIONS} should name an option, as in {_OPTIONS}.explore = [0.1, 0.3]")
+        if not options:
+            raise ValueError(f"{key}: {approach} has no options. A plug-in gets them under [plugins], with defaults")
+        if option not in options:
+            raise ValueError(f"{key}: {unknown('option', option, options)}")
 
 
 def _sweeps(overrides: dict[str, Any], applications: Collection[ApplicationTable]) -> dict[str, list[Any]]:

@@ -1,6 +1,7 @@
 """Reading every result and checkpoint in a folder, before more work is built on them."""
 
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,7 +20,13 @@ class Audit:
     damaged: dict[Path, str] = field(default_factory=dict)  # Results files, each with a message.
     labelled: dict[Path, tuple[Cell, str]] = field(default_factory=dict)  # Each with its origin.
     unlabelled: dict[Path, Cell] = field(default_factory=dict)  # Files of format 1, which do not say.
-    digests: dict[str, str] = field(default_factory=dict)  # Of the plug-ins that the files were computed with.
+
+    def without(self, approaches: Collection[str]) -> "Audit":
+        return Audit(
+            {path: text for path, text in self.damaged.items() if path.parent.name not in approaches},
+            {path: each for path, each in self.labelled.items() if each[0].approach not in approaches},
+            {path: cell for path, cell in self.unlabelled.items() if cell.approach not in approaches},
+        )
 
     def foreign_to(self, manifest: Manifest) -> dict[Path, list[str]]:
         """The files from other settings, with the differences."""
@@ -57,6 +64,4 @@ def audit(folder: Folder, manifest: Manifest) -> Audit:
                 found.unlabelled[path] = cell
                 continue
             found.labelled[path] = cell, sys.intern(origin)  # Thousands of files have the same one.
-            for plugin in parsed.digests.keys() & manifest.experiment.plugins_of(cell, manifest.setup_of(cell)):
-                found.digests.setdefault(plugin, parsed.digests[plugin])
     return found

@@ -29,7 +29,7 @@ from .checkpoint_upgrades import upgraded
 from .origin import DamagedFile, parse_origin
 from .plain_progress import as_plain, from_plain
 
-FORMAT = 4
+FORMAT = 5
 _STATE = "state/"
 _PAGE = "page/"
 _LATEST = "page/latest"

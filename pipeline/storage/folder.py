@@ -24,6 +24,11 @@ class Folder:
     def stops(self) -> Path:
         return self.root / "stops.json"
 
+    @property
+    def plugins(self) -> Path:
+        """It has a copy of each version of each plug-in."""
+        return self.root / "plugins"
+
     def holds_a_model(self) -> bool:
         """Whether `templates fit` wrote it."""
         return (self.root / "model.json").exists()

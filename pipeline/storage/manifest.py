@@ -30,7 +30,7 @@ class Manifest:
     # finished or in the queue.
     setups: dict[str, Setup]
     prepared: dict[str, Prepared]
-    digests: dict[str, str] = field(default_factory=dict)  # Of each plug-in, when its first cell was started.
+    digests: dict[str, str] = field(default_factory=dict)  # The version of each plug-in that its cells run.
     # The setups that a job is still to prepare. What `prepared` holds of them is the data of their earlier cells.
     unprepared: tuple[str, ...] = ()
     redesigned: bool = False  # Whether the stopping rule was set or changed after some cells had started.
@@ -61,6 +61,14 @@ class Manifest:
         if origin.prepared and origin.prepared.policy and "policy" not in self.approach_of(cell).reads:
             return replace(origin, prepared=origin.prepared._replace(policy=None))
         return origin
+
+    def with_plugins(self, plugins: Plugins) -> "Manifest":
+        def changed(setups: dict[str, Setup]) -> dict[str, Setup]:
+            return {name: setup.with_plugins(plugins) for name, setup in setups.items()}
+
+        own = self.experiment
+        experiment = replace(own, plugins=plugins, setups=changed(own.setups), varied=changed(own.varied))
+        return replace(self, experiment=experiment, setups=changed(self.setups))
 
     def changes_since(self, cell: Cell, stored: str) -> list[str]:
         """Between the origin that one of the cell's files gives and this experiment. A file of format 1 gives none."""
@@ -95,6 +103,7 @@ class Manifest:
                 f"{where} holds cells that this change would alter:\n  "
                 + "\n  ".join(sorted(differences))
                 + "\nGive this experiment another --out folder or, if the change was yours, undo it."
+                + " With --redo APPROACH, that approach's cells are set aside and computed again."
                 + (" A changed variant can also take a new name." if experiment.variants else "")
             )
         return merged
@@ -156,7 +165,8 @@ def read_manifest(folder: Folder) -> Manifest:
         experiment = _experiment(record["experiment"], setups)
         prepared = {name: Prepared.from_record(found) for name, found in record["prepared"].items()}
         digests, unprepared = record.get("digests", {}), tuple(record.get("unprepared", ()))
-        return Manifest(experiment, setups, prepared, digests, unprepared, record.get("redesigned", False))
+        manifest = Manifest(experiment, setups, prepared, digests, unprepared, record.get("redesigned", False))
+        return manifest.with_plugins(experiment.plugins.kept_in(folder.plugins))
     except (ValueError, KeyError, TypeError) as error:
         cause = f"{type(error).__name__}: {error}"
         if folder.holds_work() or not folder.manifest.stat().st_size:

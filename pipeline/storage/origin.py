@@ -21,7 +21,7 @@ class DamagedFile(Exception):
 class Origin:
     setup: Setup
     prepared: Prepared | None  # None while the data is still to be prepared.
-    digests: dict[str, str]  # As in the manifest. An edited plug-in gives a warning, and is not among the changes.
+    digests: dict[str, str]  # As in the manifest. Another version of a plug-in is not among the changes.
 
     def text(self) -> str:
         assert self.prepared

@@ -25,14 +25,25 @@ def write_in_parts(path: Path, schema: pa.Schema, tables: Iterable[pa.Table], ce
         writer.add_key_value_metadata({_CELL: str(cell), _ORIGIN: origin})
 
 
-def read_parquet(path: Path, cell: Cell, columns: list[str] | None = None) -> tuple[pa.Table, str]:
-    """The table and its origin. An OSError is no sign of damage: the file system may answer the next time."""
+def read_parquet(
+    path: Path, cell: Cell, columns: list[str] | None = None, groups: int | None = None
+) -> tuple[pa.Table, str]:
+    """The table, or so many of its row groups from the first to the last, and its origin.
+
+    An OSError is no sign of damage: the file system may answer the next time.
+    """
     content = path.read_bytes()
     try:
         with pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True) as file:
-            table = file.read(columns, use_threads=False)
+            every = file.num_row_groups
+            if groups is None or every <= groups:
+                table, rows = file.read(columns, use_threads=False), file.metadata.num_rows
+            else:
+                chosen = [place * (every - 1) // (groups - 1) for place in range(groups)]
+                table = file.read_row_groups(chosen, columns, use_threads=False)
+                rows = sum(file.metadata.row_group(group).num_rows for group in chosen)
             footer = file.metadata.metadata or {}
-            if table.num_rows != file.metadata.num_rows or "\0" in "".join(file.schema.names):
+            if table.num_rows != rows or "\0" in "".join(file.schema.names):
                 raise ValueError("its footer does not describe its rows")
         owner = footer.get(_CELL, b"").decode() or str(cell)
         if owner != str(cell):

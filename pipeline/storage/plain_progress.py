@@ -20,6 +20,8 @@ def as_plain(progress: Progress) -> dict[str, Any]:
         "tried": {key: [*tried] for key, tried in progress.tried.items()},
         "searching": [*progress.searching],
         "lineages": [[each.key, each.schedule, each.score, each.diverged] for each in progress.lineages],
+        "effects": [each.effects for each in progress.lineages],
+        "ga_searches": progress.ga_searches,
         "notes": progress.notes,
         "stopped": progress.stopped,
     }
@@ -28,9 +30,10 @@ def as_plain(progress: Progress) -> dict[str, Any]:
 def from_plain(plain: Mapping[str, Any], best_state: Any, states: Sequence[Any], record: Record) -> Progress:
     """`states` has one for each lineage."""
     trace = tuple(Timestep(**row) for row in plain["trace"])
+    effects = plain.get("effects", [()] * len(states))
     lineages = tuple(
-        Lineage(key, tuple(schedule), score, diverged, Held(state))
-        for (key, schedule, score, diverged), state in zip(plain["lineages"], states, strict=True)
+        Lineage(key, tuple(schedule), score, diverged, Held(state), tuple(read))
+        for (key, schedule, score, diverged), state, read in zip(plain["lineages"], states, effects, strict=True)
     )
     return Progress(
         trace=trace,
@@ -43,6 +46,7 @@ def from_plain(plain: Mapping[str, Any], best_state: Any, states: Sequence[Any],
         stopped=plain["stopped"],
         evaluations=sum(row.evaluations for row in trace),
         record=record,
+        ga_searches=plain.get("ga_searches"),
     )
 
 

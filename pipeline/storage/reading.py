@@ -11,7 +11,7 @@ from .folder import Folder, Kind
 from .manifest import Manifest
 from .origin import DamagedFile
 from .parquet import read_parquet
-from .upgrades import lacks_columns, upgraded
+from .upgrades import lacks_columns, upgraded, with_nulls
 
 
 def read_cells(
@@ -26,7 +26,7 @@ def read_cells(
             if lacks_columns(table, kind, columns):
                 whole = table if columns is None else read_parquet(folder.path(kind, cell), cell)[0]
                 whole = upgraded(whole, kind, manifest.setup_of(cell).settings.metric)
-                table = whole.select(columns or whole.column_names)
+                table = with_nulls(whole, kind, None).select(columns) if columns else whole
         except (DamagedFile, FileNotFoundError):
             unusable.append(cell)
             continue
@@ -36,7 +36,7 @@ def read_cells(
         if foreign[kind_of_cell]:
             unusable.append(cell)
         else:
-            tables.append(table)
+            tables.append(with_nulls(table, kind, columns))
     frame = pa.concat_tables(tables, promote_options="default").to_pandas() if tables else None
     return frame, unusable
 

@@ -1,4 +1,4 @@
-"""The columns that format 3 added, derived for a file of an earlier format, whose metric was one of the accuracies."""
+"""The columns that later formats added, for an earlier file. Before format 3, the metric was one of the accuracies."""
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,19 @@ _ADDED = {
         "previous_label_score",
     ),
 }
+
+_UNKNOWN_BEFORE_FORMAT_5 = {
+    "results": {"ga_searches": pa.int64()},
+    "traces": {"schedule_read": pa.string()},
+    "evaluations": {"early_loss": pa.float64()},
+}
+
+
+def with_nulls(table: pa.Table, kind: Kind, wanted: list[str] | None) -> pa.Table:
+    for name, column_type in _UNKNOWN_BEFORE_FORMAT_5.get(kind, {}).items():
+        if name not in table.column_names and (wanted is None or name in wanted):
+            table = table.append_column(name, pa.nulls(table.num_rows, column_type))
+    return table
 
 
 def lacks_columns(table: pa.Table, kind: Kind, wanted: list[str] | None) -> bool:
