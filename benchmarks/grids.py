@@ -1,26 +1,31 @@
 """Experiment folders of the paper's size, filled with made-up numbers, for timing the report."""
 
+import json
 import re
 from importlib import resources
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from onmar.pipeline.approaches import APPROACHES
 from onmar.pipeline.engine.progress import Result, Timestep
+from onmar.pipeline.engine.record import PAGE_ROWS
 from onmar.pipeline.engine.space import design_text
 from onmar.pipeline.experiment.cell import Cell
 from onmar.pipeline.experiment.file import load_experiment
 from onmar.pipeline.experiment.problem import Prepared
+from onmar.pipeline.storage.evaluations import SCHEMA
 from onmar.pipeline.storage.folder import Folder
 from onmar.pipeline.storage.manifest import Manifest, write_manifest
+from onmar.pipeline.storage.parquet import write_in_parts
 from onmar.pipeline.storage.tables import TableWriter
 
 from .harness import experiment
 
 
 def made_up(scratch: Path, runs: int) -> Folder:
-    """With every cell done."""
+    """With every cell done. The first runs have evaluations, as many as the experiment keeps."""
     text = (resources.files("onmar.experiments") / "paper.toml").read_text()
     file = experiment(scratch, re.sub(r"(?m)^runs = \d+", f"runs = {runs}", text))
     folder = Folder(scratch / "out")
@@ -29,11 +34,14 @@ def made_up(scratch: Path, runs: int) -> Folder:
     manifest = Manifest(grid, grid.setups, dict.fromkeys(grid.setups, Prepared("", "")))
     write_manifest(folder, manifest)
     designs = [design_text({f"gene{gene}": int(rng.integers(6)) for gene in range(11)}) for _ in range(50_000)]
+    evaluations = _evaluations(designs, rng)
     levels = {pair: (rng.uniform(0.4, 0.9), 10 ** rng.uniform(1, 2)) for pair in grid.setups}
     for cell in grid.cells():
         tables = TableWriter(folder, cell, manifest.origin(cell.pair).text(), grid.setups[cell.pair].metric)
         trace = _trace(cell, grid.setups[cell.pair].settings.timesteps, *levels[cell.pair], designs, rng)
         tables.write_trace(trace)
+        if grid.keeps_evaluations_of(cell):
+            write_in_parts(folder.path("evaluations", cell), SCHEMA, evaluations, cell, tables.origin)
         last = trace[-1]
         asked = [row for row in trace if row.predicted_accuracy is not None]
         blank = Result(**dict.fromkeys(Result._fields))
@@ -54,6 +62,26 @@ def made_up(scratch: Path, runs: int) -> Folder:
     return folder
 
 
+def _evaluations(designs: list[str], rng: np.random.Generator) -> list[pa.Table]:
+    """Of 60 searches of 2,400 candidates, in pages. Every cell gets the same."""
+    number = np.arange(60 * 2400)
+    drawn = rng.integers(len(designs), size=len(number))
+    worth = np.array([sum(json.loads(design).values()) / 500 for design in designs])
+    columns = {"phase": np.full(len(number), 2), "number": number, "timestep": number // 2400, "steps": number // 2400}
+    columns |= {
+        "design": np.array(designs, object)[drawn],
+        "diverged": number < 0,
+        "cpu_seconds": rng.random(len(number)),
+    }
+    columns |= {
+        "parent_score": np.full(len(number), 0.6),
+        "score": (worth[drawn] + rng.normal(0.55, 0.01, len(number))).round(4),
+    }
+    nulls = {field.name: pa.nulls(len(number), field.type) for field in SCHEMA}
+    table = pa.table(nulls | columns, SCHEMA)
+    return [table.slice(start, PAGE_ROWS) for start in range(0, len(number), PAGE_ROWS)]
+
+
 def _trace(
     cell: Cell, timesteps: int, level: float, cost: float, designs: list[str], rng: np.random.Generator
 ) -> list[Timestep]:
@@ -71,6 +99,7 @@ def _trace(
             search_seconds = cost if searched else 0.0
             elapsed += search_seconds + 0.1 * cost
             predicted = level + 0.02 * draw if asked else None
+            design = designs[int(noise * len(designs))]
             rows.append(
                 blank._replace(
                     phase=phase.fold, timestep=t, searched=searched, evaluations=100 if searched else 0,
@@ -79,7 +108,7 @@ def _trace(
                     validation_score=score, test_score=score, lineages=1,
                     validation_accuracy=score, validation_balanced_accuracy=score, test_accuracy=score,
                     test_balanced_accuracy=score, search_seconds=search_seconds, step_seconds=0.1 * cost,
-                    design=designs[int(noise * len(designs))],
+                    design=design, schedule=design, schedule_read=design,
                 )
             )  # fmt: skip
     return rows

@@ -1,9 +1,9 @@
 """The report on a large grid.
 
 `onmar report` runs on the paper's grid, and on a grid with ten times the runs. The results and the traces are
-synthetic, and the traces have their full length. The report shares its work among up to four more processes.
-The table gives the memory of the main process alone. Each of the others holds the traces of one application on one
-dataset.
+synthetic, and the traces have their full length. The first three runs have 144,000 evaluations in each cell, or 51
+million in all. The report shares its work among up to four more processes. The table gives the memory of the main
+process alone. Each of the others holds the traces of one application on one dataset, and a sample of its evaluations.
 """
 
 from pathlib import Path

@@ -156,7 +156,7 @@ def test_an_approach_is_developed_as_its_page_says(tmp_path):
         follow(TEXTS["developing.md"])
     tables = tmp_path / "runs/all/report/tables"
     results = pd.read_csv(tables / "results.csv").set_index("approach")
-    ours = [f"bandit-by-{value}{version}" for value in (0.1, 0.6) for version in ("", "@version-1")]
+    ours = [f"bandit-by-{value}{version}" for value in (0.4, 0.8) for version in ("", "@version-1")]
     assert list(results.index) == ["learned", "random-search", *ours] and set(results.budget) == {40}
     assert results.design[ours].nunique() > 2 and len(list(tables.parent.glob("figures/sweep_*.png"))) == 2
     assert list(pd.read_csv(tables / "importance.csv")) == ["application", "dataset", "gene", "importance"]

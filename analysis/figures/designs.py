@@ -12,6 +12,7 @@ from .canvas import Canvas, label_rows, row_height
 from .looks import COLOURS, Style, looks_for
 
 _STAGE_COLOURS = ("#BBBBBB", "#9ECAE1", "#3182BD", "#08306B")
+_UNREAD = "#F0F0F0"
 _MOST_STRETCHES = 20  # Of the timesteps, in which winning values are counted.
 _LONGEST_LABEL = 44
 
@@ -49,25 +50,30 @@ def value_effects(canvas: Canvas, effects: pd.DataFrame, label: str) -> None:
     axes.grid()
 
 
-def winning_values(canvas: Canvas, counts: pd.DataFrame) -> None:
-    """A band for each approach. `counts` has a row for each approach and step, and a column for each value."""
-    approaches = [name for name in canvas.looks if name in counts.index.get_level_values("approach")]
-    steps = counts.index.get_level_values("timestep")
-    width = int(np.ceil((steps.max() + 1) / _MOST_STRETCHES))
-    counts = counts.groupby([counts.index.get_level_values("approach"), steps // width * width]).sum()
-    shares = counts.div(counts.sum(axis="columns"), axis="index").to_numpy()
-    left = counts.index.get_level_values(1).to_numpy() - 0.5
-    top = counts.index.get_level_values(0).map(approaches.index).to_numpy() - 0.42
-    edges = top[:, None] + 0.84 * np.column_stack([np.zeros(len(shares)), shares.cumsum(axis=1)])
+def winning_values(canvas: Canvas, shares: pd.DataFrame) -> None:
+    """A band for each approach. `shares` has a row for each approach and step, and a column for each value."""
+    names, steps = (shares.index.get_level_values(level) for level in ("approach", "timestep"))
+    approaches = [name for name in canvas.looks if name in names]
+    length = steps.max() + 1
+    width = int(np.ceil(length / _MOST_STRETCHES))
+    stretches = shares.groupby([names, steps // width * width]).sum()
+    starts = stretches.index.get_level_values(1).to_numpy()
+    widths = np.minimum(width, length - starts)
+    heights = 0.84 * stretches.to_numpy() / widths[:, None]
+    floors = stretches.index.get_level_values(0).map(approaches.index).to_numpy() + 0.42
+    edges = floors[:, None] - np.column_stack([np.zeros(len(heights)), heights.cumsum(axis=1)])
+    x = np.column_stack([starts, starts + widths, starts + widths, starts]) - 0.5
     axes = canvas.panel((0.12 + row_height(approaches)) * len(approaches))
-    colours = _value_colours(list(counts))
-    for place, (value, colour) in enumerate(zip(counts, colours, strict=True)):
-        x = np.column_stack([left, left + width, left + width, left])
-        boxes = np.dstack([x, edges[:, [place, place, place + 1, place + 1]]])[shares[:, place] > 0]
+    axes.barh(range(len(approaches)), length, 0.84, -0.5, color=_UNREAD)
+    colours = _value_colours(list(shares))
+    for place, (value, colour) in enumerate(zip(shares, colours, strict=True)):
+        boxes = np.dstack([x, edges[:, [place, place, place + 1, place + 1]]])[heights[:, place] > 0]
         axes.add_collection(PolyCollection(list(boxes), facecolors=colour, linewidths=0, antialiased=False))
         canvas.key(_shortened(value), _swatch(colour))
+    if heights.sum() * width < 0.83 * length * len(approaches):
+        canvas.key("not read, or ended", _swatch(_UNREAD))
     label_rows(axes, approaches)
-    axes.set(xlabel="step of the reported schedule", xlim=(-0.5, steps.max() + 0.5))
+    axes.set(xlabel="step of the reported schedule", xlim=(-0.5, length - 0.5))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
@@ -87,7 +93,7 @@ def search_gains(canvas: Canvas, gains: pd.DataFrame, margin: str) -> None:
     share_axes.set(ylabel=f"searches that gained {margin}", ylim=(-0.03, 1.03))
     share_axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     for axes in (mean_axes, share_axes):
-        axes.set_xlabel("timestep")
+        axes.set(xlabel="timestep", xlim=(0, gains.timestep.max() + 1))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.grid(axis="y")
 
@@ -96,7 +102,7 @@ def _value_colours(values: list[str]) -> list[str]:
     if all(rank_of(value) is not None for value in values):
         return [to_hex(colormaps["viridis"](place)) for place in np.linspace(0, 1, len(values))]
     return [
-        "#DDDDDD" if value == OTHER else COLOURS[1 + place % (len(COLOURS) - 1)] for place, value in enumerate(values)
+        "#999999" if value == OTHER else COLOURS[1 + place % (len(COLOURS) - 1)] for place, value in enumerate(values)
     ]
 
 

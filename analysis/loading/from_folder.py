@@ -159,7 +159,7 @@ def _read_pair(shares: Sequence[_Share]) -> _Pair:
         source.manifest.setup_of(cell).metric,
         results.groupby("approach").select_on.first(),
         _gateless(results),
-        list(importance.overall.sort_values(ascending=False).index) if importance else [],
+        importance.overall if importance else None,
     )
     return _Pair(reads, results.join(summary.at_best.rename(AT_BEST), on=["approach", "run"]), summary, evaluations)
 

@@ -34,7 +34,7 @@ class TraceSummary:
 
 
 def summarise_traces(
-    traces: pd.DataFrame, metric: Metric, select_on: pd.Series, gateless: set[str], ranked_genes: list[str]
+    traces: pd.DataFrame, metric: Metric, select_on: pd.Series, gateless: set[str], importance: pd.Series | None
 ) -> TraceSummary:
     """`select_on` is by approach. The `gateless` approaches are not drawn as gates, whenever they happen to search."""
     first = traces[traces.phase == 1]
@@ -59,7 +59,7 @@ def summarise_traces(
             mean_error=("error", "mean"), mean_excess=("optimism", "mean")
         ),
         examples=[asked[(asked.approach == approach) & (asked.run == run)] for approach, run in shown],
-        designs=winning_designs(second, ranked_genes),
+        designs=winning_designs(second, importance),
         windows=second[second.window_score.notna()].groupby(["approach", "timestep"], sort=False)[_OF_WINDOWS].mean(),
     )
 

@@ -17,23 +17,26 @@ _MOST_GENES = 3  # That are followed from step to step.
 
 class WinningDesigns(NamedTuple):
     commonest: pd.DataFrame  # By approach and gene, in all and in each stage.
-    # For a few genes, the runs that had each value: a row for each approach and step, and a column for each value.
-    counts: dict[str, pd.DataFrame]
+    # For a few genes, the share of the runs that had each value: a row for each approach and step, and a column for
+    # each value. Where the step did not read the gene, or a schedule was shorter, a row adds up to less than 1.
+    shares: dict[str, pd.DataFrame]
     genes: list[str]  # All that the designs have, read or not.
 
 
-def winning_designs(traces: pd.DataFrame, ranked_genes: list[str]) -> WinningDesigns:
-    """Of one pair's second phases. The most important genes are followed, or else the first ones."""
+def winning_designs(traces: pd.DataFrame, importance: pd.Series | None) -> WinningDesigns:
+    """Of one pair's second phases. The genes are followed that matter most and are read most."""
     steps = traces[traces.schedule.notna()].reset_index(drop=True)
     texts = steps.schedule_read.fillna(steps.schedule)
     places, distinct = pd.factorize(texts)
     designs = json.loads(f"[{','.join(distinct)}]")
     flat = pd.DataFrame(map(genes_of, designs), dtype=object).iloc[places].reset_index(drop=True)
-    counts = {}
-    for gene in ([gene for gene in ranked_genes if gene in flat] or list(flat))[:_MOST_GENES]:
+    runs = traces.groupby("approach").run.nunique()
+    weights = flat.notna().mean() * (1 if importance is None else importance.reindex(flat.columns, fill_value=0))
+    shares = {}
+    for gene in weights.astype(float).nlargest(_MOST_GENES).index:
         values = labelled(flat[gene].dropna())
         table = values.codes.groupby([steps.approach, steps.timestep], sort=False).value_counts().unstack(fill_value=0)
-        counts[gene] = table.sort_index(axis="columns").rename(columns=dict(enumerate(values.labels)))
+        shares[gene] = table.div(runs, axis="index", level="approach").rename(columns=dict(enumerate(values.labels)))
 
     stages = stage_of(steps.timestep, steps.approach.map(traces.groupby("approach").timestep.max() + 1))
     chosen: dict[tuple[str, str], dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
@@ -45,7 +48,7 @@ def winning_designs(traces: pd.DataFrame, ranked_genes: list[str]) -> WinningDes
         for key, own in chosen.items()
     ]
     genes = dict.fromkeys(gene for text in steps.schedule.head(200) for gene in json.loads(text))
-    return WinningDesigns(pd.DataFrame(rows, columns=["approach", "gene", "chosen", *STAGES]), counts, list(genes))
+    return WinningDesigns(pd.DataFrame(rows, columns=["approach", "gene", "chosen", *STAGES]), shares, list(genes))
 
 
 def gene_counts(designs: pd.Series) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The section that says why: the genes, the winning designs, and what a search gained."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
@@ -31,7 +32,7 @@ def designs_section(study: Study) -> Section:
         ranked = _ranked(own_importance)
         if ranked:
             pictures += _of_the_genes(study, application, ranked, own_stages, own_effects)
-        pictures += _of_the_winners(study, application, ranked)
+        pictures += _of_the_winners(study, application)
         if len(own_gains):
             pictures.append(_of_the_searches(study, application, own_gains))
     return Section("designs", "Designs", _lead(study), pictures, _tables(study, importance, by_stage, effects, gains))
@@ -78,13 +79,19 @@ def _of_the_genes(
         yield picture("gene-values", (application,), "which values are good", draw)
 
 
-def _of_the_winners(study: Study, application: str, ranked: list[str]) -> Iterator[Picture]:
-    counted = [each.designs.counts for pair, each in study.trace_summaries.items() if pair[0] == application]
-    followed = dict.fromkeys(gene for counts in counted for gene in counts)
-    for gene in [gene for gene in dict.fromkeys([*ranked, *followed]) if gene in followed][:_GENES_FOLLOWED]:
-        counts = pd.concat([each[gene] for each in counted if gene in each]).fillna(0)
-        counts = counts.iloc[:, in_order(counts.columns)]
-        draw = partial(figures.winning_values, counts=counts)
+def _of_the_winners(study: Study, application: str) -> Iterator[Picture]:
+    """For the genes that most datasets put first, as the mean over those."""
+    found = [each.designs.shares for pair, each in study.trace_summaries.items() if pair[0] == application]
+    votes: dict[str, float] = defaultdict(float)
+    for shares in found:
+        for place, gene in enumerate(shares, 1):
+            votes[gene] += 1 / place
+    for gene in sorted(votes, key=lambda gene: -votes[gene])[:_GENES_FOLLOWED]:
+        tables = [each[gene] for each in found if gene in each]
+        summed = pd.concat(tables).groupby(["approach", "timestep"]).sum()
+        datasets = pd.Series([name for table in tables for name in table.index.unique("approach")]).value_counts()
+        means = summed.div(datasets, axis="index", level="approach")
+        draw = partial(figures.winning_values, shares=means.iloc[:, in_order(means.columns)])
         title = f"{application}: the share of the runs that had each value of {gene}"
         yield Picture(file_name("winning", application, gene.replace("_", "-")), title, draw)
 

@@ -10,7 +10,7 @@ from ...pipeline.engine.timestep import CUT_OFF
 from ...pipeline.experiment.cell import Cell
 from ...pipeline.experiment.grid import Experiment
 from ..loading.study import PAIR, Study
-from .settings_used import DATA_KEYS, settings_used
+from .settings_used import DATA_KEYS, SEARCH_KEYS, settings_used
 from .wording import with_verb
 
 _CURE = "Set keeps_to_budget = true under [plugins], and onmar treats it as it does its own approaches with a budget."
@@ -61,8 +61,10 @@ def _folders(study: Study) -> Iterator[str]:
         experiment = part.manifest.experiment
         for cell in experiment.first_runs():
             setup, approach = experiment.setups[cell.pair], experiment.approach(cell.approach)
+            is_own_rule = part.base_of(cell.approach) in experiment.plugins.approaches
+            doubtful = (approach.reads | SEARCH_KEYS) - {"budget"} if is_own_rule else set()
             for key, value in settings_used(setup, approach).items():
-                if key not in DATA_KEYS:
+                if key not in DATA_KEYS | doubtful:
                     values[cell.pair, key][part.name] = value
     pairs = defaultdict(list)
     for (pair, key), by_folder in values.items():

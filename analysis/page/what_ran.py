@@ -75,7 +75,7 @@ def what_ran(study: Study, experiment: Experiment) -> Iterator[str]:
         yield f"The application {application} ran on {listed(datasets)}."
         yield from sentences
     for name in filter(experiment.variants.__contains__, study.approaches):
-        yield from _variant(experiment, [runs for runs in everything if runs.name == name])
+        yield from _variant(experiment, [runs for runs in everything if runs.name == name], bool(study.parts))
     if any(runs.used.get("trials") == "raced" for runs in everything):
         yield _RACE
     yield from _sources(everything)
@@ -139,13 +139,13 @@ def _who_had_what(shared: Settings, theirs: Sequence[_Runs]) -> Iterator[str]:
     yield from (f"{subject} {listed(own)}." for subject, own in phrases.items() if own)
 
 
-def _variant(experiment: Experiment, theirs: Sequence[_Runs]) -> Iterator[str]:
+def _variant(experiment: Experiment, theirs: Sequence[_Runs], is_combined: bool) -> Iterator[str]:
     """In a report on several folders, each approach is a variant of itself."""
     name = theirs[0].name
     pairs = defaultdict(list)
     for runs in theirs:
         pair = runs.setup.pair
-        pairs[_changes(runs, experiment.setups[pair], experiment.variants[name].swept)].append(pair)
+        pairs[_changes(runs, experiment.setups[pair], experiment.variants[name].swept, is_combined)].append(pair)
     ways = [f"{changes} on {listed(where)}" if len(pairs) > 1 else changes for changes, where in pairs.items()]
     if name != theirs[0].base:
         yield f"The variant {name} is {theirs[0].base} with {', and with '.join(ways)}."
@@ -153,10 +153,12 @@ def _variant(experiment: Experiment, theirs: Sequence[_Runs]) -> Iterator[str]:
         yield f"The runs of {name} differed by {', and by '.join(ways)}."
 
 
-def _changes(variant: _Runs, of_the_pair: Setup, swept: Settings) -> str:
+def _changes(variant: _Runs, of_the_pair: Setup, swept: Settings, is_combined: bool) -> str:
     usual = settings_given(of_the_pair)
     own = settings_given(variant.setup)
     changed = [key for key, value in own.items() if key in swept or value != usual.get(key)]
+    if is_combined:  # Another folder's defaults are not worth naming for a rule that hardly reads them.
+        changed = [key for key in changed if key in swept or not variant.may_ignore(key)]
     if effective := [_assignment(key, own[key]) for key in changed if key in variant.used]:
         return listed(effective)
     return f"a change of {listed(changed)} that had no effect" if changed else "the same settings"

@@ -87,7 +87,8 @@ def check(experiment: ExperimentName, skip_unavailable: SkipUnavailable = False)
         pair, approach = pairs[manifest.setup_name(cell)], manifest.approach_of(cell)
         if pair not in is_sound:
             problem = extracted_here(pair.setup, pair.prepared, 0)
-            is_sound[pair] = passes(pair.name, breach_in(partial(check_application, problem)))
+            subject = pair.name if any(each.setup.pair == cell.pair for each in is_sound) else cell.pair
+            is_sound[pair] = passes(subject, breach_in(partial(check_application, problem)))
             broken |= not is_sound[pair]
         if is_sound[pair] and approach.plugin:
             problem = extracted_here(manifest.setup_of(cell), pair.prepared, 0)

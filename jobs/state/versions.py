@@ -46,6 +46,7 @@ def _chosen(
     plugin = manifest.experiment.plugins.at(key)
     latest = plugin.snapshot()
     if latest is None and plugin.version:  # The user's files are gone, as for a co-author.
+        Snapshot.read(folder.plugins / plugin.version)
         return plugin.version, None
     kept = _copy(folder, begun) if begun else None
     if begun and kept and kept == latest:

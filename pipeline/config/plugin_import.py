@@ -2,7 +2,9 @@
 
 import hashlib
 import inspect
+import site
 import sys
+import sysconfig
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -124,11 +126,18 @@ class _Copies:
             return None
         copy, home, file = self._places[name]
         usual = PathFinder.find_spec(name, path)
-        if usual and usual.origin and Path(usual.origin) not in (home / file, copy / file):
+        if usual and usual.origin and Path(usual.origin) != home / file and _is_installed(Path(usual.origin)):
             return None
         if file:
             return _spec(name, copy / file, home / file)
-        return usual or ModuleSpec(name, None, is_package=True)
+        package = ModuleSpec(name, None, is_package=True)
+        package.submodule_search_locations = [str(home.joinpath(*name.split(".")))]
+        return package
+
+
+def _is_installed(path: Path) -> bool:
+    places = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return any(map(path.is_relative_to, places))
 
 
 def _is_another_version(loader: object, original: Path, content: bytes) -> bool:

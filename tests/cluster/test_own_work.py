@@ -63,3 +63,31 @@ def test_the_members_of_a_model_train_as_jobs_and_resume(slurm, tmp_path):
     slurm.drain()
     shown = slurm.call(*ONMAR, "templates", "show", model)
     assert float(shown.partition("the vote's held-out accuracy")[2].split()[0]) > 0.95
+
+
+@pytest.mark.slow
+def test_an_approach_is_developed_with_an_edit_while_jobs_wait_and_a_move(slurm, tmp_path):
+    shutil.copytree(ROOT / "examples", home := tmp_path / "examples")
+    for name in ("bandit.toml", "rivals.toml"):
+        (home / name).write_text((home / name).read_text().replace("runs = 10", "runs = 2"))
+    held = write_toml(tmp_path / "held.toml", **SITE, options={"begin": "now+1hour"})
+    site, out, moved = write_toml(tmp_path / "site.toml", **SITE), tmp_path / "out", tmp_path / "moved"
+    run_in_process(home / "bandit.toml", tmp_path / "before")
+    slurm.call(*ONMAR, "check", home / "bandit.toml")
+    slurm.call(*ONMAR, "submit", home / "bandit.toml", "--out", out, "--site", held)
+    (home / "bandit.py").write_text((home / "bandit.py").read_text().replace("SUMMARY = mean", "SUMMARY = max"))
+    (job,) = set(slurm.queue("%F"))
+    slurm.call("scontrol", "update", f"JobId={job}", "StartTime=now")
+    slurm.drain()
+    assert_same_scores(out, tmp_path / "before")
+
+    slurm.call(*ONMAR, "submit", home / "bandit.toml", "--out", out, "--site", held, "--redo", "bandit")
+    slurm.call(*ONMAR, "submit", home / "rivals.toml", "--out", tmp_path / "rivals", "--site", site)
+    run_in_process(home / "bandit.toml", tmp_path / "after")
+    out.rename(moved)
+    shutil.rmtree(home)
+    slurm.call(*ONMAR, "resume", moved, "--site", site)
+    slurm.drain()
+    assert_same_scores(moved, tmp_path / "after")
+    slurm.call(*ONMAR, "report", tmp_path / "rivals", moved, moved / "set-aside/version-1", "--out", tmp_path / "all")
+    assert pd.read_csv(tmp_path / "all/report/tables/summary.csv").runs.tolist() == [2] * 6

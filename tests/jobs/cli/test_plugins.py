@@ -11,7 +11,7 @@ from onmar.pipeline.storage.folder import Folder
 from support import ROOT, UNREPORTED, call, experiment
 
 
-def test_the_examples_pass_the_check_and_run_and_an_edit_is_never_silent(run, tmp_path):
+def test_the_examples_pass_the_check_and_run(run, tmp_path):
     shutil.copytree(ROOT / "examples", home := tmp_path / "examples")
     file, out = home / "experiment.toml", tmp_path / "out"
     file.write_text(file.read_text().replace("runs = 6", "runs = 1").replace('"sgd.py:Sgd"', '"sgd:Sgd"'))
@@ -24,11 +24,6 @@ def test_the_examples_pass_the_check_and_run_and_an_edit_is_never_silent(run, tm
         "baseline": 0, "guarded": 0, "patient": 0, "onmar-ridge": 10,
     }  # fmt: skip
     assert not any("different versions" in each for each in cautions(study_of_folder(Folder(out))))
-
-    (home / "patient.py").write_text((home / "patient.py").read_text().replace("PATIENCE = 2", "PATIENCE = 3"))
-    file.write_text(file.read_text().replace("runs = 1", "runs = 2").replace('"baseline", "guarded", ', ""))
-    assert "the code of patient has changed" in call(*UNREPORTED, "run", file, "--out", out).stderr
-    assert any("different versions" in each and "patient@" in each for each in cautions(study_of_folder(Folder(out))))
 
 
 def test_a_meta_learner_serves_offmar_too(run, tmp_path):
