@@ -38,6 +38,7 @@ class Loop:
         start: Progress | None = None,
         observe: Callable[[Progress], None] = lambda _: None,
         cores: Callable[[], int] = lambda: 1,
+        make_evaluator: Callable[..., Evaluator] = Evaluator,
     ) -> None:
         self.progress = start or Progress()
         self._phases = approach.phases
@@ -45,6 +46,7 @@ class Loop:
         self._build = build
         self._observe = observe
         self._cores = cores if settings.device_name() == "cpu" else lambda: 1
+        self._make_evaluator = make_evaluator
         self._stepper: Stepper | None = None
 
     @property
@@ -83,7 +85,7 @@ class Loop:
                 lineages = [Lineage("", (), context.metric.worst, False, Held(algorithm.start()))]
         with clock.charge(None if t else "learner"):
             rule = phase.make_rule(context, self.progress.knowledge)
-        evaluator = Evaluator(algorithm, context.rng, self._cores)
+        evaluator = self._make_evaluator(algorithm, context.rng, self._cores)
         progress = replace(self.progress, state=best_of(lineages).state, lineages=tuple(lineages))
         return Stepper(phase, algorithm, context, rule, evaluator, self._observe), progress
 
