@@ -2,6 +2,7 @@
 
 from ..config.plugins import Plugins
 from ..engine.approach import Approach
+from .annealed import ANNEALED
 from .baseline import BASELINE
 from .controls import HALF_SEARCH, LAST_SCORE, PERIODIC, RANDOM_GATE, STATIC
 from .frugal import FRUGAL
@@ -28,6 +29,7 @@ OF_THE_FIRST_RELEASE = OF_THE_PAPER | {
 APPROACHES = OF_THE_FIRST_RELEASE | {
     "learned": LEARNED,
     "frugal": FRUGAL,
+    "annealed": ANNEALED,
     "random-search": RANDOM_SEARCH,
     "optuna": OPTUNA,
     "pbt": PBT,

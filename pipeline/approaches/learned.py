@@ -8,7 +8,7 @@ import numpy as np
 
 from ..engine.approach import Context, Keep, Moment, Rule
 from ..engine.lineage import Lineage, best_so_far
-from ..engine.space import Design, Neighbourhood
+from ..engine.space import Design, Neighbourhood, given_start
 from ..policies.advice import load_adviser
 from .budget import Spending, budgeted, keep
 from .frugal import Frugal, changed
@@ -29,8 +29,8 @@ class _ScreenedFrugal(Frugal):
         self, moment: Moment, fresh: Lineage, rng: np.random.Generator
     ) -> Iterator[tuple[Lineage, Design]]:
         space = self.context.space
-        if isinstance(space, Neighbourhood) and not moment.spent():
-            yield fresh, space.start
+        if (start := given_start(space)) and not moment.spent():
+            yield fresh, start
         while True:
             yield fresh, self.screen.pick(moment, [fresh], lambda _: space.sample(rng), rng).design
 

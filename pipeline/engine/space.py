@@ -3,10 +3,12 @@
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
+
+from ..common.errors import unknown
 
 Design = Mapping[str, Any]  # A gene's name to its value; anything that JSON can hold.
 
@@ -80,6 +82,16 @@ class Interval:
             return math.log(value / self.low) / math.log(self.high / self.low)
         return (value - self.low) / (self.high - self.low or 1)
 
+    def at(self, place: float) -> float:
+        """The inverse of `place`. Beyond an end, it gives that end."""
+        if self.log:
+            return self.nearest(self.low * (self.high / self.low) ** place)
+        return self.nearest(self.low + place * (self.high - self.low))
+
+    def holds(self, value: Any) -> bool:
+        is_number = isinstance(value, int | float) and not isinstance(value, bool)
+        return is_number and self.low <= value <= self.high and not (self.integer and value % 1)
+
     def _digits(self) -> int:
         """Three significant ones, unless those would leave the interval too few values."""
         width = abs(self.high - self.low)
@@ -120,6 +132,9 @@ class Chromosome:
     `genes` gives each name an `Interval`, or a list of options that JSON can hold. `mutant_share` is the share of a
     search's first generation that are mutants of the current design. The others are random.
 
+    `start` is the design that you would use anyway, which is tried first. `anneal` names the gene that the approach
+    `annealed` lowers towards 0 as a run nears its end, such as a learning rate.
+
     >>> space = Chromosome({"rate": Interval(1e-4, 0.1, log=True), "batch": [32, 64]})
     >>> sorted(space.sample(np.random.default_rng(0)))
     ['batch', 'rate']
@@ -127,6 +142,41 @@ class Chromosome:
 
     genes: Mapping[str, Options]
     mutant_share: float = 0.0
+    start: Design | None = field(default=None, kw_only=True)
+    anneal: str | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.start is not None:
+            object.__setattr__(self, "start", self.middle() | self._checked(self.start))
+        if self.anneal is None:
+            return
+        if not isinstance(self.anneal, str) or self.anneal not in self.genes:
+            raise ValueError(f"anneal: {unknown('gene', str(self.anneal), self.genes)}")
+        rates = self.genes[self.anneal]
+        if not isinstance(rates, Interval) or rates.integer or rates.low < 0:
+            raise ValueError(f"anneal: {self.anneal} should have an Interval of real numbers that are not negative")
+        if not (self.start or self.middle())[self.anneal]:
+            raise ValueError(f"anneal: {self.anneal} should start above 0")
+
+    def middle(self) -> dict[str, Any]:
+        """The middle of each interval, and the first of each list."""
+        return {gene: each.at(0.5) if isinstance(each, Interval) else each[0] for gene, each in self.genes.items()}
+
+    def _checked(self, start: Design) -> dict[str, Any]:
+        if not isinstance(start, Mapping):
+            raise ValueError(f'start should be a design, such as {{"rate": 0.001}}, and is {start!r:.60}')
+        checked = {}
+        for gene, given in start.items():
+            if gene not in self.genes:
+                raise ValueError(f"start: {unknown('gene', str(gene), self.genes)}")
+            options, value = self.genes[gene], given.item() if isinstance(given, np.generic) else given
+            if isinstance(options, Interval) and options.holds(value):
+                checked[gene] = int(value) if options.integer else float(value)
+            elif not isinstance(options, Interval) and value in options:
+                checked[gene] = options[options.index(value)]
+            else:
+                raise ValueError(f"start: {gene} = {value!r} is not in {options!r:.200}")
+        return checked
 
     def sample(self, rng: np.random.Generator) -> Design:
         return {gene: _draw(options, rng) for gene, options in self.genes.items()}
@@ -171,9 +221,17 @@ class Neighbourhood(Chromosome):
     start: Design
     mutant_share: float = 0.8
 
+    def __post_init__(self) -> None:
+        """Its start is taken as it is."""
+
     def sample(self, rng: np.random.Generator) -> Design:
         return self.mutate(self.start, 0.25, rng)
 
 
+def given_start(space: DesignSpace) -> Design | None:
+    return space.start if isinstance(space, Chromosome) else None
+
+
 def new_design(space: DesignSpace, rng: np.random.Generator, *, is_first: bool) -> Design:
-    return space.start if is_first and isinstance(space, Neighbourhood) else space.sample(rng)
+    start = given_start(space) if is_first else None
+    return start or space.sample(rng)
