@@ -50,6 +50,7 @@ test: install
 	$(python) -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(FLAGS)
 
 test-cluster: install
+	$(python) -m pip install --quiet --prefer-binary --editable '.[recipes]'
 	$(python) -m pytest -m slow --numprocesses 2 --dist worksteal $(FLAGS)
 
 bench: install

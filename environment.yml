@@ -4,6 +4,7 @@ channels: [conda-forge, nodefaults]
 dependencies:
   - python>=3.11,<3.13
   - av>=17
+  - cloudpickle>=3.0
   - filelock>=3.25
   - huggingface_hub>=0.25
   - jinja2>=3.1

@@ -31,7 +31,8 @@ def validation_loss(state):
 
 
 space = {"rate": Interval(1e-4, 0.1, log=True), "decay": Interval(1e-4, 1, log=True), "noise": [0, 0.1, 0.2, 0.4]}
-tuner = Tuner(space, (model, optimiser), epoch, validation_loss, timesteps=30, budget=90).run()
+usual = {"rate": 0.001, "decay": 0.01, "noise": 0}
+tuner = Tuner(space, (model, optimiser), epoch, validation_loss, budget=90, start=usual, anneal="rate").run()
 model, optimiser = tuner.state
 
 accuracy = (model(inputs[test]).argmax(1) == labels[test]).float().mean()

@@ -1,36 +1,82 @@
 """`Tuner`: real-time AutoML inside the user's own training loop, on the engine that runs the grid."""
 
-import copy
+import inspect
 import math
+import time
 import warnings
-from collections.abc import Callable, Mapping
-from importlib.util import find_spec
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
 from ..approaches import APPROACHES
+from ..approaches.annealed import Means, annealed
 from ..common.errors import InputError, unknown
 from ..common.terminal import progress_bar
-from ..config import tomlfile
-from ..config.settings import RIVALS_KEYS, ApplicationSettings
 from ..engine.lineage import best_of
 from ..engine.loop import Loop
-from ..engine.progress import Progress, Timestep
-from ..engine.space import Chromosome, Interval, Options, design_text
-from . import tuner_pickles
-from .users_loop import Scored, TunerSettings, UsersLoop
+from ..engine.progress import Timestep
+from ..engine.space import Chromosome, Options
+from ..tuning import arguments, pickles
+from ..tuning.calls import as_table, deafness
+from ..tuning.folder import TunersFolder
+from ..tuning.functions import Functions, copied
+from ..tuning.pickles import Standing
+from ..tuning.states import Kept, States
+from ..tuning.users_loop import Findings, Question, Scored, TunerSettings, UsersEvaluator, UsersLoop
+from ..tuning.workers import Executor, Workers
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Pickles without a format number name these.
-_Scored, _Settings, _UsersLoop = Scored, TunerSettings, UsersLoop
-
-_EVALUATIONS = 3  # The default budget for each timestep.
-_DEFAULTS = {"population": 6, "generations": 2}
-_SETTINGS = ("population", "generations", "theta_t", "theta_p", "theta_p_relative", "search_share", *RIVALS_KEYS)
+_Scored, _Settings, _UsersLoop = Scored, TunerSettings, SimpleNamespace
+_CALLS_WATCHED = 60  # For designs that make no difference.
 
 
 class Tuner:
-    """`step(state, design)` returns the state one timestep on, and may change it. `score(state)` returns a number."""
+    """Tunes the hyperparameters of your training loop while it runs, within a budget of steps.
+
+    >>> from onmar.pipeline import Interval
+    >>> def step(weight, design):
+    ...     return weight - design["rate"] * 2 * (weight - 3)
+    >>> space = {"rate": Interval(1e-4, 1, log=True)}
+    >>> tuner = Tuner(space, 0.0, step, lambda weight: (weight - 3) ** 2, start={"rate": 0.001}, anneal="rate").run()
+    >>> round(tuner.state, 2)
+    3.0
+
+    Args:
+        space: For each gene, an `Interval` or a list of options. A design is a dictionary with a value for each gene.
+        state: All that training changes, such as a tuple of a model and its optimiser.
+        step: `step(state, design)` returns the state one step later. It gets a copy, so it may change it.
+        score: `score(state)` returns a number from validation data. It may return a dictionary of numbers, whose
+            entry "score", or else whose first entry, is tuned.
+        timesteps: The most steps that lead to any one state. It is 30, or with `anneal` the budget of one worker.
+        approach: The rule. It is "annealed" if there is a `start`, an `anneal` or several workers, or else "frugal".
+        budget: The most calls of `step`. It is 90, or three times the `timesteps` that you give.
+        maximise: Whether a higher score is better.
+        seed: It decides every random choice, also those that your functions draw from the global generators.
+        start: The design that you would use anyway.
+        anneal: The gene that falls towards 0 as a run nears its end, such as the learning rate.
+        fixed: The genes that a run sets once, at its first step.
+        build: `build(design)` makes a run's first state. `state` is then None.
+        save: `save(state)` gives something that can be copied and pickled, for a state that cannot.
+        load: `load(saved)` makes a state of that again.
+        max_states: The most states in memory at once. The others wait in files.
+        keep_best: How many of the best states `states` gives.
+        workers: How many steps run at once. The result depends on it.
+        executor: Where they run: anything whose `submit` returns an object with `result()`. By default, processes.
+        folder: The tuner saves itself there after each timestep, and the same call goes on from it.
+        time_limit: The most seconds of tuning, with those that the folder holds. A run cools down in time.
+        catch: Classes of exceptions that fail only their design, and do not reach you.
+        callbacks: Each is called with the tuner after every timestep.
+        settings: `population`, `generations` and the other keys of an experiment that the approach reads.
+    """
 
     def __init__(
         self,
@@ -38,114 +84,265 @@ class Tuner:
         state: Any,
         step: Callable[[Any, dict[str, Any]], Any],
         score: Callable[[Any], Any],
-        timesteps: int = 30,
-        approach: str = "frugal",
+        timesteps: int | None = None,
+        approach: str | None = None,
         budget: int | None = None,
         maximise: bool = False,
         seed: int = 0,
+        *,
+        start: Mapping[str, Any] | None = None,
+        anneal: str | None = None,
+        fixed: Iterable[str] = (),
+        build: Callable[[dict[str, Any]], Any] | None = None,
+        save: Callable[[Any], Any] | None = None,
+        load: Callable[[Any], Any] | None = None,
+        max_states: int | None = None,
+        keep_best: int = 1,
+        workers: int = 1,
+        executor: Executor | None = None,
+        folder: str | Path | None = None,
+        time_limit: float | None = None,
+        catch: type[Exception] | tuple[type[Exception], ...] = (),
+        callbacks: Iterable[Callable[["Tuner"], object]] = (),
         **settings: Any,
     ) -> None:
-        self._approach = _known(approach, budget)
-        if not (callable(step) and callable(score)):
-            raise InputError("step and score should be functions: Tuner(space, state, step, score)")
-        validated = _settings(timesteps, budget, settings)
-        self._algorithm = UsersLoop(_space(space), copy.deepcopy(state), step, score, validated, maximise, int(seed))
-        self._progress = Progress()
-        self._best = self._algorithm.start()
+        for key in settings.keys() - set(arguments.SETTINGS):
+            raise InputError(unknown("argument", key, [*arguments.SETTINGS, *inspect.signature(Tuner).parameters]))
+        functions = arguments.checked(Functions(step, score, build, save, load, arguments.exceptions_of(catch)), state)
+        genes, workers = arguments.space_of(space, start, anneal), arguments.whole("workers", workers)
+        question = Question(
+            space=genes,
+            approach=arguments.approach_of(approach, genes, budget, workers),
+            settings=arguments.settings_of(timesteps, budget, genes, workers, settings),
+            maximise=bool(maximise),
+            seed=int(seed),
+            fixed=arguments.fixed_of(fixed, genes),
+            workers=workers,
+        )
+        most = None if max_states is None else arguments.whole("max_states", max_states)
+        self._folder = None if folder is None else TunersFolder(folder, most)
+        states = self._folder.states if self._folder else States(most)
+        standing = self._folder.read(question) if self._folder else None
+        if standing is None:
+            first = states.add(None if build else copied(functions.saved(state)))
+            standing = Standing(first, Scored(first, (), None))
+        keep_best = arguments.whole("keep_best", keep_best)
+        self._begin(question, functions, states, standing, keep_best, arguments.seconds_of(time_limit))
+        self.executor = executor
+        self.callbacks = arguments.callbacks_of(callbacks)
+
+    def _begin(
+        self,
+        question: Question,
+        functions: Functions,
+        states: States,
+        standing: Standing,
+        keep_best: int,
+        time_limit: float | None,
+    ) -> None:
+        self._question, self._functions, self._states, self._standing = question, functions, states, standing
+        self._workers = Workers(functions, states, question.workers, None)
+        self._algorithm = UsersLoop(question, standing.first, states, self._workers, keep_best)
+        self._time_limit = time_limit
         self._loop: Loop | None = None
+        self._is_running = self._is_stopping = self._has_warned = False
+        self._paces: list[float] = []  # The seconds of a round of steps, at each timestep of this process.
+
+    @property
+    def executor(self) -> Executor | None:
+        """Like `callbacks`, it is not pickled. Set it again after loading."""
+        return self._workers.executor
+
+    @executor.setter
+    def executor(self, executor: Executor | None) -> None:
+        if executor is not None and not callable(getattr(executor, "submit", None)):
+            raise InputError(f"an executor should have the method submit, and {executor!r:.60} has none")
+        self._workers.executor = executor
 
     @property
     def remaining(self) -> int:
-        """How often `advance` can still be called."""
-        phases = len(APPROACHES[self._approach].phases)
-        return phases * self._algorithm.settings.timesteps - len(self._progress.trace)
+        """How often `advance` can still be called. It is 0 once the time limit would be passed."""
+        if self._rounds_in_time() < 1:
+            return 0
+        phases = len(APPROACHES[self._question.approach].phases)
+        return phases * self._question.settings.timesteps - len(self._standing.progress.trace)
 
     @property
     def state(self) -> Any:
         """The best so far. Copy it before you change it, if the tuner is to go on."""
-        return self._best.state
+        return self._state_of(self._standing.best.state)
+
+    @property
+    def states(self) -> list[Any]:
+        """The `keep_best` best states, for an ensemble. The first is `state`."""
+        best = self._standing.best
+        others = [each for each in self._standing.findings.best if each.schedule != best.schedule]
+        return [self._state_of(each.state) for each in [best, *others][: self._algorithm.keep_best]]
 
     @property
     def score(self) -> float:
         """That of `state`. It is NaN until a step has succeeded."""
-        return math.nan if self._best.score is None else self._best.score
+        score = self._standing.best.score
+        return math.nan if score is None else score
 
     @property
     def schedule(self) -> list[dict[str, Any]]:
         """The designs that led to `state`."""
-        return [dict(design) for design in self._best.schedule]
+        return [dict(design) for design in self._standing.best.schedule]
 
     @property
     def trace(self) -> pd.DataFrame:
-        return pd.DataFrame(self._progress.trace, columns=Timestep._fields)
+        """A row for each timestep."""
+        return pd.DataFrame(self._standing.progress.trace, columns=Timestep._fields)
+
+    @property
+    def evaluations(self) -> pd.DataFrame:
+        """A row for each call of `step`, with a column for each gene and for each further metric.
+
+        `parent` is the row whose state it went on from, and `steps` is its depth. `error` says why a step failed.
+        """
+        return as_table(self._standing.findings.calls, list(self._question.space.genes))
 
     def advance(self) -> Self:
         """One timestep. If it is interrupted, the tuner stays as it was before."""
         if not self.remaining:
-            raise InputError(f"the tuner has taken all of its {self._algorithm.settings.timesteps} timesteps")
-        algorithm = self._algorithm
-        loop = self._loop or Loop(APPROACHES[self._approach], algorithm.settings, algorithm.for_a_phase, self._progress)
-        self._loop = None  # An interruption may leave its rule in the middle of the timestep.
-        loop.advance()
-        progress = loop.progress if loop.remaining else loop.result()
-        latest = best_of(progress.lineages).state
-        self._progress, self._loop = progress, loop
-        if latest.score is not None:
-            self._best = max(latest, self._best, key=algorithm.score)
-        elif not self.remaining:
-            warnings.warn("every step diverged or scored NaN, so the state is still the first one", stacklevel=2)
+            if self._rounds_in_time() < 1:
+                raise InputError(f"the tuner has used its time limit of {self._time_limit:g} seconds")
+            raise InputError(f"the tuner has taken all of its {self._question.settings.timesteps} timesteps")
+        with self._running():
+            standing = self._next_standing()
+            if self._folder:
+                self._folder.write(self._question, standing)
+            self._standing = standing
+        self._warn()
+        for callback in self.callbacks:
+            callback(self)
         return self
 
     def run(self) -> Self:
-        with progress_bar("tuning", self.remaining) as advance:
-            while self.remaining:
+        """Takes all the remaining timesteps, and shows their progress."""
+        self._is_stopping = False
+        with self._running(), progress_bar("tuning", self.remaining) as advance:
+            while self.remaining and not self._is_stopping:
                 self.advance()
                 advance(1)
         return self
 
+    def stop(self) -> None:
+        """Makes `run` return after this timestep, as a callback may want. Calling `run` again goes on."""
+        self._is_stopping = True
+
+    def replay(self, step: Callable[[Any, dict[str, Any]], Any] | None = None) -> Any:
+        """Trains the first state along `schedule` with the same seeds, and returns it.
+
+        With the tuner's own `step` that gives `state` again. Another `step` may train on more data.
+        """
+        if not self.schedule:
+            raise InputError("there is no schedule to replay, since no step has succeeded yet")
+        functions = replace(self._functions, step=step or self._functions.step, catch=())
+        kept, schedule = self._standing.first, self._standing.best.schedule
+        for depth, design in enumerate(schedule):
+            self._states.make_room(1)
+            order = self._algorithm.order(schedule[:depth], design)
+            done = functions.take(partial(self._states.own_copy, kept), order)
+            if done.error:
+                raise InputError(f"the replay failed at step {depth + 1} of {len(schedule)}: {done.error}")
+            kept = Kept(done.saved)
+        return functions.loaded(kept.saved)
+
+    def plot(self) -> "Figure":
+        """A matplotlib figure of every run's scores, and of each gene along `schedule`."""
+        from ..tuning.figure import figure_of
+
+        best = self._standing.best
+        return figure_of(self._standing.findings.calls, best.number, best.schedule, self._question.space)
+
     def __getstate__(self) -> dict[str, Any]:
-        return tuner_pickles.as_stored(self._approach, self._algorithm, self._progress, self._best)
+        limits = {
+            "max_states": self._states.most,
+            "keep_best": self._algorithm.keep_best,
+            "time_limit": self._time_limit,
+        }
+        stored = pickles.as_stored(self._question, self._standing, self._states.peek)
+        return stored | {"functions": dict(vars(self._functions)), "limits": limits}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        self._approach, self._algorithm, self._progress, self._best = tuner_pickles.from_stored(stored)
-        self._loop = None
+        stored = pickles.upgraded(stored)
+        limits = stored["limits"]
+        states = States(limits["max_states"])
+        question, standing = pickles.question_in(stored), pickles.standing_in(stored, states.add)
+        self._begin(
+            question, Functions(**stored["functions"]), states, standing, limits["keep_best"], limits["time_limit"]
+        )
+        self._folder, self.callbacks = None, []
 
+    def _state_of(self, kept: Kept) -> Any:
+        if self._functions.build and kept is self._standing.first:
+            return None
+        if self._functions.load:
+            return self._functions.loaded(self._states.own_copy(kept))
+        return self._states.get(kept)
 
-def _known(approach: str, budget: int | None) -> str:
-    if approach not in APPROACHES:
-        raise InputError(unknown("approach", approach, APPROACHES))
-    found = APPROACHES[approach]
-    if found.extra and not find_spec(found.extra):
-        raise InputError(f"the approach {approach} needs the library {found.extra}: run `pip install {found.extra}`")
-    if budget is not None and not found.keeps_to_a_budget:
-        warnings.warn(f"{approach} keeps to no budget; population and generations decide its cost", stacklevel=3)
-    return approach
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        """The tuner's own workers, and its hold on the folder, last as long as the outermost call."""
+        if self._is_running:
+            yield
+            return
+        with self._folder.locked() if self._folder else nullcontext(), closing(self._workers):
+            self._is_running = True
+            try:
+                yield
+            finally:
+                self._is_running = False
 
+    def _next_standing(self) -> Standing:
+        began, before, algorithm = time.monotonic(), self._standing, self._algorithm
+        calls = before.findings.calls
+        algorithm.findings = Findings(list(calls), before.findings.best, len(before.progress.trace))
+        is_in_step = self._loop and len(self._loop.progress.trace) == len(before.progress.trace)
+        loop = self._loop if self._loop and is_in_step else self._new_loop()
+        self._loop = None  # An interruption may leave its rule in the middle of the timestep.
+        loop.advance()
+        loop.progress = algorithm.with_fixed_genes(loop.progress)
+        if not loop.remaining:
+            loop.progress = loop.result()
+        latest = best_of(loop.progress.lineages).state
+        best = before.best if latest.score is None else max(latest, before.best, key=algorithm.score)
+        seconds = time.monotonic() - began
+        if rounds := math.ceil((len(algorithm.findings.calls) - len(calls)) / self._question.workers):
+            self._paces.append(seconds / rounds)
+        self._loop = loop
+        return Standing(before.first, best, loop.progress, algorithm.findings, before.seconds + seconds)
 
-def _settings(timesteps: int, budget: int | None, others: dict[str, Any]) -> ApplicationSettings:
-    for key in others.keys() - set(_SETTINGS):
-        raise InputError(unknown("argument", key, [*_SETTINGS, "maximise", "timesteps", "budget", "approach", "seed"]))
-    threshold = {} if "theta_p" in others else {"theta_p_relative": 0.95}
-    keys = _DEFAULTS | threshold | others | {"datasets": ["own"], "timesteps": timesteps, "budget": budget}
-    settings = tomlfile.validate(TunerSettings, keys, "Tuner")
-    if budget is None:
-        return settings.model_copy(update={"budget": _EVALUATIONS * timesteps})
-    if budget < timesteps:
-        raise InputError(f"budget = {budget} is below timesteps = {timesteps}, and each step is an evaluation")
-    return settings
+    def _new_loop(self) -> Loop:
+        question = self._question
+        approach = APPROACHES[question.approach]
+        if question.approach == "annealed":
+            approach = annealed(Means(question.workers, question.fixed, lambda: self._rounds_in_time() - 1))
+        build, progress = self._algorithm.for_a_phase, self._standing.progress
+        return Loop(approach, question.settings, build, progress, make_evaluator=UsersEvaluator)
 
+    def _rounds_in_time(self) -> float:
+        """How many more steps each worker can take, at the pace of the latest timesteps."""
+        if self._time_limit is None:
+            return math.inf
+        left, standing = self._time_limit - self._standing.seconds, self._standing
+        if paces := self._paces[1:][-10:]:  # The first step is often slow, since it imports and compiles.
+            return left * len(paces) / (sum(paces) or 1e-9)
+        if len(standing.progress.trace) > 1:
+            return left * len(standing.findings.calls) / self._question.workers / (standing.seconds or 1e-9)
+        return math.inf if left > 0 else 0
 
-def _space(space: Chromosome | Mapping[str, Options]) -> Chromosome:
-    genes = space.genes if isinstance(space, Chromosome) else space
-    if not isinstance(genes, Mapping) or not genes:
-        raise InputError('the space should name some genes, as {"rate": Interval(1e-4, 0.1, log=True)} does')
-    for gene, options in genes.items():
-        if isinstance(options, Interval):
-            continue
-        if not isinstance(options, list | tuple | range) or not options:
-            raise InputError(f"the gene {gene} should have an Interval or a list of options, and has {options!r:.60}")
-        try:
-            design_text({gene: list(options)})
-        except TypeError:
-            raise InputError(f"the options of {gene} should be plain numbers or names that `step` looks up") from None
-    return space if isinstance(space, Chromosome) else Chromosome(dict(space))
+    def _warn(self) -> None:
+        calls, is_over = self._standing.findings.calls, not self.remaining
+        level = 4 if self._is_running else 3  # That of the user's call.
+        if is_over and self._standing.best.score is None:
+            last = f" (the last: {calls[-1].error})" if calls else ""
+            warnings.warn(
+                f"every step diverged or scored NaN{last}, so the state is still the first one", stacklevel=level
+            )
+        is_due = not self._has_warned and (is_over or len(calls) <= _CALLS_WATCHED)
+        if is_due and (message := deafness(calls, is_over)):
+            self._has_warned = True
+            warnings.warn(message, stacklevel=level)

@@ -1,0 +1,49 @@
+"""What runs in a worker. It imports little, so that a new process starts quickly."""
+
+import traceback
+from dataclasses import dataclass
+from typing import Any, NamedTuple, cast
+
+from .functions import Done, Functions, Order, copied
+from .packing import packed, unpacked
+
+inherited: dict[str, Functions] = {}  # What the tuner's own workers were forked with.
+
+
+@dataclass(frozen=True)
+class Job:
+    """Where the worker is another process, the functions and the state are bytes."""
+
+    name: str  # Dask takes two equal jobs for one, and would give a second try the first one's failure.
+    functions: Functions | bytes | str  # Text names them in `inherited`.
+    saved: Any
+    order: Order | None  # Without one, the job only shows that workers answer.
+    by_value: bool
+
+
+class Raised(NamedTuple):
+    """An exception of the user's code. Any that the executor itself raises means that a worker was lost."""
+
+    error: BaseException | None  # None if it does not survive pickling.
+    text: str
+
+
+def run_in_a_thread(job: Job) -> Done | Raised | None:
+    assert isinstance(job.functions, Functions)
+    try:
+        return job.order and job.functions.take(lambda: copied(job.saved), job.order)
+    except Exception as error:
+        return Raised(error, "")
+
+
+def run_in_a_process(job: Job) -> bytes:
+    try:
+        functions = inherited[job.functions] if isinstance(job.functions, str) else unpacked(cast(bytes, job.functions))
+        return packed(job.order and functions.take(lambda: unpacked(job.saved), job.order), by_value=job.by_value)
+    except Exception as error:
+        text = traceback.format_exc()
+        try:
+            unpacked(answer := packed(Raised(error, text), by_value=job.by_value))
+        except Exception:
+            answer = packed(Raised(None, text), by_value=False)
+        return answer
