@@ -44,8 +44,11 @@ def remove_drafts(path: Path) -> None:
 
 
 @contextmanager
-def writing_folder(folder: Path) -> Iterator[Path]:
-    """Fill a hidden folder, and rename it into place. If another process has just done the same, its copy stays."""
+def writing_folder(folder: Path, *, exclusive: bool = False) -> Iterator[Path]:
+    """Fill a hidden folder, and rename it into place.
+
+    If another process has just done the same, its copy stays. With `exclusive`, that raises FileExistsError.
+    """
     draft = hidden_beside(folder)
     try:
         draft.mkdir(parents=True)
@@ -55,5 +58,7 @@ def writing_folder(folder: Path) -> Iterator[Path]:
         except OSError:
             if not folder.is_dir():
                 raise
+            if exclusive:
+                raise FileExistsError(folder) from None
     finally:
         shutil.rmtree(draft, ignore_errors=True)
