@@ -143,9 +143,10 @@ class RaceSettings(ApplicationSettings):
         return self.trials == "raced"
 
 
-class PluginSettings(ApplicationSettings):
+class PluginSettings(DeviceSettings):
     """Of a user's own application."""
 
+    device: Annotated[str, one_of("device", ("cpu", "cuda"))] = left_out_at("cpu")
     medium: Annotated[Medium, one_of("medium", ("images", "tables"))] = "images"
     options: dict[str, JsonValue] = Field(default_factory=dict)
 
