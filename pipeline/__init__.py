@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # Editors and type checkers read these lines. A test holds them to `_HOMES`.
+    from .api.load import load_model as load_model
     from .api.results import load_results as load_results
     from .api.run_once import run_once as run_once
     from .api.streams import StreamClassifier as StreamClassifier
@@ -29,6 +30,7 @@ if TYPE_CHECKING:  # Editors and type checkers read these lines. A test holds th
 _HOMES = {
     "run_once": "api.run_once",
     "load_results": "api.results",
+    "load_model": "api.load",
     "Tuner": "api.tuner",
     "StreamClassifier": "api.streams",
     "StreamRegressor": "api.streams",

@@ -4,8 +4,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -16,7 +17,7 @@ from ...pipeline.backbones import BackboneSettings
 from ...pipeline.backbones.weights import cached_weights, needs_download
 from ...pipeline.common import atomic, provenance
 from ...pipeline.common.errors import InputError
-from ...pipeline.common.formatting import size
+from ...pipeline.common.formatting import duration, size
 from ...pipeline.datasets.availability import folder_here
 from ...pipeline.datasets.cache import cache_folder
 from ...pipeline.datasets.locate import prepare
@@ -26,6 +27,7 @@ from ...pipeline.experiment.grid import Experiment, Setup
 from ...pipeline.experiment.problem import Problem
 from ...pipeline.storage.policy_use import check_policies, setups_with_a_policy
 from ...pipeline.storage.preparation import check_engine, plugin_digests
+from ..execution.processes import use_one_thread
 from ..planning.preparation import would_overload_a_login_node
 from ..schedulers.profiles import load_site
 from ..state.ledger import Ledger
@@ -41,7 +43,7 @@ class Finding(NamedTuple):
     detail: str
 
 
-def examine(experiment: str | None, site: str | None, out: Ledger | None) -> Iterator[Finding]:
+def examine(experiment: str | None, site: str | None, out: Ledger | None, gpu: bool = False) -> Iterator[Finding]:
     loaded = load_experiment(experiment) if experiment else None
     on_a_cluster = bool(site or shutil.which("sbatch"))
     checks: dict[str, Callable[[], str]] = {"environment": partial(_environment, on_a_cluster)}
@@ -59,8 +61,17 @@ def examine(experiment: str | None, site: str | None, out: Ledger | None) -> Ite
     if site:
         with suppress(InputError):  # The scheduler's check says what is wrong with the file.
             checks |= further_checks(load_site(site))
-    if any(setup.settings.device_name() == "cuda" for setup in setups.values()):
+    on_a_gpu = [setup for setup in setups.values() if setup.settings.device_name() == "cuda"]
+    if on_a_gpu and (site or not gpu):
         checks["GPU"] = partial(check_gpu, site or ("generic" if on_a_cluster else None))
+    yield from _findings(checks)
+    if gpu:
+        (card,) = _findings({"this machine's GPU": _card})
+        yield card
+        yield from _findings(_card_checks(on_a_gpu) if card.verdict == "ok" else {})
+
+
+def _findings(checks: Mapping[str, Callable[[], str]]) -> Iterator[Finding]:
     for subject, check in checks.items():
         try:
             yield Finding("ok", subject, check())
@@ -90,6 +101,57 @@ def _input_checks(setups: Mapping[str, Setup], heavy: bool) -> dict[str, Callabl
                 subject = f"weights of {backbone} for {setup.application}"
                 add((subject, source), subject, name, partial(_weights, backbone, source))
     return checks
+
+
+def _card() -> str:
+    import torch
+
+    from ...pipeline.common.devices import device_named
+
+    if not torch.cuda.is_available():
+        why = "run this in a job that has one" if torch.version.cuda else "this build of torch has no CUDA"
+        raise InputError(f"torch finds none; {why}")
+    return torch.cuda.get_device_name(device_named("cuda"))
+
+
+def _card_checks(on_a_gpu: Sequence[Setup]) -> dict[str, Callable[[], str]]:
+    """A plug-in is tried on its first dataset."""
+    from ...pipeline.api.card_check import BUILT_IN, made_up_problem
+
+    use_one_thread()
+    problems = {name: partial(made_up_problem, name) for name in BUILT_IN}
+    own = {setup.application: setup for setup in reversed(on_a_gpu) if setup.plugin}
+    problems |= {f"plug-in {name}": partial(_own_problem, setup) for name, setup in own.items()}
+    return {f"{name} on the GPU": partial(_on_the_card, problem) for name, problem in problems.items()}
+
+
+@contextmanager
+def _own_problem(setup: Setup) -> Iterator[Problem]:
+    _data(setup, heavy=False)
+    yield Problem(setup, prepare(setup.dataset, setup.data, setup.medium), 0)
+
+
+def _on_the_card(open_problem: Callable[[], AbstractContextManager[Problem]]) -> str:
+    from ...pipeline.api.card_check import try_on_the_card
+    from ...pipeline.api.checks import Breach
+
+    try:
+        with open_problem() as problem:
+            tried = try_on_the_card(problem)
+    except (Note, InputError):
+        raise
+    except Breach as breach:
+        raise InputError(str(breach)) from None
+    except Exception as error:  # Whatever goes wrong on a card is what this check is for.
+        frames = [each for each in traceback.extract_tb(error.__traceback__) if "/torch/" not in each.filename]
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"{type(error).__name__} at {frames[-1].filename}, line {frames[-1].lineno}: {cause}"
+        ) from None
+    speed = f"a step takes {duration(tried.card_seconds)}, and {duration(tried.core_seconds)} on one core"
+    if not tried.repeats:
+        raise Note(f"it runs, but not repeatably, so an interrupted cell will get other scores; {speed}")
+    return f"it trains, resumes exactly and predicts alike on the CPU; {speed}"
 
 
 def _environment(on_a_cluster: bool) -> str:

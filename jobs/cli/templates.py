@@ -106,31 +106,26 @@ def show(model: ModelFolder) -> None:
 
 @app.command()
 def predict(
-    model: ModelFolder,
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="The folder that `fit` or `onmar export` wrote.")],
     table: TableFile,
     out: CsvOut = None,
     encoding: TextEncoding = DEFAULT_ENCODING,
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column for each class.")] = False,
 ) -> None:
     """Write a prediction for each row, as CSV."""
-    found = read_model(model.expanduser())
-    check_new(out)
-    if probabilities and not found.classes:
-        raise InputError("--probabilities needs classes, and this model predicts a number")
-    from ...pipeline.storage.tables import probability_columns
-    from ...pipeline.table_model.voting import predictions
+    from ...pipeline.api.load import load_model
 
-    lines, tally = predictions(model.expanduser(), found, table.expanduser(), encoding)
-    if not found.classes:
-        write_csv(out, ["line", "prediction"], zip(lines, tally.means()[:, 0].tolist(), strict=True))
-        return
-    rows = (
-        [line, found.classes[best], f"{means[best]:.4f}", *(means.tolist() if probabilities else ())]
-        for line, best, means in zip(lines, tally.winners(), tally.means(), strict=True)
-    )
-    write_csv(
-        out, ["line", "prediction", "confidence", *probability_columns(found.classes if probabilities else [])], rows
-    )
+    check_new(out)
+    found = load_model(model)
+    if found.medium != "tables":
+        raise InputError(f"the model in {model} takes {found.medium}, and no table; use `onmar apply`")
+    of_classes = found.probability_columns(probabilities)
+    lines, outputs = found.for_table_file(table.expanduser(), encoding, not found.why_no_probabilities())
+    columns = {"line": lines.tolist(), "prediction": found.in_words(outputs.predicted).tolist()}
+    if outputs.probabilities is not None:
+        columns["confidence"] = [f"{row[best]:.4f}" for best, row in zip(*outputs, strict=True)]
+        columns |= {name: outputs.probabilities[:, at].tolist() for at, name in enumerate(of_classes)}
+    write_csv(out, list(columns), zip(*columns.values(), strict=True))
 
 
 def _print_template(model: Model) -> None:

@@ -55,10 +55,11 @@ def doctor(
     experiment: Annotated[str | None, typer.Argument(metavar="[EXPERIMENT]")] = None,
     site: Annotated[str | None, typer.Option(metavar="NAME_OR_FILE", help="Also ask its scheduler.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also check this folder's file system.")] = None,
+    gpu: Annotated[bool, typer.Option("--gpu", help="Also try each application on this machine's GPU.")] = False,
 ) -> None:
     """Check the environment, data, weights, scheduler and account. Downloads and submits nothing."""
     verdicts = []
-    for finding in examine(experiment, site, ledger_of(out) if out else None):
+    for finding in examine(experiment, site, ledger_of(out) if out else None, gpu):
         verdicts.append(finding.verdict)
         style = {"ok": None, "note": "yellow", "FAIL": "red"}[finding.verdict]
         OUTPUT.print(f"{finding.verdict:5} {finding.subject}: {finding.detail}", style=style)

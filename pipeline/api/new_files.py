@@ -1,11 +1,13 @@
-"""New images or clips, read for a kept model in the way that its training data was read."""
+"""New examples, found and read for a saved model in the way that its training data was read."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from ..backbones import BackboneSettings
 from ..backbones.extraction import Extraction
@@ -19,9 +21,10 @@ from ..datasets.entries import IMAGE_SUFFIXES, Entry, list_entries
 from ..datasets.images import THREADS
 from ..datasets.left_out import describe_left_out
 from ..datasets.splits import Fold
+from ..engine.predictor import INPUTS
 from ..experiment.grid import Setup
+from ..tabular import is_table_file
 
-INPUTS = ""  # Beside the names of the extracted arrays.
 Example = Mapping[str, np.ndarray]  # Its row of each array.
 Seen = Mapping[str, np.ndarray]  # The digests of the examples in the train part and in the validation part.
 _USES = {"train": "trained on", "validation": "chose its design on"}
@@ -36,31 +39,85 @@ def read_files(
     candidates = clips.deep_frames(found) if medium == "clips" else [files[0] for files in found]
     print_warnings(bit_depth.misfit_warnings(candidates, dataset.pixel_range, THREADS))
     known = _SeenExamples(seen)
-    extraction = None
-    if dataset.weights and isinstance(setup.settings, BackboneSettings):
-        extraction = Extraction(dataset, setup.settings, dataset.weights, np.zeros(0, int))
-    with ExitStack() as stack:
-        decoder = stack.enter_context(closing(Decoder(dataset.pixel_range)))
-        if extraction:
-            from ..backbones.extractor import Extractor  # Only some experiments need torch.
-
-            extractor = stack.enter_context(Extractor(extraction))
+    with closing(Decoder(dataset.pixel_range)) as decoder, _extracting(setup, dataset) as extracted:
         for files in found:
-            example = {}
             try:
                 if medium == "clips":
                     row = clips.digest_of(files, decoder)
+                    example = extracted(files)
                 else:
-                    row = example[INPUTS] = pictures.decode(files[0], dataset.inputs.shape[1:], dataset.pixel_range)
-                if extraction:
-                    pool = extractor.pool_of(files if medium == "clips" else row)
-                    example |= extractor.describe(pool[None], list(dataset.extracted))
+                    row = pictures.decode(files[0], dataset.inputs.shape[1:], dataset.pixel_range)
+                    example = {INPUTS: row, **extracted(row)}
             except pictures.Unreadable as unreadable:
                 complain(str(unreadable))
                 continue
             known.look_up(str(files[0]), row)
             yield str(files[0]), example
     print_warnings(known.warnings(len(found), medium.removesuffix("s")))
+
+
+def read_pixels(setup: Setup, dataset: Dataset, given: Any) -> Iterator[Example]:
+    """From an array of images or of clips, or a list of such arrays, which may differ in size."""
+    is_clips = setup.medium == "clips"
+    if not (isinstance(given, list | tuple | np.ndarray) and len(given)):
+        raise InputError(f"the model takes {setup.medium}: give files, folders or a uint8 array that is not empty")
+    with _extracting(setup, dataset) as extracted:
+        for each in given:
+            pixels = _with_channels(np.asarray(each), is_clips)
+            if is_clips:
+                yield extracted(pixels)
+            else:
+                image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+                row = pictures.fitted(image, dataset.inputs.shape[1:])
+                yield {INPUTS: row, **extracted(row)}
+
+
+def _with_channels(given: np.ndarray, is_clip: bool) -> np.ndarray:
+    axes = ["frame"] * is_clip + ["row", "column"]
+    pixels = given[..., None] if given.ndim == len(axes) else given
+    if pixels.dtype != np.uint8 or pixels.ndim != len(axes) + 1 or pixels.shape[-1] not in (1, 3) or not pixels.size:
+        raise InputError(
+            f"each {'clip' if is_clip else 'image'} should be a uint8 array with the axes {', '.join(axes)} and "
+            f"channel, and one is {given.dtype} of shape {given.shape}"
+        )
+    return pixels
+
+
+@contextmanager
+def _extracting(setup: Setup, dataset: Dataset) -> Iterator[Callable[[np.ndarray | list[Entry]], Example]]:
+    """Gives the function from an image or a clip to its row of each extracted array."""
+    if not (dataset.weights and isinstance(setup.settings, BackboneSettings)):
+        yield lambda _: {}
+        return
+    from ..backbones.extractor import Extractor  # Only some experiments need torch.
+
+    with Extractor(Extraction(dataset, setup.settings, dataset.weights, np.zeros(0, int))) as extractor:
+
+        def extracted(example: np.ndarray | list[Entry]) -> Example:
+            found = extractor.describe(extractor.pool_of(example)[None], list(dataset.extracted))
+            stored = dataset.extracted.items()
+            return {name: found[name].astype(array.dtype).reshape(array.shape[1:]) for name, array in stored}
+
+        yield extracted
+
+
+def list_tables(paths: Sequence[Path]) -> list[Path]:
+    """A folder stands for the tables in it and below it."""
+    tables = []
+    for path in paths:
+        if not path.is_dir():
+            tables.append(path)
+            continue
+        entries = [entry for entry in list_entries(path) if not entry.path.name.startswith("~$")]  # Excel's locks.
+        found = {entry: Path(entry.file) for entry in entries if is_table_file(entry.name) and entry.member is None}
+        left_out = describe_left_out([entry for entry in entries if entry not in found and entry.member is None])
+        if archives := list(dict.fromkeys(entry.file for entry in entries if entry.member)):
+            left_out.append(f"left out {some(archives)}, since a table must be unpacked first")
+        if not found:
+            raise InputError("; ".join([f"{path} holds no tables", *left_out]))
+        print_warnings(left_out)
+        tables += found.values()
+    return tables
 
 
 def _list_examples(paths: Sequence[Path], medium: str) -> list[list[Entry]]:
@@ -80,6 +137,18 @@ def _list_examples(paths: Sequence[Path], medium: str) -> list[list[Entry]]:
         examples += found
     print_warnings(describe_left_out(left_out))
     return examples
+
+
+def resizing(shape: Sequence[int]) -> list[str]:
+    """What `pictures.decode` does to an image of 8 bits, as lines of Python for someone who has only Pillow."""
+    height, width, channels = shape
+    least, mode = 2 * max(height, width), "L" if channels == 1 else "RGB"
+    return [
+        f"image.draft(None, ({least}, {least}))",
+        "image = ImageOps.exif_transpose(image)",
+        "image = Image.alpha_composite(Image.new('RGBA', image.size, 'white'), image.convert('RGBA'))",
+        f"image = ImageOps.fit(image.convert('{mode}'), ({width}, {height}), Image.Resampling.BILINEAR)",
+    ]
 
 
 def seen_in(fold: Fold) -> Seen:

@@ -18,6 +18,7 @@ from ..datasets.named import NAMED
 from ..datasets.parts import TRAIN, USUAL_SHARES
 from ..datasets.tables import words_of
 from ..engine.loop import run_cell
+from ..engine.predictor import INPUTS
 from ..engine.space import Design
 from ..experiment.file import experiment_of
 from ..experiment.grid import Experiment
@@ -27,7 +28,6 @@ from ..storage.checkpoint import Checkpoint, plain_arrays
 from ..storage.policy_use import chosen_policy
 from ..storage.preparation import check_extras, prepare_pair
 from ..storage.tables import summarise
-from .new_files import INPUTS
 from .predict import Kept, check_can_predict
 
 _OWN = "own"  # The name of whatever is given as an object, a path or arrays.
@@ -53,11 +53,10 @@ class Run:
                 f"the model takes {dataset.inputs.dtype} examples of shape {dataset.inputs.shape[1:]}, "
                 f"and these are {inputs.dtype} of shape {inputs.shape[1:]}"
             )
-        predicted = [prediction for (prediction,) in self._kept.predict({INPUTS: row} for row in inputs)]
-        if dataset.is_regression:
-            return np.array(predicted)
-        number = {name: index for index, name in enumerate(dataset.class_names)}
-        return self._classes[[number[name] for name in predicted]]
+        if not len(inputs):
+            return self._classes[:0]
+        predicted = self._kept.outputs({INPUTS: inputs}, False).predicted
+        return predicted if dataset.is_regression else self._classes[predicted]
 
 
 def run_once(

@@ -21,6 +21,11 @@ class Registered:
     probabilities: bool = True  # Whether that class has `predict_proba`, which planning must know without importing it.
     splitter: type[Splitter] = Splitter
 
+    @property
+    def predictor_module(self) -> str:
+        """Its `load` reads an exported model."""
+        return f"{self.module.rpartition('.')[0]}.predictor"
+
 
 APPLICATIONS = {
     "clustering": Registered(

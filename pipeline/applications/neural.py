@@ -10,6 +10,7 @@ from torch import Tensor
 from ..common.errors import Diverged
 from ..engine.application import Landscape
 from ..engine.evaluation import Kind
+from ..engine.predictor import group_of
 from ..engine.race import EARLY_SHARE
 from ..engine.randomness import seed_from
 
@@ -78,13 +79,14 @@ def early_examples(of_a_trial: np.ndarray) -> np.ndarray:
 
 def to_arrays(**groups: Tensors) -> dict[str, np.ndarray]:
     return {
-        f"{group}/{name}": tensor.cpu().numpy() for group, tensors in groups.items() for name, tensor in tensors.items()
+        f"{group}/{name}": tensor.detach().cpu().numpy()
+        for group, tensors in groups.items()
+        for name, tensor in tensors.items()
     }
 
 
 def from_arrays(arrays: Mapping[str, np.ndarray], group: str, device: torch.device) -> Tensors:
-    own = (name for name in arrays if name.startswith(f"{group}/"))
-    return {name.partition("/")[2]: copy_of(torch.tensor(arrays[name]), device) for name in own}
+    return {name: copy_of(torch.tensor(array), device) for name, array in group_of(arrays, group).items()}
 
 
 def flat(tensors: Tensors) -> Tensor:

@@ -1,5 +1,6 @@
 """A backbone as a function from frames to features."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
 
@@ -76,8 +77,13 @@ class Backbone(nn.Module):
 
 def load_backbone(name: str, weights: Path, resize_to: int | None = None) -> Backbone:
     """From a file that `cached_weights` gave."""
-    backbone = Backbone(name, resize_to)
-    backbone.network.load_state_dict(read_cached(weights, _read_tensors))
+    return backbone_with(name, read_cached(weights, _read_tensors), resize_to)
+
+
+def backbone_with(name: str, tensors: Mapping[str, Tensor], resize_to: int | None = None) -> Backbone:
+    with torch.random.fork_rng([]):  # Whether it is loaded yet must not change what is drawn next.
+        backbone = Backbone(name, resize_to)
+    backbone.network.load_state_dict(tensors)
     return backbone.to(memory_format=torch.channels_last)
 
 

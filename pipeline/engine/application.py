@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, NamedTuple, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from ..datasets.splits import Fold
 from .flattening import flatten, restore
 from .metrics import Metric
 from .space import Design, DesignSpace
+
+if TYPE_CHECKING:
+    import torch
 
 State = TypeVar("State")
 # Scores a batch of points of the unit cube, a row each.
@@ -43,9 +47,18 @@ class Application(ABC, Generic[State]):
     space: DesignSpace
     feature_names: tuple[str, ...] = ()
     why_no_predictions: str | None = None  # If a finished cell cannot be applied to new examples.
+    __settings: ApplicationSettings | None = None  # A subclass may not call `__init__`.
 
     def __init__(self, settings: ApplicationSettings, fold: Fold, rng: np.random.Generator) -> None:
         self.fold = fold
+        self.__settings = settings
+
+    @cached_property
+    def device(self) -> "torch.device":
+        """The CPU or, with `device = "cuda"` in the settings, this worker's GPU."""
+        from ..common.devices import device_named  # Only some applications need torch.
+
+        return device_named(self.__settings.device_name() if self.__settings else "cpu")
 
     @abstractmethod
     def start(self) -> State: ...
@@ -67,7 +80,24 @@ class Application(ABC, Generic[State]):
         return flatten(state, type(self).__module__)
 
     def load(self, arrays: Mapping[str, np.ndarray]) -> State:
-        return restore(arrays, type(self).__module__)
+        return restore(arrays, type(self).__module__, self.__card)
+
+    def __card(self) -> Any:
+        """The one that it uses in this process, also if it chooses that by itself."""
+        from ..common.devices import cards_holding
+
+        if self.__settings and "device" in self.__settings.model_fields_set:
+            return self.device
+        cards = cards_holding(self) or cards_holding(self.start())
+        return min(cards, key=str, default="cuda")
+
+    def as_predictor(self, state: State) -> Any:
+        """An object that predicts for new examples without the fold, or None if the application gives none.
+
+        It has `predict(inputs)`, and `predict_proba(inputs)` if the application has that. The inputs are as
+        `fold.inputs` gives images, or as `fold.table` gives a table. onmar saves it in the way that it saves a state.
+        """
+        return None
 
     def trial(self, state: State, design: Design, rng: np.random.Generator) -> State:
         """What a candidate is judged by: a step, or something cheaper."""

@@ -6,8 +6,10 @@ but the containers, models and optimisers of the libraries below.
 
 import copyreg
 import json
+import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from importlib import import_module
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
@@ -28,11 +30,34 @@ def flatten(state: Any, own_module: str) -> dict[str, np.ndarray]:
     return writer.arrays | {_DESCRIPTION: np.frombuffer(json.dumps(description).encode(), np.uint8)}
 
 
-def restore(arrays: Mapping[str, np.ndarray], own_module: str) -> Any:
+def restore(arrays: Mapping[str, np.ndarray], own_module: str, card: Callable[[], Any] = lambda: "cuda") -> Any:
+    """What lay on a GPU goes to the device that `card` gives, or to the CPU on a machine without a GPU."""
     description = json.loads(arrays[_DESCRIPTION].tobytes())
     if description["format"] > FORMAT:
         raise ValueError("this state was saved by a newer onmar")
-    return _Reader(arrays, own_module).build(description["state"])
+    return _Reader(arrays, own_module, _Placement(description["state"], card)).build(description["state"])
+
+
+class _Placement:
+    """A card's number holds for one process alone. A state that spans several cards keeps them, where they exist."""
+
+    def __init__(self, description: Any, card: Callable[[], Any]) -> None:
+        self._description = description
+        self._card = card
+
+    def __call__(self, saved: str) -> Any:
+        return (self._for_every_card or saved) if saved.startswith("cuda") else saved
+
+    @cached_property
+    def _for_every_card(self) -> Any:
+        import torch
+
+        from ..common.devices import usable_card
+
+        if usable_card() is None:
+            return "cpu"
+        numbers = {int(each) for each in re.findall(r'"cuda:(\d+)"', json.dumps(self._description))}
+        return None if len(numbers) > 1 and max(numbers) < torch.cuda.device_count() else self._card()
 
 
 def _is_of_a_library(module: str) -> bool:
@@ -119,8 +144,9 @@ class _Writer:
 
 
 class _Reader:
-    def __init__(self, arrays: Mapping[str, np.ndarray], own_module: str) -> None:
+    def __init__(self, arrays: Mapping[str, np.ndarray], own_module: str, place: _Placement) -> None:
         self._arrays = arrays
+        self._place = place
         self._own_module = own_module
         self._built: dict[int, Any] = {}
 
@@ -147,11 +173,12 @@ class _Reader:
             case "dtype":
                 return self._arrays[first].dtype
             case "tensor":
-                return _tensor(self._arrays[first], *rest)
+                dtype, shape, stride, device, is_parameter, learns = rest
+                return _tensor(self._arrays[first], dtype, shape, stride, self._place(device), is_parameter, learns)
             case "torch.dtype":
                 return self._named(*first.split("."))
             case "torch.device":
-                return import_module("torch").device(first)
+                return import_module("torch").device(self._place(first))
             case "name":
                 return self._named(first, *rest)
         return _CONTAINERS[kind](map(self.build, first))
@@ -191,7 +218,7 @@ class _Reader:
 
 
 def _tensor(
-    content: np.ndarray, dtype: str, shape: list[int], stride: list[int], device: str, is_parameter: bool, learns: bool
+    content: np.ndarray, dtype: str, shape: list[int], stride: list[int], device: Any, is_parameter: bool, learns: bool
 ) -> Any:
     """Laid out in memory as it was, since the layout decides the last bits of later results."""
     import torch

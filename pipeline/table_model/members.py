@@ -1,16 +1,11 @@
-"""A model's members. A fitted one is kept for the code that fitted it; other code fits it again from its shard."""
+"""A model's members. A fitted one is kept for its version of scikit-learn, and is otherwise fitted from its shard."""
 
 import hashlib
-import sys
 import time
-import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -20,39 +15,18 @@ import pyarrow.parquet as pq
 import sklearn
 
 from ..common import atomic
+from ..common.errors import InputError
 from ..common.terminal import MESSAGES
 from ..storage.folder import Folder
-from ..tabular import dates, encoding, wild, zones
 from ..tabular.encoding import Encoding
 from ..tabular.header import column_name
-from ..templates import building
 from ..templates.blend import fitted, outputs_of
 from ..templates.deadline import fitting
 from ..templates.features import Features
 from ..templates.preparation import Doubts, Preparation, TargetScale
-from .record import Model, member_cell, read_model, shard_path
+from ..templates.skops_files import as_skops, from_skops
+from .record import Model, member_cell, read_model
 from .sharding import read_rows
-
-# Beside what skops trusts, a member's file may name these types and no others. Nothing in it is a pickle.
-_TRUSTED = (
-    *("onmar.pipeline.templates.", "onmar.pipeline.tabular.encoding.Encoding", f"{__name__}.Member"),
-    *("sklearn.tree._tree.Tree", "sklearn.utils._bunch.Bunch", "numpy.dtype"),
-    *("onmar.pipeline.tabular.wild.Fence", "onmar.pipeline.tabular.zones.Zone"),
-)
-
-
-def _import_skops() -> ModuleType:
-    """It imports every package within scikit-learn, and one of those would import torch, which takes seconds."""
-    if "torch" in sys.modules:
-        return import_module("skops.io")
-    sys.modules["torch"] = None  # type: ignore[assignment]
-    try:
-        return import_module("skops.io")
-    finally:
-        del sys.modules["torch"]
-
-
-_skops = _import_skops()
 
 
 @dataclass(frozen=True)
@@ -106,28 +80,36 @@ def train_member(folder: Folder, shard: int, peak_memory: Callable[[], int]) -> 
     """Its results file marks it done, and holds what it makes of the held-out rows."""
     root, model, start = folder.root, read_model(folder.root), time.process_time()
     member, held_out = _from_its_shard(root, model, shard), np.zeros(0)
-    _keep(member, _path(root, shard))
+    _keep(member, root, shard)
     if model.shards > 1:
-        held_out = member.outputs(read_rows(shard_path(root, None))[0][list(model.columns)], len(model.classes), {})
+        held_out = member.outputs(read_rows(root, model, None)[0][list(model.columns)], len(model.classes), {})
     result = {"cpu_seconds": time.process_time() - start, "peak_bytes": peak_memory(), "held_out": held_out.ravel()}
     with atomic.writing(folder.path("results", member_cell(shard))) as file:
         pq.write_table(pa.table({name: [value] for name, value in result.items()}), file, write_page_checksum=True)
 
 
 def open_member(root: Path, model: Model, shard: int) -> Member:
-    path = _path(root, shard)
-    with suppress(OSError, zipfile.BadZipFile, KeyError, ValueError, TypeError):
-        trusted = [name for name in _skops.get_untrusted_types(file=path) if name.startswith(_TRUSTED)]
-        return _skops.load(path, trusted=trusted)
-    MESSAGES.print(f"member {shard} was saved by other versions of the code, or is damaged; fitting it again")
+    fault = f"{root / 'members'} has no file of member {shard} for this onmar and scikit-learn {sklearn.__version__}"
+    for path in _files(root, shard):
+        try:
+            content = path.read_bytes()
+        except FileNotFoundError:  # Another process has just replaced it.
+            continue
+        if path != _path(root, shard, _checksum(content)):
+            fault = f"{path} is damaged"
+            continue
+        with suppress(InputError, ImportError, AttributeError, KeyError, ValueError, TypeError):
+            return Member(**from_skops(content))
+        fault = f"{path} cannot be read with the libraries that are installed here"
+    MESSAGES.print(f"{fault}; fitting it again")
     member = _from_its_shard(root, model, shard)
     with suppress(OSError):  # The folder may be someone else's.
-        _keep(member, path)
+        _keep(member, root, shard)
     return member
 
 
 def _from_its_shard(root: Path, model: Model, shard: int) -> Member:
-    table, targets = read_rows(shard_path(root, shard))
+    table, targets = read_rows(root, model, shard)
     inputs, seed = table[list(model.columns)], model.seed + shard
     if not model.prepared:  # It must predict as it did when it was saved.
         with fitting():
@@ -136,19 +118,25 @@ def _from_its_shard(root: Path, model: Model, shard: int) -> Member:
     return rows.trained(model.template, seed)
 
 
-def _keep(member: Member, path: Path) -> None:
+def _keep(member: Member, root: Path, shard: int) -> None:
+    content = as_skops(vars(member))
+    superseded = set(_files(root, shard))
+    path = _path(root, shard, _checksum(content))
     with atomic.writing(path) as file:
-        _skops.dump(member, file, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+        file.write(content)
+    for other in superseded - {path}:
+        other.unlink(missing_ok=True)
 
 
-def _path(root: Path, shard: int) -> Path:
-    return root / "members" / f"{shard:03d}-{_code()}.skops"
+def _path(root: Path, shard: int, checksum: str) -> Path:
+    """Members are written side by side and after model.json, so each has its checksum in its name."""
+    return root / "members" / f"{shard:03d}-scikit-learn-{sklearn.__version__}-{checksum}.skops"
 
 
-@cache
-def _code() -> str:
-    sources = [
-        *sorted(Path(building.__file__).parent.glob("*.py")),
-        *map(Path, (encoding.__file__, dates.__file__, wild.__file__, zones.__file__, __file__)),
-    ]
-    return hashlib.sha256(b"".join([sklearn.__version__.encode(), *map(Path.read_bytes, sources)])).hexdigest()[:10]
+def _files(root: Path, shard: int) -> list[Path]:
+    pattern = _path(root, shard, "*")
+    return sorted(pattern.parent.glob(pattern.name))
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

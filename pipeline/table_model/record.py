@@ -1,19 +1,18 @@
 """model.json. With the shards beside it, it is all that decides a model's members."""
 
-import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..common import atomic
+from ..common import atomic, checksums
 from ..common.errors import InputError
 from ..experiment.cell import Cell
 from ..experiment.grid import MEMBER
 from ..tabular.schema import Schema, stored_schema
 
 # Format 1 has no `column_details` and no `warnings`. Format 2 has no `metric` and no scores by it.
-# Format 3 has no `prepared`, and no column of durations.
-FORMAT = 4
+# Format 3 has no `prepared`, and no column of durations. Format 4 has no checksums.
+FORMAT = 5
 LABEL = "(Class)"  # The shards' column of class numbers or quantities. No input has a capital in its name.
 
 
@@ -40,6 +39,7 @@ class Model:
     score: float | None = None  # As `accuracy`, by that metric. It is None if the held-out rows cannot give one.
     constant_score: float | None = None  # Of always giving the searched rows' mean, or their shares of the classes.
     prepared: bool = False  # Whether the members have a `Preparation`, a `TargetScale` and groups.
+    files: dict[str, str] = field(default_factory=dict)  # The checksums of the shards and the held-out rows.
 
     @property
     def schema(self) -> Schema:
@@ -56,17 +56,19 @@ def shard_path(root: Path, shard: int | None) -> Path:
 
 
 def write_model(root: Path, model: Model) -> None:
-    atomic.write_text(root / "model.json", json.dumps({"format": FORMAT, **asdict(model)}, indent=1) + "\n")
+    """Once its shards have been written."""
+    files = {path.relative_to(root).as_posix(): checksums.checksum_of(path) for path in sorted(root.rglob("*.parquet"))}
+    fields = {"format": FORMAT, **asdict(model), "files": files}
+    atomic.write_text(root / checksums.RECORD_FILE, checksums.sealed(fields))
 
 
 def read_model(root: Path) -> Model:
-    path = root / "model.json"
-    if not path.is_file():
-        raise InputError(f"{root} holds no model from `onmar templates fit`: it has no model.json")
+    fields = checksums.read_record(root)
+    if "export_format" in fields:
+        raise InputError(f"{root} holds a model from `onmar export`, and none from `onmar templates fit`")
+    fields = checksums.unsealed(root, fields, "format", FORMAT, first_sealed=5)
+    del fields["format"]
     try:
-        record = json.loads(path.read_text())
-        if record.pop("format") > FORMAT:
-            raise InputError(f"{path} was written by a newer onmar")
-        return Model(**record)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged, or is not onmar's ({error})") from None
+        return Model(**fields)
+    except TypeError as error:
+        raise checksums.DamagedModel(root / checksums.RECORD_FILE, error) from None

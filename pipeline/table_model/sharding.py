@@ -13,14 +13,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..common import atomic
+from ..common import atomic, checksums
 from ..common.errors import InputError
 from ..common.terminal import progress_bar
 from ..tabular.quantity import Quantity
 from ..tabular.schema import NumberColumn
 from ..tabular.table import LabelledTable
 from ..tabular.value_survey import ValueSurvey
-from .record import LABEL, shard_path
+from .record import LABEL, Model, shard_path
 
 SEARCHED_ROWS = 20_000  # Of a table that is larger than a shard.
 HELD_OUT_SHARE = 0.2
@@ -154,11 +154,14 @@ def _writer(path: Path, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
         yield writer
 
 
-def read_rows(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
+def read_rows(root: Path, model: Model, shard: int | None) -> tuple[pd.DataFrame, np.ndarray]:
+    path = shard_path(root, shard)
+    if model.files:
+        checksums.verify(path, model.files[path.relative_to(root).as_posix()])
     try:
         rows = pq.read_table(path, page_checksum_verification=True, use_threads=False).to_pandas()
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{path} is missing or damaged ({error})") from None
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise checksums.DamagedModel(path, error) from None
     return inputs_and_labels(rows)
 
 

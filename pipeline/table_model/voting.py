@@ -1,6 +1,7 @@
 """The members' vote. One member and one batch of rows are in memory at a time, beside the tally."""
 
 import tempfile
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..common.errors import InputError
-from ..common.terminal import print_warnings, progress_bar
+from ..common.terminal import progress_bar
 from ..storage.folder import Folder
-from ..tabular.table import table_to_predict
+from ..tabular.table import Table
 from ..templates.preparation import Doubts
 from ..templates.text import parse
 from ..templates.tree import is_blend
 from .members import open_member
-from .record import Model, member_cell, shard_path
+from .record import Model, member_cell
 from .sharding import read_rows
 
 
@@ -47,28 +48,32 @@ def members_done(root: Path, model: Model) -> int:
 
 def vote_on_held_out(root: Path, model: Model) -> tuple[np.ndarray, Tally]:
     """With the truth."""
-    truth = read_rows(shard_path(root, None))[1]
+    truth = read_rows(root, model, None)[1]
     tally = Tally(len(truth), model)
     for shard in range(model.shards):
         path = Folder(root).path("results", member_cell(shard))
         try:
             found = pq.read_table(path, page_checksum_verification=True)["held_out"][0].values.to_numpy()
-        except (OSError, pa.ArrowException) as error:
+            tally.add(found.reshape(len(truth), -1))
+        except (OSError, LookupError, ValueError, pa.ArrowException) as error:
             raise InputError(f"{path} is damaged ({error}); delete it, and resume") from None
-        tally.add(found.reshape(len(truth), -1))
     return truth, tally
 
 
-def predictions(root: Path, model: Model, path: Path, encoding: str) -> tuple[np.ndarray, Tally]:
-    """With the line on which each row stands in its file."""
-    done = members_done(root, model)
-    if done < model.shards:
+def check_trained(root: Path, model: Model) -> None:
+    folder = Folder(root)
+    if lacking := [cell for cell in map(member_cell, range(model.shards)) if not folder.is_done(cell)]:
         raise InputError(
-            f"{root}: {done} of its {model.shards} members are trained. `onmar status` shows where the others stand; "
+            f"{root}: {model.shards - len(lacking)} of its {model.shards} members are trained, and "
+            f"{folder.path('results', lacking[0])} is missing or damaged. `onmar status` shows where the others stand; "
             "`onmar resume`, or the same `fit` command, trains those that are missing"
         )
-    table = table_to_predict(path, model.schema, encoding)
-    print_warnings(table.warnings)
+
+
+def predictions(
+    root: Path, model: Model, table: Table, warn: Callable[[Iterable[str]], None]
+) -> tuple[np.ndarray, Tally]:
+    """With the line on which each row stands in its file."""
     tally, doubts = Tally(table.rows, model), Doubts()
     with tempfile.TemporaryDirectory() as scratch, progress_bar("voting", model.shards) as advance:
         # Parsing text costs more than most members' predicting, so it is done once.
@@ -85,5 +90,5 @@ def predictions(root: Path, model: Model, path: Path, encoding: str) -> tuple[np
                 tally.add(member.outputs(inputs, len(model.classes), doubts), first)
                 first += len(inputs)
             advance(1)
-    print_warnings(f"{path}: {doubt}" for doubt in doubts.values())
+    warn(f"{table.path}: {doubt}" for doubt in doubts.values())
     return np.concatenate(list(lines.values())), tally

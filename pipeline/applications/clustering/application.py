@@ -9,9 +9,10 @@ import numpy as np
 from ...config.settings import Part
 from ...datasets.splits import Fold
 from ...engine.application import Application, Landscape
+from ...engine.predictor import as_group
 from ...engine.space import Chromosome, Design, design_text
 from . import genes, meta_features
-from .addition import ADDITIONS
+from .addition import ADDITIONS, VOTE
 from .creation import CREATIONS
 from .distances import DISTANCES
 from .facts import facts
@@ -20,6 +21,7 @@ from .initialisation import INITIALISATIONS
 from .matching import contingency, match
 from .membership import MEMBERSHIPS, STOPPING, best_rows, centroids, from_labels, without_empty
 from .points import Points
+from .predictor import ClusteringPredictor
 from .restructuring import Clusters, merge, remove, split
 from .seeding import nearest
 from .settings import ClusteringSettings
@@ -88,6 +90,21 @@ class Clustering(Application[State]):
 
     def predict(self, state: State, part: Part) -> np.ndarray:
         return self._classes(state)[self._assign(state, part)]
+
+    def as_predictor(self, state: State) -> ClusteringPredictor | None:
+        if (design := state.design) is None:
+            return None
+        space = design["features"]
+        train = self._spaces("train")[space]
+        (projection,) = (each for each in self._projections if space in each.matrices)
+        learned = ADDITIONS[design["addition"]].learn(state.membership, train)
+        voters = self._voters[:0]
+        if design["addition"] == VOTE:
+            voters = self._voters
+            learned = (learned[0][voters],)
+        arrays = {"mean": projection.mean, "matrix": projection.matrices[space], "voters": train.rows[voters]}
+        arrays |= as_group("learned", {str(index): each for index, each in enumerate(learned)})
+        return ClusteringPredictor(design, arrays | {"classes": self._classes(state)})
 
     def state_facts(self, state: State) -> Mapping[str, float]:
         return facts(self._contingency(state))

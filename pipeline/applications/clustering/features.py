@@ -64,6 +64,12 @@ class Projection:
 FEATURES = ("pca", "whitened-pca", "gradient-histograms", "random-projection")
 
 
+def projected(name: str, source: np.ndarray, mean: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """New images in the space of that name. For a backbone's, `source` holds its embeddings of them."""
+    describe = gradient_histograms if name == "gradient-histograms" else pixels if name in FEATURES else directions
+    return np.concatenate([(describe(chunk) - mean) @ matrix for chunk in _chunks(source, np.arange(len(source)))])
+
+
 def fit_projections(fold: Fold, dimensions: int, rng: np.random.Generator) -> list[Projection]:
     sample = np.sort(rng.permutation(fold.rows["train"])[:_FIT_ROWS])
 

@@ -21,8 +21,10 @@ class Points:
     @classmethod
     def of(cls, rows: np.ndarray, voters: np.ndarray, voter_rows: np.ndarray) -> "Points":
         columns = np.ascontiguousarray(rows.T)
-        chunks = [_nearest(rows[start : start + _CHUNK], voter_rows) for start in range(0, len(rows), _CHUNK)]
-        neighbours = {name: voters[np.concatenate([chunk[name] for chunk in chunks]).T] for name in DISTANCES}
+        neighbours = {}
+        if len(voters):
+            chunks = [_nearest(rows[start : start + _CHUNK], voter_rows) for start in range(0, len(rows), _CHUNK)]
+            neighbours = {name: voters[np.concatenate([chunk[name] for chunk in chunks]).T] for name in DISTANCES}
         return cls(rows, columns, columns * columns, columns.astype(np.float64) @ rows, neighbours)
 
 

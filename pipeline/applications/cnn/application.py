@@ -52,7 +52,7 @@ class Cnn(ImageClassifier):
         return super()._network_of(state)
 
     def _train(self, state: State, design: Design, rng: np.random.Generator, kind: Kind) -> State:
-        with neural.seeded(rng, self._device):
+        with neural.seeded(rng, self.device):
             earlier = self.inherited(state, design)
             weights = {
                 name: neural.copy_of(tensor).requires_grad_(is_learned(name)) for name, tensor in earlier.items()

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...common.devices import device_named
 from ...config.settings import Part
 from ...datasets.splits import Fold
 from ...engine.application import Landscape, Raceable, Score, as_probabilities
@@ -23,6 +22,7 @@ from ...features import classification
 from .. import neural
 from ..neural import Tensors
 from .network import is_learned
+from .predictor import CnnPredictor
 from .settings import CnnSettings
 
 _TRIAL_IMAGES = 2000  # A candidate is scored on no more, or scoring it would cost more than training it.
@@ -51,13 +51,12 @@ class ImageClassifier(Raceable[State]):
         self.image = fold.dataset.inputs.shape[1:]  # Height, width and channels.
         self.feature_names = classification.names(fold.classes)
         self._settings = settings
-        self._device = device_named(settings.device)
         self._order = {part: rng.permutation(len(rows)) for part, rows in fold.rows.items()}  # For taking samples.
-        self._labels = torch.tensor(fold.labels("train"), device=self._device)
+        self._labels = torch.tensor(fold.labels("train"), device=self.device)
         self._resident: dict[Part, Tensor] = {}
         sample = fold.inputs("train", self._order["train"][:1000]).reshape(-1, self.image[2])
-        self._mean = torch.tensor(sample.mean(0), dtype=torch.float32, device=self._device)
-        self._spread = torch.tensor(sample.std(0) + 1, dtype=torch.float32, device=self._device)
+        self._mean = torch.tensor(sample.mean(0), dtype=torch.float32, device=self.device)
+        self._spread = torch.tensor(sample.std(0) + 1, dtype=torch.float32, device=self.device)
         # Left to itself, a network scored by balanced accuracy would learn never to say a rare class.
         sizes = torch.bincount(self._labels, minlength=fold.classes).clamp(min=1)
         self._class_weights = sizes.sum() / (fold.classes * sizes) if settings.metric == "balanced_accuracy" else None
@@ -76,7 +75,7 @@ class ImageClassifier(Raceable[State]):
 
     def early_loss(self, begun: State, part: Part) -> float:
         which = neural.early_examples(self._order[part][:_TRIAL_IMAGES])
-        labels = torch.tensor(self.fold.labels(part)[which], device=self._device)
+        labels = torch.tensor(self.fold.labels(part)[which], device=self.device)
         with torch.inference_mode():
             return functional.cross_entropy(self._logits_of(begun, part, which), labels, self._class_weights).item()
 
@@ -94,9 +93,13 @@ class ImageClassifier(Raceable[State]):
     def logits(self, design: Design, weights: Tensors, images: Tensor) -> Tensor:
         """Outside training, for images as `prepared` gives them."""
 
-    def frozen_modules(self) -> list[torch.nn.Module]:
-        """Those that `logits` and `prepared` use beside the weights."""
-        return []
+    def as_predictor(self, state: State) -> CnnPredictor | None:
+        if state.design is None:
+            return None
+        return CnnPredictor(self._settings, self.image, state.design, neural.to_arrays(**self._to_predict(state)))
+
+    def _to_predict(self, state: State) -> dict[str, Tensors]:
+        return {"weights": state.weights, "scaling": {"mean": self._mean, "spread": self._spread}}
 
     def predict(self, state: State, part: Part) -> np.ndarray:
         return self.predict_proba(state, part).argmax(axis=1)
@@ -164,19 +167,19 @@ class ImageClassifier(Raceable[State]):
     def load(self, arrays: Mapping[str, np.ndarray]) -> State:
         return State(
             design=json.loads(arrays["design"].item()) or None,
-            weights=neural.from_arrays(arrays, "weights", self._device),
-            memory=neural.from_arrays(arrays, "memory", self._device),
-            earlier=neural.from_arrays(arrays, "earlier", self._device),
+            weights=neural.from_arrays(arrays, "weights", self.device),
+            memory=neural.from_arrays(arrays, "memory", self.device),
+            earlier=neural.from_arrays(arrays, "earlier", self.device),
             shrank=bool(arrays.get("shrank", False)),
         )
 
     def images(self, part: Part, which: np.ndarray) -> Tensor:
         """With channels last in memory. A CPU reads the node's one mapped copy; a GPU holds its own."""
-        if self._device.type == "cpu":
+        if self.device.type == "cpu":
             raw = torch.from_numpy(self.fold.inputs(part, which))
         else:
             if part not in self._resident:
-                self._resident[part] = torch.from_numpy(self.fold.inputs(part)).to(self._device)
+                self._resident[part] = torch.from_numpy(self.fold.inputs(part)).to(self.device)
             raw = self._resident[part][which]
         return self.prepared(raw.float())
 

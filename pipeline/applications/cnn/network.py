@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, optim
 from torch.nn import functional
 
+from ...common.devices import fused_on
 from ...engine.space import Design
 from ..neural import Tensors
 from .genes import Layer
@@ -26,8 +27,7 @@ _POOLINGS: dict[str, Callable[..., Tensor]] = {"max": functional.max_pool2d, "av
 
 
 def _fused(make: Callable[..., optim.Optimizer]) -> Callable[..., optim.Optimizer]:
-    """Not on a GPU, where it would need its counters on the device."""
-    return lambda tensors, lr: make(tensors, lr=lr, fused=tensors[0].is_cpu)
+    return lambda tensors, lr: make(tensors, lr=lr, fused=fused_on(tensors[0].device))
 
 
 # Each with its usual learning rate. On tensors this small, updating them one by one costs a fifth of a batch.

@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from ...backbones import STAGE_WIDTHS
 from ...backbones.networks import load_backbone
-from ...common.devices import in_precision
+from ...common.devices import fused_on, in_precision
 from ...config.settings import Part
 from ...datasets.splits import Fold
 from ...engine.application import Landscape
@@ -23,6 +23,7 @@ from ...engine.space import Design, Neighbourhood
 from .. import neural
 from ..neural import Tensors
 from .classifier import ImageClassifier, State
+from .predictor import squared
 from .settings import CnnSettings
 
 _HEAD = ("head.weight", "head.bias")
@@ -47,9 +48,8 @@ class PretrainedCnn(ImageClassifier):
     def __init__(self, settings: CnnSettings, fold: Fold, rng: np.random.Generator) -> None:
         super().__init__(settings, fold, rng)
         (name,) = settings.backbones
-        with torch.random.fork_rng([]):
-            backbone = load_backbone(name, fold.dataset.weights[name], settings.resized_for(name))
-        self._backbone = backbone.to(self._device).requires_grad_(False)
+        backbone = load_backbone(name, fold.dataset.weights[name], settings.resized_for(name))
+        self._backbone = backbone.to(self.device).requires_grad_(False)
         self._stages = self._backbone.stages()
         self._cached = fold.dataset.extracted[name]
         self._widths = [0, *accumulate(STAGE_WIDTHS[name])]
@@ -64,19 +64,25 @@ class PretrainedCnn(ImageClassifier):
         return {"weight_decay": design["weight_decay"]}
 
     def prepared(self, pixels: Tensor) -> Tensor:
-        """Cropped to a square and scaled, as for the cached features."""
-        height, width, _ = self.image
-        side, size = min(height, width), self._settings.input_size
-        images = pixels.narrow(1, (height - side) // 2, side).narrow(2, (width - side) // 2, side).permute(0, 3, 1, 2)
-        if side != size:
-            images = functional.interpolate(images, size, mode="bilinear", antialias=side > size)
-        return self._backbone.normalised(images.permute(0, 2, 3, 1).expand(-1, -1, -1, 3))
+        return self._backbone.normalised(squared(pixels, self._settings.input_size))
 
     def logits(self, design: Design, weights: Tensors, images: Tensor) -> Tensor:
         return self._head(weights, torch.cat(self._from_stage(0, weights, images), 1))
 
-    def frozen_modules(self) -> list[torch.nn.Module]:
-        return [self._backbone, *self._stages]
+    def _to_predict(self, state: State) -> dict[str, Tensors]:
+        """The whole backbone, with its stages as they were trained."""
+        trained = {
+            id(each): state.weights.get(f"{index}-{name}", each)
+            for index, stage in enumerate(self._stages)
+            for name, each in stage.named_parameters()
+        }
+        published = self._backbone.network.state_dict(keep_vars=True)
+        frozen = torch.tensor(self._widths[_first_trained(state.weights)])
+        return {
+            "weights": {name: state.weights[name] for name in _HEAD},
+            "backbone": {name: trained.get(id(each), each) for name, each in published.items()},
+            "scaling": {"mean": self._centre, "spread": self._scale, "frozen_features": frozen},
+        }
 
     def landscape(self, state: State, dimensions: int, rng: np.random.Generator) -> Landscape | None:
         """Of the head alone, since every point would otherwise need the backbone."""
@@ -111,7 +117,7 @@ class PretrainedCnn(ImageClassifier):
     def _untrained(self, first: int) -> Tensors:
         """The head, and the stages from that one on."""
         classes = self.fold.classes
-        head = torch.zeros(classes, self._widths[-1], device=self._device), torch.zeros(classes, device=self._device)
+        head = torch.zeros(classes, self._widths[-1], device=self.device), torch.zeros(classes, device=self.device)
         weights = dict(zip(_HEAD, head, strict=True))
         for index in range(first, _STAGES):
             weights |= {f"{index}-{name}": each.data for name, each in self._stages[index].named_parameters()}
@@ -140,9 +146,7 @@ class PretrainedCnn(ImageClassifier):
         """
         trained = {name: each for name, each in weights.items() if each.requires_grad and name not in _HEAD}
         sizes = [float(each.detach().square().mean().sqrt()) for each in trained.values()]
-        optimiser = torch.optim.Adam(
-            [{"params": [each]} for each in trained.values()], fused=self._device.type == "cpu"
-        )
+        optimiser = torch.optim.Adam([{"params": [each]} for each in trained.values()], fused=fused_on(self.device))
         neural.restore(optimiser, trained, {key: each for key, each in memory.items() if key.split(":")[0] in trained})
         first = _first_trained(weights)
         batches = neural.batches(len(self._labels), self._settings.batch_size, rng)
@@ -150,7 +154,7 @@ class PretrainedCnn(ImageClassifier):
             for group, size in zip(optimiser.param_groups, sizes, strict=True):
                 group["lr"] = design["learning_rate"] * size * (1 - number / len(batches))
             maps = _window(self._inputs_of_stage(first, "train", batch), design["crop"], rng)
-            with in_precision(self._settings.precision, self._device):
+            with in_precision(self._settings.precision, self.device):
                 later = self._from_stage(first, weights, maps)
             features = torch.cat([self._cached_features("train", batch)[:, : self._widths[first]], *later], 1)
             features = features - features.mean(0) + self._centre  # A crop shifts all features alike.
@@ -181,7 +185,7 @@ class PretrainedCnn(ImageClassifier):
         return features
 
     def _cached_features(self, part: Part, which: np.ndarray) -> Tensor:
-        return torch.tensor(np.asarray(self._cached[self.fold.rows[part][which]], np.float32), device=self._device)
+        return torch.tensor(np.asarray(self._cached[self.fold.rows[part][which]], np.float32), device=self.device)
 
     def _from_stage(self, first: int, weights: Tensors, maps: Tensor) -> list[Tensor]:
         """The mean output of that stage and of each later one."""

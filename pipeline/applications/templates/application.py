@@ -20,6 +20,7 @@ from ...templates.deadline import fitting
 from ...templates.ensembles import probabilities_of
 from ...templates.fitness import stratified_order
 from ...templates.grammar import Role
+from .predictor import TemplatePredictor, rows_held
 from .rows import Rows
 from .settings import TemplatesSettings
 from .space import TemplateSpace
@@ -85,6 +86,16 @@ class Templates(Application[State]):
     def predict_proba(self, state: State, part: Part) -> np.ndarray:
         return self._predictions(state, part)
 
+    def as_predictor(self, state: State) -> TemplatePredictor | None:
+        if not state.stages:
+            return None
+        rows = self._rows_for(state)
+        model, scale = self._model(state), None
+        if self.fold.is_regression:
+            model, scale = model.regressor_, rows.extreme_scale() or model.transformer_
+        held = rows_held(model, rows.train[: self._rows(state.stages)])
+        return TemplatePredictor(self.fold.dataset, rows.fences, rows.encoding, model, scale, held)
+
     def score(self, state: State, part: Part) -> Score:
         return Score.of(self.fold.labels(part), self._predictions(state, part).argmax(axis=1))
 
@@ -131,15 +142,19 @@ class Templates(Application[State]):
             return np.full(examples, self._labels.mean())
         if not state.stages:
             return np.full((examples, self.fold.classes), 1 / self.fold.classes)
-        rows = self._guarded if state.guarded else self._unguarded
+        model, inputs = self._model(state), self._rows_for(state).inputs
         with fitting():
-            if not state.model:
-                state.model.append(self._fitted(state, rows))
             if self.fold.is_regression:
-                return state.model[0].predict(rows.inputs(part))
-            return probabilities_of(state.model[0], rows.inputs(part), self.fold.classes)
+                return model.predict(inputs(part))
+            return probabilities_of(model, inputs(part), self.fold.classes)
 
-    def _fitted(self, state: State, rows: Rows) -> Any:
-        make = rows.regressor if self.fold.is_regression else Classifier
-        count = self._rows(state.stages)
-        return make(state.template, state.seed).fit(rows.train[:count], rows.labels[:count])
+    def _rows_for(self, state: State) -> Rows:
+        return self._guarded if state.guarded else self._unguarded
+
+    def _model(self, state: State) -> Any:
+        if not state.model:
+            rows, count = self._rows_for(state), self._rows(state.stages)
+            make = rows.regressor if self.fold.is_regression else Classifier
+            with fitting():
+                state.model.append(make(state.template, state.seed).fit(rows.train[:count], rows.labels[:count]))
+        return state.model[0]

@@ -1,5 +1,6 @@
 """A fold's rows as a template sees them."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -25,37 +26,40 @@ class Rows:
         self._fold, self._guarded = fold, guarded
         table = fold.table("train")
         numbers = table.select_dtypes("number")
-        self._fences = {name: Fence.of(column.to_numpy()) for name, column in numbers.items()} if guarded else {}
-        table = self._tamed(table)
-        self._encoding = Encoding.of(table)
+        self.fences = {name: Fence.of(column.to_numpy()) for name, column in numbers.items()} if guarded else {}
+        table = tamed(table, self.fences)
+        self.encoding = Encoding.of(table)
         self._parts: dict[Part, np.ndarray] = {}
-        self.train = self._encoding(table)[order]
+        self.train = self.encoding(table)[order]
         self.labels = fold.labels("train")[order]
         if guarded and fold.is_regression:
             self.labels = Fence.of(self.labels).tamed(self.labels)
 
     def inputs(self, part: Part) -> np.ndarray:
         if part not in self._parts:
-            self._parts[part] = self._encoding(self._tamed(self._fold.table(part)))
+            self._parts[part] = self.encoding(tamed(self._fold.table(part), self.fences))
         return self._parts[part]
 
     def regressor(self, template: str, seed: int) -> Any:
         """Some ensembles feed predictions to later members as inputs, which must be on the scale of the others."""
         regressor = Regressor(template, seed)
-        spread = self.labels.std()
-        # `StandardScaler` keeps the single precision that some models predict in, which is too little for these.
-        is_extreme = abs(self.labels.mean()) > _FAR_OFFSET * spread or not _SINGLE_RANGE[0] < spread < _SINGLE_RANGE[1]
-        if self._guarded and is_extreme:
-            scale = TargetScale.of(self.labels)
+        if scale := self.extreme_scale():
             return TransformedTargetRegressor(
                 regressor, func=scale.standardised, inverse_func=scale.restored, check_inverse=False
             )
         return TransformedTargetRegressor(regressor, transformer=StandardScaler(), check_inverse=False)
 
-    def _tamed(self, table: pd.DataFrame) -> pd.DataFrame:
-        tamed = table.copy()
-        for name, fence in self._fences.items():
-            values = table[name].to_numpy()
-            if fence.is_wild(values).any():
-                tamed[name] = fence.tamed(values)
-        return tamed
+    def extreme_scale(self) -> TargetScale | None:
+        """`StandardScaler` keeps the single precision that some models predict in, which is too little for these."""
+        spread = self.labels.std()
+        is_extreme = abs(self.labels.mean()) > _FAR_OFFSET * spread or not _SINGLE_RANGE[0] < spread < _SINGLE_RANGE[1]
+        return TargetScale.of(self.labels) if self._guarded and is_extreme else None
+
+
+def tamed(table: pd.DataFrame, fences: Mapping[Any, Fence]) -> pd.DataFrame:
+    found = table.copy()
+    for name, fence in fences.items():
+        values = table[name].to_numpy()
+        if fence.is_wild(values).any():
+            found[name] = fence.tamed(values)
+    return found

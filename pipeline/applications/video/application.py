@@ -9,11 +9,9 @@ import numpy as np
 import torch
 from sklearn.metrics import average_precision_score
 from torch import Tensor
-from torch.func import functional_call
 from torch.nn import functional
 
 from ...backbones.networks import Backbone, load_backbone
-from ...common.devices import device_named
 from ...config.settings import Part
 from ...datasets.splits import Fold
 from ...engine.application import Landscape, Raceable, Score
@@ -23,13 +21,13 @@ from ...features import classification
 from .. import neural
 from ..neural import Tensors
 from .consensus import CONSENSUS, WEIGHTS
-from .keyframes import KEYFRAMES
+from .keyframes import KEYFRAMES, METHODS
+from .network import FRAMES_AT_ONCE, HEAD, clip_scores, probabilities_from, segment_features
 from .pools import Pools
+from .predictor import VideoPredictor
 from .settings import VideoSettings
 
-_HEAD = ("weight", "bias", "consensus")
 _BACKBONE_RATE = 0.1  # Of the head's learning rate, when fine-tuning.
-_FRAMES_AT_ONCE = {False: 1024, True: 32}  # By `finetune`. Bounds the memory of a backward pass.
 _DESCRIBED_CLIPS = 400
 
 
@@ -64,10 +62,9 @@ class Video(Raceable[State]):
         self.space = chromosome(settings.backbones)
         self.feature_names = classification.names(fold.classes)
         self._settings = settings
-        self._device = device_named(settings.device)
         self._pools = Pools(fold, rng)
         self._multi_label = fold.dataset.targets is not None
-        self._targets = torch.tensor(fold.targets("train"), dtype=torch.float32, device=self._device)
+        self._targets = torch.tensor(fold.targets("train"), dtype=torch.float32, device=self.device)
         self._sample = rng.permutation(len(self._targets))
         self._order = {part: rng.permutation(len(rows)) for part, rows in fold.rows.items()}  # For taking samples.
         self._backbones: dict[str, Backbone] = {}
@@ -86,7 +83,7 @@ class Video(Raceable[State]):
 
     def early_loss(self, begun: State, part: Part) -> float:
         clips = neural.early_examples(self._order[part])
-        targets = torch.tensor(self.fold.targets(part)[clips], dtype=torch.float32, device=self._device)
+        targets = torch.tensor(self.fold.targets(part)[clips], dtype=torch.float32, device=self.device)
         return self._loss(self._logits(begun, part, clips), targets).item() / len(clips)
 
     def finish_trial(self, begun: State, design: Design, rng: np.random.Generator) -> State:
@@ -95,10 +92,10 @@ class Video(Raceable[State]):
     def _train(self, state: State, design: Design, rng: np.random.Generator, kind: Kind) -> State:
         backbone = design["backbone"]
         rate = design["learning_rate"]
-        with neural.seeded(rng, self._device):
+        with neural.seeded(rng, self.device):
             start = state.weights.get(backbone) or self._fresh(backbone)
             weights = {name: neural.copy_of(tensor).requires_grad_() for name, tensor in start.items()}
-            body = [tensor for name, tensor in weights.items() if name not in _HEAD]
+            body = [tensor for name, tensor in weights.items() if name not in HEAD]
             groups = [{"params": list(_head(weights).values())}, {"params": body, "lr": _BACKBONE_RATE * rate}]
             optimiser = torch.optim.SGD(groups, rate, momentum=0.9)
             neural.restore(optimiser, weights, state.memory.get(backbone, {}))
@@ -106,7 +103,7 @@ class Video(Raceable[State]):
                 optimiser.zero_grad()
                 for clips in self._chunks(batch, design):
                     features = dropout(self._features(design, weights, "train", clips), design["dropout"], rng)
-                    loss = self._loss(_scores(design, weights, features), self._targets[clips])
+                    loss = self._loss(clip_scores(design, weights, features), self._targets[clips])
                     (loss / len(batch)).backward()
                 torch.nn.utils.clip_grad_norm_(weights.values(), design["gradient_clipping"])
                 optimiser.step()
@@ -129,6 +126,16 @@ class Video(Raceable[State]):
 
     def predict_proba(self, state: State, part: Part) -> np.ndarray:
         return self._predictions(state, part)
+
+    def as_predictor(self, state: State) -> VideoPredictor | None:
+        if (design := state.design) is None:
+            return None
+        backbone = design["backbone"]
+        mean, spread = self._pools.scale(backbone)
+        arrays = neural.to_arrays(weights=state.weights[backbone]) | {"mean": mean, "spread": np.array(spread)}
+        if design["keyframes"] not in METHODS:
+            arrays |= neural.to_arrays(smart=self._pools.scorer(backbone).tensors())
+        return VideoPredictor(self._settings, self.fold.dataset, design, arrays)
 
     def score(self, state: State, part: Part) -> Score:
         """With several true genres, the top one is right if it is among them."""
@@ -166,7 +173,7 @@ class Video(Raceable[State]):
         targets = self._targets[clips]
 
         def accuracy(head: Tensors) -> float:  # Expected, as the CNN's is.
-            return (_scores(design, head, features).softmax(1) * targets).sum(1).mean().item()
+            return (clip_scores(design, head, features).softmax(1) * targets).sum(1).mean().item()
 
         return neural.between(state.earlier, _head(weights), dimensions, accuracy)
 
@@ -178,11 +185,11 @@ class Video(Raceable[State]):
     def load(self, arrays: Mapping[str, np.ndarray]) -> State:
         def by_backbone(kind: str) -> dict[str, Tensors]:
             names = self._settings.backbones
-            groups = {name: neural.from_arrays(arrays, f"{kind}-{name}", self._device) for name in names}
+            groups = {name: neural.from_arrays(arrays, f"{kind}-{name}", self.device) for name in names}
             return {name: tensors for name, tensors in groups.items() if tensors}
 
         design = json.loads(arrays["design"].item()) or None
-        earlier = neural.from_arrays(arrays, "earlier", self._device)
+        earlier = neural.from_arrays(arrays, "earlier", self.device)
         return State(design, by_backbone("weights"), by_backbone("memory"), earlier)
 
     def _fresh(self, backbone: str) -> Tensors:
@@ -190,31 +197,24 @@ class Video(Raceable[State]):
         width = self.fold.dataset.extracted[backbone].shape[2]
         head = 0.001 * torch.randn(classes, width), torch.zeros(classes), torch.zeros(WEIGHTS)
         body = dict(self._backbone(backbone).named_parameters()) if self._settings.finetune else {}
-        return {name: tensor.to(self._device) for name, tensor in zip(_HEAD, head, strict=True)} | body
+        return {name: tensor.to(self.device) for name, tensor in zip(HEAD, head, strict=True)} | body
 
     def _backbone(self, name: str) -> Backbone:
         if name not in self._backbones:
-            with torch.random.fork_rng([]):  # Whether it is loaded yet must not change what a step draws.
-                backbone = load_backbone(name, self.fold.dataset.weights[name], self._settings.resized_for(name))
-                self._backbones[name] = backbone.to(self._device)
+            backbone = load_backbone(name, self.fold.dataset.weights[name], self._settings.resized_for(name))
+            self._backbones[name] = backbone.to(self.device)
         return self._backbones[name]
 
     def _chunks(self, clips: np.ndarray, design: Design) -> list[np.ndarray]:
-        size = _FRAMES_AT_ONCE[self._settings.finetune] // design["segments"]
+        size = FRAMES_AT_ONCE[self._settings.finetune] // design["segments"]
         return [clips[start : start + size] for start in range(0, len(clips), size)]
 
     def _features(self, design: Design, weights: Tensors, part: Part, clips: np.ndarray) -> Tensor:
-        """Clip, segment, value. Batch norm keeps its statistics in fine-tuning, since batches are small."""
-        backbone = design["backbone"]
+        name = design["backbone"]
         finetune = self._settings.finetune
-        found = self._pools.at_keyframes("frames" if finetune else backbone, design, part, clips)
-        features = torch.from_numpy(found).to(self._device)
-        if finetune:
-            body = {name: tensor for name, tensor in weights.items() if name not in _HEAD}
-            by_frame = functional_call(self._backbone(backbone), body, features.flatten(0, 1))
-            features = by_frame.unflatten(0, found.shape[:2])
-        mean, spread = self._pools.scale(backbone)
-        return (features.float() - torch.from_numpy(mean).to(self._device)) / spread
+        found = self._pools.at_keyframes("frames" if finetune else name, design, part, clips)
+        backbone = self._backbone(name) if finetune else None
+        return segment_features(torch.from_numpy(found).to(self.device), backbone, weights, *self._pools.scale(name))
 
     def _loss(self, scores: Tensor, targets: Tensor) -> Tensor:
         loss = functional.binary_cross_entropy_with_logits if self._multi_label else functional.cross_entropy
@@ -228,8 +228,7 @@ class Video(Raceable[State]):
     def _probabilities(self, state: State, part: Part, clips: np.ndarray) -> np.ndarray:
         if state.design is None:  # The first timestep diverged.
             return np.full((len(clips), self.fold.classes), 1 / self.fold.classes)
-        scores = self._logits(state, part, clips).double()
-        return (scores.sigmoid() if self._multi_label else scores.softmax(1)).nan_to_num().cpu().numpy()
+        return probabilities_from(self._logits(state, part, clips), self._multi_label)
 
     @torch.no_grad()
     def _logits(self, state: State, part: Part, clips: np.ndarray) -> Tensor:
@@ -237,7 +236,7 @@ class Video(Raceable[State]):
         assert design
         weights = state.weights[design["backbone"]]
         features = (self._features(design, weights, part, chunk) for chunk in self._chunks(clips, design))
-        return torch.cat([_scores(design, weights, each) for each in features])
+        return torch.cat([clip_scores(design, weights, each) for each in features])
 
 
 def dropout(features: Tensor, rate: float, rng: np.random.Generator) -> Tensor:
@@ -248,9 +247,4 @@ def dropout(features: Tensor, rate: float, rng: np.random.Generator) -> Tensor:
 
 
 def _head(weights: Tensors) -> Tensors:
-    return {name: weights[name] for name in _HEAD}
-
-
-def _scores(design: Design, weights: Tensors, features: Tensor) -> Tensor:
-    by_segment = functional.linear(features, weights["weight"], weights["bias"])
-    return CONSENSUS[design["consensus"]](by_segment, weights["consensus"])
+    return {name: weights[name] for name in HEAD}

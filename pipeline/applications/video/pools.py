@@ -6,8 +6,8 @@ from ...config.settings import Part
 from ...datasets.splits import Fold
 from ...engine.randomness import seed_from, stream
 from ...engine.space import Design
-from .keyframes import METHODS, Method, highest
-from .smart import learn_scorer
+from .keyframes import METHODS
+from .smart import Scorer, learn_scorer
 
 _CHUNK = 256  # Clips held at once.
 _LEARNED_FROM = 500
@@ -18,7 +18,7 @@ class Pools:
         self._fold = fold
         self._seed = seed_from(rng)
         self._sample = np.sort(rng.permutation(len(fold.rows["train"]))[:_LEARNED_FROM])
-        self._smart: dict[str, Method] = {}
+        self._smart: dict[str, Scorer] = {}
         self._scales: dict[str, tuple[np.ndarray, float]] = {}
         self._measured: dict[tuple[str, str, Part], np.ndarray] = {}
         self._picked: dict[tuple[str, str, Part, int], np.ndarray] = {}
@@ -26,7 +26,7 @@ class Pools:
     def keyframes(self, design: Design, part: Part) -> np.ndarray:
         """Clip by segment, in the order of time."""
         name = design["keyframes"]
-        method = METHODS.get(name) or self._learned(design["backbone"])
+        method = METHODS.get(name) or self.scorer(design["backbone"]).method
         source = design["backbone"] if method.reads == "features" else method.reads
         key = (name, source, part)
         rows = self._fold.rows[part]
@@ -53,9 +53,9 @@ class Pools:
     def _whole(self, source: str, rows: np.ndarray) -> np.ndarray:
         return np.asarray(self._fold.dataset.extracted[source][rows], np.float32)
 
-    def _learned(self, backbone: str) -> Method:
+    def scorer(self, backbone: str) -> Scorer:
         if backbone not in self._smart:
             features = self._whole(backbone, self._fold.rows["train"][self._sample])
-            scorer = learn_scorer(features, self._fold.targets("train")[self._sample], stream(self._seed, backbone))
-            self._smart[backbone] = Method("features", scorer, highest)
+            targets = self._fold.targets("train")[self._sample]
+            self._smart[backbone] = learn_scorer(features, targets, stream(self._seed, backbone))
         return self._smart[backbone]

@@ -4,7 +4,7 @@ A single-frame scorer learns how sure a frame-by-frame classifier is of the true
 pairs of frames a classifier of the whole clip should attend to. A frame's score is the product of the two.
 """
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .. import neural
+from ..neural import Tensors
+from .keyframes import Method, highest
 
 _DIMENSIONS = 64
 _STEPS = 100
@@ -50,9 +52,34 @@ class _Scorers(nn.Module):
         return (self.single(frames) * attended.mean(0))[:, :, 0]
 
 
-def learn_scorer(
-    features: np.ndarray, targets: np.ndarray, rng: np.random.Generator
-) -> Callable[[np.ndarray], np.ndarray]:
+@dataclass(frozen=True)
+class Scorer:
+    mean: Tensor
+    axes: Tensor
+    networks: _Scorers
+
+    def __call__(self, clips: np.ndarray) -> np.ndarray:
+        with torch.inference_mode():
+            return self.networks((torch.from_numpy(clips) - self.mean) @ self.axes).numpy()
+
+    @property
+    def method(self) -> Method:
+        return Method("features", self, highest)
+
+    def tensors(self) -> Tensors:
+        return {"mean": self.mean, "axes": self.axes, **self.networks.state_dict()}
+
+    @classmethod
+    def of(cls, tensors: Tensors) -> "Scorer":
+        weights = dict(tensors)
+        mean, axes = weights.pop("mean"), weights.pop("axes")
+        with torch.random.fork_rng([]):
+            networks = _Scorers(axes.shape[1], len(weights["of_frame.bias"]))
+        networks.load_state_dict(weights)
+        return cls(mean, axes, networks)
+
+
+def learn_scorer(features: np.ndarray, targets: np.ndarray, rng: np.random.Generator) -> Scorer:
     """From training clips (clip, frame, value) to the function that scores the frames of any clips."""
     with neural.seeded(rng, torch.device("cpu")), torch.enable_grad():
         mean = torch.from_numpy(features).mean((0, 1))
@@ -68,9 +95,4 @@ def learn_scorer(
             optimiser.zero_grad()
             scorers.loss(frames[batch], truth[batch], int(rng.integers(1, frames.shape[1]))).backward()
             optimiser.step()
-
-    def score(clips: np.ndarray) -> np.ndarray:
-        with torch.inference_mode():
-            return scorers((torch.from_numpy(clips) - mean) @ axes).numpy()
-
-    return score
+    return Scorer(mean, axes, scorers)

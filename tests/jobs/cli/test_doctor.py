@@ -1,7 +1,12 @@
+import re
+
 import pytest
 
 from onmar.jobs.cli import doctor
+from onmar.pipeline.api import card_check
 
+from imitated_cards import imitated_cards
+from saved_models import data_of, keeping
 from support import experiment, write_toml
 
 
@@ -54,3 +59,32 @@ def test_doctor_finds_cards_that_torch_cannot_use(
     monkeypatch.setattr("torch.__config__.show", lambda: f"arch=compute_{oldest},code=sm_{oldest};code=sm_120")
     scheduler.gpu_models = lambda site: cards
     assert said in verdicts(experiment(tmp_path, "cnn", device="cuda"), options=options)["GPU"]
+
+
+@pytest.mark.parametrize("names", [["cnn"], pytest.param(list(card_check.BUILT_IN), marks=pytest.mark.slow)])
+def test_doctor_tries_each_application_on_the_card(verdicts, monkeypatch, names):
+    monkeypatch.setattr(card_check, "BUILT_IN", {name: card_check.BUILT_IN[name] for name in names})
+    monkeypatch.setattr(card_check, "_CLIPS", 6 if names == ["cnn"] else 21)
+    with imitated_cards(1) as cards:
+        found = verdicts("--gpu")
+    assert [found[f"{name} on the GPU"][:2] for name in names] == ["ok"] * len(names) and cards.used() == {0}
+    with imitated_cards(0):
+        found = verdicts("--gpu")
+    assert "torch finds none" in found["this machine's GPU"] and "cnn on the GPU" not in found
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("", "", r"ok .*resumes exactly"),
+        (", device=self.inputs.device)", ")", r"FAIL .*RuntimeError at .*same device"),
+        ('design["rate"]', "torch.rand(1).item()", r"note .*not repeatably"),
+        ("model(inputs)", "model(inputs * 50 * inputs.is_cuda)", r"FAIL .*predicts otherwise"),
+    ],
+)
+def test_doctor_finds_what_a_plugin_does_wrong_on_a_card(verdicts, monkeypatch, tmp_path, old, new, said):
+    monkeypatch.setattr(card_check, "BUILT_IN", {})
+    file = keeping(tmp_path, "WithHook", data_of("pictures", tmp_path), device="cuda")
+    (tmp_path / "linear.py").write_text((tmp_path / "linear.py").read_text().replace(old, new))
+    with imitated_cards(1):
+        assert re.match(said, verdicts(file, "--gpu")["plug-in linear on the GPU"])

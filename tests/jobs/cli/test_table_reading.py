@@ -68,6 +68,7 @@ def test_a_model_of_format_1_goes_on_with_a_warning_if_its_table_is_now_read_dif
     assert fit(onmar, "--text", "allèle")[0] == 0
     record = json.loads((folder / "model/model.json").read_text()) | {"format": 1}
     del record["column_details"], record["warnings"], record["request"]["encoding"]
+    del record["files"], record["checksum"]
     (folder / "model/model.json").write_text(json.dumps(record))
     status, _, messages = fit(onmar, "--text", "allèle")
     assert status == 0 and "an earlier onmar, which read train.csv differently" in messages

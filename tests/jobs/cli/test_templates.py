@@ -2,11 +2,13 @@ import io
 import json
 import shutil
 import sys
+import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from onmar.pipeline import load_model
 from onmar.pipeline.table_model.record import LABEL
 from onmar.pipeline.templates.grammar import KINDS
 
@@ -59,6 +61,22 @@ def test_a_member_of_every_kind_is_read_back_and_one_that_is_lost_is_fitted_agai
     shutil.rmtree(model / "members")
     _, second, messages = onmar("templates", "predict", model, table)
     assert first == second and "fitting it again" in messages
+    (member,) = model.glob("members/*")
+    with zipfile.ZipFile(member) as archive:  # So no change of our code, be it a comment or a name, can outdate it.
+        assert "onmar.pipeline" not in archive.read("schema.json").decode()
+
+
+def test_a_member_is_fitted_again_for_another_scikit_learn_and_needs_no_shard_otherwise(onmar, tmp_path, monkeypatch):
+    loans(table := tmp_path / "loans.csv", 100)
+    onmar("templates", "fit", table, "--target", "repaid", "--template", "Tree", "--out", model := tmp_path / "model")
+    with monkeypatch.context() as other:
+        other.setattr("sklearn.__version__", "9.0")
+        _, expected, messages = onmar("templates", "predict", model, table)
+        assert "scikit-learn 9.0; fitting it again" in messages and onmar("templates", "predict", model, table)[2] == ""
+    shutil.rmtree(model / "shards")
+    assert onmar("templates", "predict", model, table) == (0, expected, "")
+    assert list(predicted(onmar("apply", model, table)[1])) == list(predicted(expected))
+    assert list(load_model(model).predict(pd.read_csv(table))) == list(predicted(expected))
 
 
 def test_shards_are_disjoint_and_stratified_and_only_a_missing_member_is_trained_again(onmar, tmp_path):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from onmar.pipeline.api.new_files import INPUTS, read_files, seen_in
+from onmar.pipeline.api.new_files import read_files, seen_in
+from onmar.pipeline.engine.predictor import INPUTS
 from onmar.pipeline.experiment.file import load_experiment
 from onmar.pipeline.experiment.problem import extracted_here
 from onmar.pipeline.storage.preparation import prepare_experiment

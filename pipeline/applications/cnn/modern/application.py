@@ -49,7 +49,7 @@ class ModernCnn(ImageClassifier):
         batches = neural.batches(len(self._labels), self._batch_size, rng)
         steps = max(self._settings.timesteps, epochs + 1) * len(batches)
         rate = 0.25 * min(1, (100 / steps) ** 0.4)  # A long run needs smaller steps.
-        with neural.seeded(rng, self._device):
+        with neural.seeded(rng, self.device):
             earlier, memory = self._inherited(state, design)
             weights = {
                 name: neural.copy_of(tensor).requires_grad_(is_learned(name) and name != WHITENING)
@@ -76,7 +76,7 @@ class ModernCnn(ImageClassifier):
 
     def _loss(self, design: Design, weights: Tensors, batch: np.ndarray) -> Tensor:
         images = augmented(self.images("train", batch), design["shift"], design["flip"])
-        with in_precision(self._settings.precision, self._device):
+        with in_precision(self._settings.precision, self.device):
             logits = forward(self.image, design, weights, images, momentum=0.3)
         return functional.cross_entropy(
             logits.float(), self._labels[batch], self._class_weights, label_smoothing=design["label_smoothing"]

@@ -6,6 +6,7 @@ torch's own Muon takes no convolutions, and computes in bfloat16, which most CPU
 import torch
 from torch import Tensor
 
+from ....common.devices import fused_on
 from ... import neural
 from ...neural import Tensors
 
@@ -26,7 +27,8 @@ class Optimiser:
             for name, kernel in self._kernels.items()
         }
         groups = [{"params": [weights[name] for name in weights if name.endswith(end)]} for end in _ADAM_RATES]
-        self._adam = torch.optim.AdamW(groups, weight_decay=weight_decay, fused=weights["output.weight"].is_cpu)
+        fused = fused_on(weights["output.weight"].device)
+        self._adam = torch.optim.AdamW(groups, weight_decay=weight_decay, fused=fused)
         neural.restore(self._adam, weights, {key: each for key, each in memory.items() if not key.endswith(":muon")})
 
     @torch.no_grad()
