@@ -3,6 +3,7 @@
 format-N.zip holds an unfinished experiment, a model and, from format 3 on, an export. Format 4 adds a policy, a cell
 that uses it, and pickled tuners. scores-1.zip holds what the first release computed: the traces of a grid of every
 application and approach, those of format-1.zip's experiment once resumed, and a saved estimator.
+tuner-2.zip holds a pickled tuner and a tuner's folder, and pipeline/api/test_tuner_options.py goes on from them.
 """
 
 import json

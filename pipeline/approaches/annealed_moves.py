@@ -1,6 +1,6 @@
 """The changes that `annealed` makes to a design. It knows nothing of a gene but its options and its start."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,9 +12,14 @@ Move = Callable[[Design], Design]
 _STRIDE = 0.25  # Of an interval's width.
 
 
+def _is_a_scale(options: Sequence[object]) -> bool:
+    return len(options) > 2 and all(isinstance(each, int | float) for each in options)
+
+
 class Moves:
-    """A usual recipe regularises lightly. So a gene's move inward is expected to help a run that overfits, and its
-    move outward, to the nearer end of its interval, to help one that does not. Both are only tried, and never assumed.
+    """A usual recipe regularises lightly, so its genes lie near one end of their intervals.
+
+    A move inward is expected to help a run that overfits, and a move outward one that does not. Both are only tried.
     """
 
     def __init__(self, space: DesignSpace, fixed: Collection[str], rng: np.random.Generator) -> None:
@@ -48,12 +53,15 @@ class Moves:
         return {**design, self.rate: float(f"{design[self.rate] * factor:.3g}")}
 
     def central(self, design: Design) -> Design:
-        """It takes the start to the middle of every free interval, and any other design as far in that direction."""
+        """It takes the start to the middle of every free gene that has one, and any other design as far that way."""
         moved = dict(design)
         for gene in self.free:
             options = self._genes[gene]
             if isinstance(options, Interval):
                 moved[gene] = options.at(options.place(design[gene]) + 0.5 - options.place(self.start[gene]))
+            elif _is_a_scale(options) and design[gene] in options and self.start[gene] in options:
+                at = options.index(design[gene]) + len(options) // 2 - options.index(self.start[gene])
+                moved[gene] = options[min(max(at, 0), len(options) - 1)]
         return moved
 
     def shifted(self, gene: str, inward: float, design: Design) -> Design:

@@ -75,16 +75,18 @@ class Search:
 
     def _plan(self, has_stalled: bool) -> list[Move]:
         moves = self.moves
-        own: Move = lambda _: moves.start  # noqa: E731
         if has_stalled:
-            return [moves.central, self._slower, own]
-        return [own, partial(moves.scaled, factor=2), *moves.singles(moves.free, -1), self._slower]
+            return [moves.central, self._slower, self._own]
+        return [self._own, partial(moves.scaled, factor=2), *moves.singles(moves.free, -1), self._slower]
 
     def _moves_in_turn(self) -> Iterator[Move]:
         while self._planned or self._paid:
             yield (self._planned or self._paid).pop(0)
         genes = [*self.moves.fixed, *self.moves.free]
         yield from chain(self.moves.singles(genes, 1), self.moves.singles(genes, -1), repeat(self.moves.random))
+
+    def _own(self, design: Design) -> Design:
+        return self.moves.start
 
     def _slower(self, design: Design) -> Design:
         """At the user's rate, or at a third of this one, but not so slow that the steps left would be too few."""

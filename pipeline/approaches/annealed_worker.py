@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Generator, Sequence
+from functools import partial
 from itertools import product
 from statistics import fmean
 from typing import TypeVar
@@ -31,6 +32,19 @@ def falling(steps: int) -> list[float]:
 def _noise(scores: Sequence[float]) -> float:
     """How far a score lies off the line through its neighbours."""
     return float(np.abs(np.diff(scores, 2)).mean() / 2) if len(scores) > 2 else 0.0
+
+
+def _stall(scores: Sequence[float], steps: int, can_cool: bool) -> tuple[bool, float]:
+    """Whether the last quarter of a run was no better than the one before, and their noise.
+
+    Where no cool-down can check that, it must have been clearly worse.
+    """
+    window = max(3, steps // 4)
+    noise = _noise(scores[-2 * window :])
+    if len(scores) < 2 * window:
+        return False, noise
+    slack = 0 if can_cool else 2 * noise
+    return fmean(scores[-window:]) <= fmean(scores[-2 * window : -window]) - slack, noise
 
 
 def _better(first: Point, second: Point) -> Point:
@@ -94,8 +108,10 @@ class Worker:
         return moves.central(moves.start) if is_central else moves.random(moves.start)
 
     def _climb(self, base: Point, best: Point, design: Design, factor: float) -> Steps[tuple[Point, Design]]:
-        """The rate changes by this factor for as long as that pays. A few steps flatter a high rate, so a narrow win
-        earns only half of the change."""
+        """The rate changes by this factor for as long as that pays.
+
+        A few steps flatter a high rate, so a narrow win earns only half of the change.
+        """
         last = design
         while (rung := self._moves.scaled(last, factor)) != last and self._search.may_probe(1 / 3):
             self.held = [base, best]
@@ -127,7 +143,8 @@ class Worker:
         design, best, cooled = first, point, -math.inf
         scores: list[float] = []
         curve: dict[int, float] = {}
-        may_duel, has_to_qualify = search.leader is None, search.leader is not None
+        has_to_qualify = search.leader is not None
+        may_duel = not has_to_qualify
         while (left := self._left(point)) > (_COOLING * (point.steps + left) if moves.rate else 0):
             self.held = [best]
             if may_duel and point.steps >= _DUEL_AT * (point.steps + left):
@@ -143,11 +160,9 @@ class Worker:
             scores.append(point.score)
             best = _better(best, point)
             curve[point.steps] = best.score
-            window = max(3, point.steps // 4)
-            noise = _noise(scores[-2 * window :])
-            has_stalled = len(scores) >= 2 * window and fmean(scores[-window:]) <= fmean(scores[-2 * window : -window])
+            has_stalled, noise = _stall(scores, point.steps, can_cool=bool(moves.rate))
             bar = self._bar(first, point) if has_to_qualify else None
-            has_to_qualify &= bar is None
+            has_to_qualify &= bar is None  # It is asked once.
             if not has_stalled and (bar is None or best.score >= bar):
                 continue
             self.held = [best, point]
@@ -175,7 +190,7 @@ class Worker:
     def _duel(self, base: Point, design: Design, margin: float) -> Steps[tuple[Point, Design]]:
         """A deep run can afford to try a higher rate, and each other gene nearer to its end, from where it is."""
         moves = self._moves
-        changes = [lambda each: moves.scaled(each, 2), *moves.singles(moves.free, -1)]
+        changes: list[Move] = [partial(moves.scaled, factor=2), *moves.singles(moves.free, -1)]
         changes = [change for change in changes if change(design) != design]
         if not changes or len(changes) * self._search.probe > _DUEL_COST * (base.steps + self._left(base)):
             return base, design

@@ -58,6 +58,7 @@ class Functions:
         )
 
     def _attempt(self, own_copy: Callable[[], Any], order: Order, seeded: Callable[[int], Any]) -> Done:
+        caught: tuple[type[BaseException], ...] = (Diverged, *self.catch)
         try:
             if self.build and order.build_seed is not None:
                 with seeded(order.build_seed):
@@ -70,7 +71,7 @@ class Functions:
                 scores = self.score(state)
         except InputError:
             raise
-        except (Diverged, *self.catch) as error:
+        except caught as error:
             return failed(type(error).__name__ + (f": {error}" if str(error) else ""))
         score, metrics = _as_numbers(scores)
         if not math.isfinite(score):

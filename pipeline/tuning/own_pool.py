@@ -28,7 +28,7 @@ class OwnPool:
     def __init__(self) -> None:
         torch = sys.modules.get("torch")
         # A forked worker starts at once, with the user's data. CUDA and macOS's libraries do not survive a fork.
-        self.forks = sys.platform == "linux" and not (torch and torch.cuda.is_initialized())
+        self.forks = sys.platform == "linux" and not (torch and torch.cuda.device_count())
         self._slots: list[_Slot] = []
 
     def submit(self, work: Callable[[Any], Any], job: Any) -> "Future[Any]":

@@ -85,7 +85,7 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     *lineages, best = [(at + 1, schedule, score, None) for at, (_, schedule, score, *_) in enumerate(states)]
     sign, timesteps = 1 if stored["maximise"] else -1, stored["settings"]["timesteps"]
     phases = list(dict.fromkeys(row["phase"] for row in stored["evaluations"]))
-    calls = []
+    calls: list[tuple[Any, ...]] = []
     for row in stored["evaluations"]:
         timestep = phases.index(row["phase"]) * timesteps + row["timestep"]
         score, error = (math.nan, "Diverged") if row["diverged"] else (sign * row["score"], None)

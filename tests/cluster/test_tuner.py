@@ -29,7 +29,7 @@ def test_a_tuner_on_slurm_whose_driver_is_killed_gives_the_undisturbed_result(sl
     finally:
         driver.kill()
         driver.wait()
-    assert 0 < int(slurm.call(sys.executable, "tune.py", cwd=tmp_path)) < 5
+    assert 0 < int(slurm.call(sys.executable, "tune.py", cwd=tmp_path).split()[0]) < 5  # The timesteps left.
     assert pickle.loads((tmp_path / "outcome.pickle").read_bytes()) == outcome(tuner(budget=10, workers=2).run())
     assert len(list(tmp_path.glob("logs/*_result.pkl"))) >= 9
     slurm.clear()

@@ -31,16 +31,18 @@ def test_a_loop_that_keeps_gaining_gets_one_deep_run_at_a_higher_rate_that_cools
     assert all(first > second for first, second in pairwise(rates[-25:])) and rates[-1] < 0.05 * max(rates)
 
 
-def test_a_loop_that_overfits_gets_several_runs_of_which_one_is_the_users_own():
+@pytest.mark.parametrize("decays", [Interval(0, 1), [0, 0.1, 0.3, 0.5, 0.7, 0.9]])
+def test_a_loop_that_overfits_gets_several_runs_of_which_one_is_the_users_own(decays):
     def step(state, design):
         return state[0] + design["rate"], design["decay"]
 
     def loss(state):
         return 1 / (1 + 30 * state[0]) + state[0] * (1.05 - state[1])
 
-    done = tuner(state=(0, 0), step=step, score=loss, start={"rate": 0.01, "decay": 0.1}, budget=200).run()
+    space = bowl.SPACE | {"decay": decays}
+    done = tuner(space, (0, 0), step, loss, start={"rate": 0.01, "decay": 0.1}, budget=200).run()
     table = done.evaluations
-    assert len(runs_of(done)) > 2 and done.schedule[-1]["decay"] > 0.4
+    assert list(runs_of(done).decay[:2]) == [0.1, 0.5] and done.schedule[-1]["decay"] > 0.4
     assert table.steps[(table.rate == 0.01) & (table.decay == 0.1)].max() > 12
 
 
@@ -113,3 +115,15 @@ class Own(Application):
     record = run_cell(problem_of(file), APPROACHES["annealed"], lambda *_: None)[0].record
     rates = [each.design["rate"] for each in record]
     assert rates[0] == 0.1 and max(rates) >= 0.9 and rates[-1] < 0.2 * max(rates) and len(rates) == 24
+
+
+def test_without_a_gene_to_anneal_noise_does_not_end_the_users_own_run():
+    def step(state, design):
+        return state + 1
+
+    def score(state):
+        return 0.01 * state + math.sin(state * state)
+
+    with pytest.warns(UserWarning, match="may not be using its design"):
+        table = tuner(state=0, step=step, score=score, maximise=True, anneal=None, budget=300).run().evaluations
+    assert table.steps[(table.rate == 0.001) & (table.decay == 0.1)].max() == 30
