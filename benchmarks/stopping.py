@@ -57,7 +57,7 @@ def verdicts(points: np.ndarray, *, stopping: bool) -> tuple[list[Outcome], np.n
     runs = np.full(len(names), RUNS)
     if stopping:
         dataset = dataset._replace(boundaries=Boundaries(looks_for(RUNS)))
-        stopped = course_of(Scores(names, [dataset]), "a", 1).stopped
+        stopped = course_of(Scores(names, [dataset]), "a", 1, {}).stopped
         runs = np.array([stopped.get(name, RUNS) for name in names])
         dataset = dataset._replace(values=np.where(np.arange(RUNS)[:, None] < runs, dataset.values, np.nan))
     return [judgement.outcome for judgement in against(Scores(names, [dataset]), "a", 1)], runs[1:]

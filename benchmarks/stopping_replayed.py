@@ -13,10 +13,10 @@ import pandas as pd
 
 from onmar.analysis.loading.from_folder import study_of_folder
 from onmar.analysis.loading.study import Study
-from onmar.analysis.statistics.looking import stops_of_study
+from onmar.analysis.statistics.contrasts import scores_of
 from onmar.analysis.statistics.results_tables import against_the_reference
 from onmar.analysis.statistics.standings import Outcome
-from onmar.pipeline.experiment.cell import Cell
+from onmar.analysis.statistics.stopping import course_of
 from onmar.pipeline.storage.folder import Folder
 
 from .harness import experiment, run_unreported, table, whole_data
@@ -26,9 +26,11 @@ def _with_stopping(study: Study) -> Study:
     assert study.manifest
     sequential = replace(study.manifest.experiment, stop_when_decided=True)
     study = replace(study, manifest=replace(study.manifest, experiment=sequential))
-    stops = stops_of_study(study)
-    cells = study.results[list(Cell._fields)].itertuples(index=False)
-    return replace(study, results=study.results[[not stops.is_stopped(Cell(*cell)) for cell in cells]])
+    needed = []
+    for _, rows in study.pairs():
+        stopped = course_of(scores_of(study, rows), sequential.reference, sequential.margin, {}).stopped
+        needed.append(rows[rows.run < rows.approach.map(stopped).fillna(sequential.runs)])
+    return replace(study, results=pd.concat(needed))
 
 
 def _cpu_seconds(needed: pd.DataFrame, every: pd.DataFrame) -> float:

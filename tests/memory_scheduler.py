@@ -17,6 +17,7 @@ class MemoryScheduler:
     jobs: list[Job] = field(default_factory=list)
     tasks: dict[tuple[str, int], TaskState] = field(default_factory=dict)  # By the job's name and an index.
     requeued: int = 0
+    can_requeue: bool = True
     kill_seconds: int = 30
     min_cores: int = 1  # Which only a trial or a submission shows.
 

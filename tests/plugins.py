@@ -1,5 +1,7 @@
 """A very small application, for tests of what surrounds one. `misbehave` is code that runs in each step."""
 
+from onmar.pipeline import Choice
+
 from support import experiment
 
 SOURCE = """
@@ -78,3 +80,8 @@ def contest(folder, approaches, misbehave="pass", *, runs, **top):
     rules = {name: {"source": f"rules.py:{name}", "meta_features": False} for name in approaches}
     top["plugins"] = {"applications": {"counter": "counter.py:Counter"}, "approaches": rules}
     return counter(folder, misbehave, runs=runs, approaches=approaches, timesteps=2, top=top)
+
+
+def first_design(context, moment):
+    """A plug-in that is importable, and does not lie beside an experiment file."""
+    return Choice(moment.design or context.space.sample(context.rng(0, "design")))

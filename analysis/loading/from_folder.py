@@ -115,7 +115,7 @@ def _part(source: Source, stored: set[Cell], read: Sequence[_Read]) -> Study:
     failed = [cell for cell in cells if cell in logged and cell not in stored]
     missing = [cell for cell in cells if cell not in logged and cell not in stored]
     gaps = list(_gaps(len(cells), failed, damaged, untraced, sorted(stored - set(cells))))
-    return Study(folder.root.name, pd.concat(tables), gaps=gaps, manifest=source.manifest, missing=missing)
+    return Study(source.label, pd.concat(tables), gaps=gaps, manifest=source.manifest, missing=missing)
 
 
 def _gaps(
@@ -178,6 +178,6 @@ def _renamed(rows: pd.DataFrame, source: Source) -> pd.DataFrame:
 
 
 def _gateless(results: pd.DataFrame) -> set[str]:
-    """Those with a budget, and plug-ins that never ran the GA."""
-    searches = results.groupby("approach").ga_searches.max()
+    """Those with a budget, and plug-ins whose gate never searched."""
+    searches = results.groupby("approach").gate_searches.max()
     return {*results.approach[results.budget.notna()], *searches.index[searches == 0]}

@@ -1,11 +1,13 @@
 """Several folders as one experiment. Their runs must pair, and two versions of an approach get two names."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ...pipeline.common.errors import InputError
-from ...pipeline.config.plugins import PluginKey, Plugins
+from ...pipeline.config.plugin_source import Snapshot
+from ...pipeline.config.plugins import Plugin, PluginKey, Plugins
 from ...pipeline.experiment.cell import Cell
 from ...pipeline.experiment.grid import Setup, Variant
 from ...pipeline.storage.folder import Folder
@@ -17,6 +19,7 @@ class Source:
     folder: Folder
     manifest: Manifest
     names: dict[str, str] = field(default_factory=dict)  # In the report, of the approaches that get another there.
+    label: str = ""  # Its folder's name, unless another has that too.
 
     def name_of(self, approach: str) -> str:
         return self.names.get(approach, approach)
@@ -43,6 +46,25 @@ def _differences(first: Manifest, second: Manifest) -> Iterator[str]:
         for subject, value in ours.items():
             if value != theirs[subject]:
                 yield f"{pair}: {subject} is {value} in one and {theirs[subject]} in the other"
+        setup, other_setup = first.experiment.setups[pair], second.experiment.setups[pair]
+        for name, plugins in (
+            (setup.application, (setup.plugin, other_setup.plugin)),
+            (setup.settings.metric, (setup.metric_plugin, other_setup.metric_plugin)),
+        ):
+            if not _is_same_code((first.digests.get(name), second.digests.get(name)), plugins):
+                yield f"{pair}: the code of {name} differs"
+
+
+def _is_same_code(digests: Sequence[str | None], plugins: Sequence[Plugin | None]) -> bool:
+    """A folder from before format 5 has the digest of the one file that defines the plug-in."""
+    if digests[0] == digests[1]:
+        return True
+    for plugin, digest in zip(plugins, reversed(digests), strict=True):
+        if plugin and plugin.copies and plugin.version:
+            with suppress(InputError):
+                if digest in Snapshot.read(plugin.copies / plugin.version).digests_of_single_files():
+                    return True
+    return False
 
 
 def _what_must_agree(manifest: Manifest, pair: str) -> dict[str, object]:
@@ -53,8 +75,6 @@ def _what_must_agree(manifest: Manifest, pair: str) -> dict[str, object]:
         "limit": setup.data.limit or "not set",
         "the split": setup.splitter.identity,
         "the metric": setup.settings.metric,
-        "the metric's version": manifest.digests.get(setup.settings.metric) if setup.metric_plugin else "built in",
-        "the application's version": manifest.digests.get(setup.application) if setup.plugin else "built in",
     }
 
 
@@ -96,7 +116,7 @@ def combined(sources: Sequence[Source]) -> tuple[Manifest, list[Source]]:
                 names[name] = f"{name}@{label}"
             shown = names.get(name, name)
             entries[shown] = own | entries.get(shown, {})
-        named.append(replace(source, names=names))
+        named.append(replace(source, names=names, label=label))
     return _manifest_of(entries, [source.manifest for source in sources]), named
 
 

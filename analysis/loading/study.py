@@ -68,6 +68,12 @@ class Study:
         """A study for each. A table has none."""
         return self.parts or ([self] if self.manifest else [])
 
+    @property
+    def stopped_against(self) -> str | None:
+        """The reference of its stopping rule. In a report on several folders, not every comparison was planned."""
+        experiment = self.manifest.experiment if self.manifest else None
+        return experiment.reference if experiment and experiment.stop_when_decided else None
+
     def looks_of(self, pair: Pair) -> tuple[int, ...]:
         """The numbers of runs after which it could stop in any of its folders. Empty for a fixed design."""
         name = "/".join(pair)

@@ -21,6 +21,7 @@ class WinningDesigns(NamedTuple):
     # each value. Where the step did not read the gene, or a schedule was shorter, a row adds up to less than 1.
     shares: dict[str, pd.DataFrame]
     genes: list[str]  # All that the designs have, read or not.
+    counts_unread_genes: bool  # Some cells are from a version that did not say which were read.
 
 
 def winning_designs(traces: pd.DataFrame, importance: pd.Series | None) -> WinningDesigns:
@@ -48,7 +49,8 @@ def winning_designs(traces: pd.DataFrame, importance: pd.Series | None) -> Winni
         for key, own in chosen.items()
     ]
     genes = dict.fromkeys(gene for text in steps.schedule.head(200) for gene in json.loads(text))
-    return WinningDesigns(pd.DataFrame(rows, columns=["approach", "gene", "chosen", *STAGES]), shares, list(genes))
+    commonest = pd.DataFrame(rows, columns=["approach", "gene", "chosen", *STAGES])
+    return WinningDesigns(commonest, shares, list(genes), bool(steps.schedule_read.isna().any()))
 
 
 def gene_counts(designs: pd.Series) -> pd.DataFrame:

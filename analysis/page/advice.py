@@ -78,7 +78,7 @@ def _how_to_add(study: Study, rows: pd.DataFrame, basis: Basis, wanted: int) -> 
         return "The experiment already plans enough runs, so let its missing cells finish first."
     return (
         f"To add runs, set runs = {wanted} for this application, and run or submit the experiment again. Testing again "
-        "and again makes a false winner likelier, so also set stop_when_decided = true, which allows for its looks."
+        "makes a false winner likelier. An experiment that starts with stop_when_decided = true allows for that."
     )
 
 
@@ -89,5 +89,5 @@ def _under_stopping(study: Study, rows: pd.DataFrame) -> str:
         return "The experiment has not ended, so let it finish first."
     return (
         "The experiment has ended by its stopping rule, which looks only at the comparisons with the reference. To "
-        "settle this, plan a new one with another seed, and with the leader as its reference."
+        "settle this, plan a new one with another seed, more runs, and the leader as its reference."
     )

@@ -40,6 +40,8 @@ def designs_section(study: Study) -> Section:
 
 def _lead(study: Study) -> str:
     lead = "A run passes through many designs, so its final one alone does not reproduce its score."
+    if not study.trace_summaries or any(each.designs.counts_unread_genes for each in study.trace_summaries.values()):
+        lead += " Some designs do not say which genes were read. An unread gene is random, which evens its shares out."
     if not any(each.importance for each in study.evaluation_summaries.values()):
         return lead
     return (

@@ -47,9 +47,9 @@ def _plugins(study: Study, experiment: Experiment) -> Iterator[str]:
 
 
 def _is_a_gate(rows: pd.DataFrame, has_rivals: bool) -> bool:
-    """Cells of an earlier version do not say whether they ran the GA. Rivals with a budget suggest not."""
-    if "ga_searches" in rows and rows.ga_searches.notna().any():
-        return bool(rows.ga_searches.max() > 0)
+    """Cells of an earlier version do not say whether they had one. Rivals with a budget suggest not."""
+    if "gate_searches" in rows and rows.gate_searches.notna().any():
+        return bool(rows.gate_searches.max() > 0)
     return not has_rivals
 
 

@@ -36,15 +36,16 @@ def _rule_of(study: Study, is_alone: bool) -> str | None:
     return (
         f"The design was group-sequential{scope}. On each dataset, each approach was compared with "
         f"{experiment.reference} after {when}. It got no more runs once it was better, worse, or equivalent within a "
-        f"margin of {experiment.margin:g}, and {experiment.reference} stopped with the last of them."
+        f"margin of {experiment.margin:g}, and {experiment.reference} stopped with the last of them. These "
+        "comparisons were corrected as a family of their own."
     )
 
 
 def redesign(study: Study) -> Iterator[str]:
     if study.manifest and study.manifest.redesigned:
         yield (
-            "The stopping rule, or its runs, margin or reference, was set after some scores were known. If those "
-            "scores prompted the change, a false verdict is likelier than the stated 5%."
+            "The stopping rule, or its runs, margin, reference or approaches, changed after some scores were known. "
+            "If those scores prompted the change, a false verdict is likelier than the stated 5%."
         )
 
 

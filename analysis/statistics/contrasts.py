@@ -164,6 +164,7 @@ class Scores:
 
     approaches: list[str]
     datasets: list[DatasetScores]
+    planned: str | None = None  # The reference of a stopping rule, whose comparisons were chosen beforehand.
 
     @cached_property
     def means(self) -> np.ndarray:
@@ -276,4 +277,4 @@ def scores_of(study: Study, rows: pd.DataFrame, approaches: Sequence[str] = (), 
         if np.isfinite(values).any(axis=0).all():
             metric = COST if column == study.cost else study.metric(application, dataset)
             datasets.append(DatasetScores(dataset, metric, values, boundaries_of(study, (application, dataset))))
-    return Scores(names, datasets)
+    return Scores(names, datasets, study.stopped_against if study.stopped_against in names else None)

@@ -35,5 +35,6 @@ def stops_of(experiment: Experiment, results: pd.DataFrame) -> Stops:
         table = rows.pivot(index="run", columns="approach", values="test_score")
         values = table.reindex(index=range(looks[-1]), columns=names).to_numpy(float)
         scores = Scores(names, [DatasetScores(setup.dataset, setup.metric, values, Boundaries(looks))])
-        stops.runs[pair], stops.stopped[pair] = course_of(scores, experiment.reference, experiment.margin)
+        begun = (rows.groupby("approach").run.max() + 1).to_dict()
+        stops.runs[pair], stops.stopped[pair] = course_of(scores, experiment.reference, experiment.margin, begun)
     return stops

@@ -66,7 +66,8 @@ def standing(scores: Scores, margin: float, leader: str | None = None) -> Standi
 
     "The leader beats all others" is said only if every one of its comparisons passes, and so it needs no correction
     (an intersection-union test; Berger 1982). "The leader beats this one" could have come from any pair, since the
-    scores chose the leader, so all pairs are its family.
+    scores chose the leader, so all pairs are its family. Only a stopping rule's comparisons are a family of their own,
+    since their runs ended as soon as that family's correction was passed.
     """
     order = in_order(scores)
     basis = scores.basis(math.comb(len(order), 2))
@@ -85,8 +86,13 @@ def standing(scores: Scores, margin: float, leader: str | None = None) -> Standi
     if beats_all(leader):
         largest = max((each.test.p_two_sided for each in contrasts), default=1.0)
         return Standing(scores, leader, basis, margin, [Judgement(each, Outcome.BETTER, largest) for each in contrasts])
-    rest = [contrast(*pair) for pair in combinations(others, 2)]
-    return Standing(scores, leader, basis, margin, judge(contrasts, margin, rest), rest)
+    rest = [] if leader == scores.planned else [contrast(*pair) for pair in combinations(others, 2)]
+    judgements = judge(contrasts, margin, rest)
+    if scores.planned in others:
+        names = [leader, *(name for name in others if name != scores.planned)]
+        planned = judge([contrast(name, scores.planned) for name in names], margin)
+        judgements[others.index(scores.planned)] = planned[0]
+    return Standing(scores, leader, basis, margin, judgements, rest)
 
 
 def _passes_alone(contrast: Contrast) -> bool:

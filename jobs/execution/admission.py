@@ -8,6 +8,7 @@ from typing import Literal
 
 from ...pipeline.common.errors import InputError
 from ...pipeline.storage.manifest import read_manifest
+from ..schedulers import SCHEDULERS
 from ..schedulers.sites import Site
 from ..state.ledger import Claim, Ledger
 from ..state.spending import cap_reached
@@ -65,10 +66,12 @@ class Admission:
         return self._cap
 
     def _is_better_left(self, family: str) -> bool:
-        """If it would end after this task's time limit, and within that of one that is still in the queue."""
+        """If it would be cut off by this task's time limit, and fit into that of one that is still in the queue."""
         if self._claim.site is None or self._index not in self._taken.values():
             return False
         site = Site.model_validate(self._claim.site)
+        if SCHEDULERS[site.scheduler].can_requeue:
+            return False
         limit = 60 * site.minutes - site.warning_seconds
         if not limit - (time.time() - self._started) < self._seconds[family] < limit:
             return False

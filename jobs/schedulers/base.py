@@ -71,6 +71,7 @@ class Job:
 
 
 class Scheduler(Protocol):
+    can_requeue: bool  # Whether a task can, at least at most sites.
     kill_seconds: int  # Between SIGTERM and SIGKILL, unless the site has changed it.
 
     def check(self, root: Path, site: Site) -> None:

@@ -42,6 +42,7 @@ _DROP_SECONDS = 1.0  # The server checks a job's dependencies just after it has 
 
 
 class Pbs:
+    can_requeue = False
     kill_seconds = 10  # The default of a queue's kill_delay.
 
     def check(self, root: Path, site: Site) -> None:

@@ -59,6 +59,7 @@ def _run_task(root: str, number: int, index: int) -> None:
 
 
 class Slurm:
+    can_requeue = True
     kill_seconds = 30
 
     def check(self, root: Path, site: Site) -> None:

@@ -92,19 +92,24 @@ def take_survey(ledger: Ledger, work: Iterable[Work]) -> Survey:
 
 
 def _follow_takers(survey: Survey, ledger: Ledger) -> None:
-    """A cell belongs to the task that took it. One that its task has handed over belongs to any that is alive."""
+    """A cell belongs to the task that took it. Until then, any task of its array that still takes cells will do."""
     exists = Listing()
-    takers = {number: Takers(ledger, claim) for number, claim in survey.claims.items() if len(claim.tasks) > 1}
+    takers = {number: Takers(ledger, claim) for number, claim in survey.claims.items()}
     takers = {number: each for number, each in takers.items() if each.folder.exists()}
-    heirs = {number: (number, task) for number, task in survey.alive() if not survey.notes[number, task].closed}
-    for work, (number, task) in survey.owners.items():
-        if number not in takers:
+    alive = set(survey.alive())
+    taking = {task for task in alive if not survey.notes[task].closed}
+    heirs = {task[0]: task for task in sorted(taking)}
+    for work, listed in list(survey.owners.items()):
+        number = listed[0]
+        if number not in takers or work.round is None:
             continue
         taker = takers[number].of(work.family, exists)
         if taker is not None and (number, taker) in survey.notes:
             survey.owners[work] = number, taker
-        elif survey.notes[number, task].closed == "handed over":
-            survey.owners[work] = heirs.get(number, (number, task))
+        elif listed not in taking and number in heirs:
+            survey.owners[work] = heirs[number]
+        elif listed in alive - taking:
+            del survey.owners[work]
 
 
 def _place(survey: Survey, ledger: Ledger, unfinished: list[Work]) -> None:

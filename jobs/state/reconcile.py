@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...pipeline.common.errors import InputError
 from ...pipeline.common.formatting import count, some
-from ...pipeline.common.terminal import MESSAGES
+from ...pipeline.common.terminal import MESSAGES, print_warnings
 from ...pipeline.config.plugins import PluginKey
 from ...pipeline.experiment.cell import Cell
 from ...pipeline.experiment.file import core_hours_in
@@ -18,7 +18,7 @@ from ...pipeline.storage.origin import parse_origin
 from ..work.workloads import Grid
 from .cell_states import take_survey
 from .ledger import Ledger
-from .redo import approaches_meant, set_aside, set_checkpoints_aside
+from .redo import approaches_meant, cells_of, set_aside, set_checkpoints_aside
 from .versions import Wishes, with_copies
 
 _STARTED: tuple[Kind, Kind] = ("results", "checkpoints")
@@ -39,12 +39,20 @@ def install(
 
 
 def take_up_a_new_cap(folder: Folder) -> None:
-    """For `resume`, which reads nothing else from the experiment file. Only a folder that has a cap looks."""
+    """For `resume`, which reads nothing else from the experiment file."""
     manifest = read_manifest(folder)
     experiment = manifest.experiment
-    if experiment.core_hours is None or not (experiment.file and Path(experiment.file).is_file()):
+    if not experiment.file:
         return
-    cap = core_hours_in(Path(experiment.file))
+    try:
+        cap = core_hours_in(Path(experiment.file))
+    except (InputError, OSError):
+        if experiment.core_hours is not None:
+            unread = (
+                f"{experiment.file} is gone or has an error, so the cap stays at {experiment.core_hours:g} core-hours"
+            )
+            print_warnings([f"{unread}. To change it, give the experiment file to `onmar submit` or `onmar run`."])
+        return
     if cap != experiment.core_hours:
         MESSAGES.print(f"{experiment.file} now has {'no cap' if cap is None else f'core_hours = {cap:g}'}")
         write_manifest(folder, replace(manifest, experiment=replace(experiment, core_hours=cap)))
@@ -79,6 +87,11 @@ def reconcile(
     alive = _live_cells(ledger, stored) if stored else []
     if busy := [cell for cell in alive if cell.approach in redone]:
         raise InputError(f"--redo: jobs still hold {some(busy, 2)}. Let them finish, or use `onmar cancel` first")
+    outdated = cells_of(folder, redone)
+    if outdated and not stored:
+        raise InputError(
+            f"--redo needs {folder.manifest}, which is lost. Rebuild it first, by this command without --redo"
+        )
     done, saved = ([cell for cell, _ in folder.listing(kind) if cell.approach not in redone] for kind in _STARTED)
     merged = manifest
     if stored:
@@ -98,9 +111,11 @@ def reconcile(
             style="yellow",
         )
     if not write:
+        if outdated:
+            MESSAGES.print(f"would set {count(len(outdated), 'cell')} aside and submit them too, beside what follows")
         return merged
-    if redone:
-        set_aside(folder, stored or merged, redone)
+    if stored and outdated:
+        set_aside(folder, stored, outdated)
     if stored and not wishes.mix_versions:
         set_checkpoints_aside(folder, [cell for cell in failed if _has_new_code(cell, stored, merged)])
     for path, message in found.damaged.items():

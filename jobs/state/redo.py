@@ -1,7 +1,7 @@
 """`--redo`: an approach's cells move to a folder of their own, which `onmar report` can still read."""
 
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import get_args
@@ -11,7 +11,7 @@ from ...pipeline.common.formatting import some
 from ...pipeline.common.terminal import MESSAGES
 from ...pipeline.config.tomlfile import fold_case
 from ...pipeline.experiment.cell import Cell
-from ...pipeline.experiment.grid import Experiment
+from ...pipeline.experiment.grid import Experiment, Variant
 from ...pipeline.storage.folder import Folder, Kind
 from ...pipeline.storage.manifest import Manifest, write_manifest
 
@@ -35,15 +35,17 @@ def approaches_meant(names: Collection[str], experiment: Experiment, stored: Man
     return meant
 
 
-def set_aside(folder: Folder, stored: Manifest, approaches: Collection[str]) -> None:
-    places = {
-        cell._replace(run=0) for kind in _KINDS for cell, _ in folder.listing(kind) if cell.approach in approaches
-    }
-    if not places:
-        return
+def cells_of(folder: Folder, approaches: Collection[str]) -> set[Cell]:
+    """Those of which the folder has any file."""
+    kinds = _KINDS if approaches else ()
+    return {cell for kind in kinds for cell, _ in folder.listing(kind) if cell.approach in approaches}
+
+
+def set_aside(folder: Folder, stored: Manifest, cells: Collection[Cell]) -> None:
     aside = _new_place(folder)
+    places = {cell._replace(run=0) for cell in cells}
     names = sorted({cell.approach for cell in places})
-    write_manifest(aside, _only(stored, names))
+    write_manifest(aside, _of_only(stored, [cell for cell in sorted(cells) if stored.defines(cell)]))
     if folder.plugins.exists():
         shutil.copytree(folder.plugins, aside.plugins)
     for kind in _KINDS:
@@ -70,9 +72,24 @@ def _new_place(folder: Folder) -> Folder:
     return Folder(next(root for root in roots if not root.exists()))
 
 
-def _only(manifest: Manifest, names: Collection[str]) -> Manifest:
-    """It has no reference to stop against."""
+def _of_only(manifest: Manifest, cells: Sequence[Cell]) -> Manifest:
+    """Some of their pairs and variants may have left the experiment. No reference is left to stop against."""
+    if not cells:
+        return manifest
     experiment = manifest.experiment
-    approaches = tuple(name for name in experiment.approaches if name in names) or experiment.approaches
-    own = replace(experiment, approaches=approaches, reference=approaches[0], stop_when_decided=False, file=None)
-    return replace(manifest, experiment=own)
+    pairs = {cell.pair: manifest.setups[cell.pair] for cell in cells}
+    examples = {cell.approach: manifest.setup_of(cell) for cell in cells}
+    variants = {
+        name: experiment.variants.get(name, Variant(setup.variant_of, name, {}))
+        for name, setup in examples.items()
+        if setup.variant_of
+    }
+    varied = {
+        f"{pair}/{name}": manifest.setups.get(f"{pair}/{name}", replace(setup, variant_of=variant.approach))
+        for pair, setup in pairs.items()
+        for name, variant in variants.items()
+    }
+    own = replace(experiment, approaches=tuple(examples), setups=pairs, variants=variants, varied=varied)
+    own = replace(own, reference=cells[0].approach, stop_when_decided=False, file=None)
+    own = replace(own, runs=max(cell.run for cell in cells) + 1, own_runs={})
+    return replace(manifest, experiment=own, setups=manifest.setups | varied)

@@ -63,7 +63,8 @@ def _chosen(
             f"{folder.root} holds cells for which {key.name} had {json.dumps(kept.settings)}, and it now has "
             f"{json.dumps(latest.settings)}. {cure} A variant can also try other options."
         )
-    changed = f"the code of {key.name} has changed since cells in {folder.root} were begun with it"
+    subject = key.name if latest is None else f"the code of {key.name}"  # A library's options may have changed.
+    changed = f"{subject} has changed since cells in {folder.root} were begun with it"
     if kept:
         print_warnings([f"{changed}, so the folder goes on with its copy of the earlier version. {cure}"])
     elif _has_work_left(folder, manifest, key):

@@ -287,7 +287,7 @@ def check_approach(problem: Problem, approach: Approach) -> None:
         "between timesteps that is not in `moment.knowledge`, `moment.lineages` or `moment.notes`",
     )
     # A gate runs the GA, and is measured against the baseline. Any other rule is measured against those with a budget.
-    if "budget" in approach.reads and (approach.keeps_to_a_budget or not first.ga_searches):
+    if "budget" in approach.reads and (approach.keeps_to_a_budget or not first.gate_searches):
         timestep = timestep_of_overspending(problem, approach, first)
         _require(
             timestep is None,

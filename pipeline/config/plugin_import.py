@@ -17,13 +17,13 @@ from typing import Any
 
 from ..common.errors import InputError, unknown
 from ..common.formatting import some
-from .plugin_source import Address, Snapshot
+from .plugin_source import Address, Snapshot, single_file_digest
 
 
 @dataclass(frozen=True)
 class Loaded:
     object: Any
-    digest: str  # Of the one file that defines it. Folders before format 5 knew a plug-in by this.
+    digest: str  # Of the one file that defines it.
 
 
 @cache
@@ -48,7 +48,7 @@ def load(source: str, folder: str, copy: Path | None) -> Loaded:
         raise InputError(f"plug-in {source}: importing it raised {type(error).__name__}{where}: {error}") from None
     name, found = _object_in(module, address.name, source)
     path = getattr(inspect.getmodule(found) or module, "__file__", None)
-    return Loaded(found, hashlib.sha256(name.encode() + (Path(path).read_bytes() if path else b"")).hexdigest()[:10])
+    return Loaded(found, single_file_digest(name, Path(path).read_bytes() if path else b""))
 
 
 def _object_in(module: ModuleType, name: str | None, source: str) -> tuple[str, Any]:

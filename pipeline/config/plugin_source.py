@@ -47,6 +47,10 @@ class Snapshot:
     def digest(self) -> str:
         return hashlib.sha256(json.dumps(self._record(), sort_keys=True).encode()).hexdigest()[:10]
 
+    def digests_of_single_files(self) -> set[str]:
+        name = Address.of(self.source, "").name or ""
+        return {single_file_digest(name, content) for content in self.files.values()}
+
     def write(self, folder: Path) -> None:
         for name, content in self.files.items():
             with atomic.writing(folder / name) as file:
@@ -73,6 +77,11 @@ class Snapshot:
     def _record(self) -> dict[str, Any]:
         digests = {name: hashlib.sha256(content).hexdigest() for name, content in self.files.items()}
         return {"source": self.source, "files": digests, "settings": self.settings}
+
+
+def single_file_digest(name: str, content: bytes) -> str:
+    """Of the file that defines the object of that name. Folders before format 5 know a plug-in by this."""
+    return hashlib.sha256(name.encode() + content).hexdigest()[:10]
 
 
 def snapshot_of(address: Address, settings: dict[str, Any]) -> Snapshot | None:

@@ -39,21 +39,26 @@ class Plugin(Table):
         return self.given if callable(self.given) else self._loaded().object
 
     def digest(self) -> str:
-        """Without a copy, it is that of the one file that defines the object."""
+        """Without a copy, it is that of the one file that defines the object, and of its options."""
         if callable(self.given):
             return "python"
-        return self.version if self.copies and self.version else self._loaded().digest
+        if self.copies and self.version:
+            return self.version
+        digest, settings = self._loaded().digest, self._settings()
+        return Snapshot(digest, {}, settings).digest if settings else digest
 
     def snapshot(self) -> Snapshot | None:
         """Of the user's own files, as they are now."""
-        settings = self.model_dump(include={"options", "keeps_to_budget"})
-        return None if callable(self.given) else snapshot_of(Address.of(self.source, self.folder), settings)
+        return None if callable(self.given) else snapshot_of(Address.of(self.source, self.folder), self._settings())
 
     def kept_in(self, copies: Path, version: str | None) -> Self:
         return self.model_copy(update={"copies": copies, "version": version}) if version else self
 
     def at_its_source(self) -> Self:
         return self.model_copy(update={"copies": None, "version": None})
+
+    def _settings(self) -> dict[str, Any]:
+        return self.model_dump(include={"options", "keeps_to_budget"})
 
     def _loaded(self) -> plugin_import.Loaded:
         copy = self.copies / self.version if self.copies and self.version else None

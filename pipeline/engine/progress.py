@@ -118,7 +118,7 @@ class Result(NamedTuple):
     chance_score: float
     budget: int | None
     stopped: str | None
-    ga_searches: int | None
+    gate_searches: int | None
 
 
 class Tried(NamedTuple):
@@ -141,4 +141,4 @@ class Progress:
     evaluations: int = 0  # In the timesteps of the trace.
     # Of those. A cell that began without a record has only the later ones.
     record: Record = field(default_factory=Record)
-    ga_searches: int | None = 0  # Those of the timesteps that ran the GA. It is None if an earlier version began it.
+    gate_searches: int | None = 0  # Timesteps with the GA and then a Choice. None if an earlier version began it.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from ..common.errors import InputError
 from .algorithm import Algorithm
 from .approach import Choice, Context, Keep, Moment, Phase, Rule
 from .candidates import BudgetSpent, Candidates
@@ -45,11 +46,15 @@ class Stepper:
                 features = self.algorithm.meta_features(best_of(own).state, t)
         moment = _moment(progress, own, t, features, candidates)
         try:
+            if is_held and progress.stopped == CUT_OFF:
+                raise BudgetSpent
             with clock.charge("learner"):
                 decision = self.rule(moment)
             with clock.charge("step"):
                 kept = decision if isinstance(decision, Keep) else self._taken(decision, moment, candidates)
         except BudgetSpent:
+            if not (progress.lineages[0].steps or candidates.best_child):
+                raise InputError(f"it asked for more than its budget of {budget:,} before it took any step") from None
             decision = kept = Keep(own, progress.notes, CUT_OFF)
         return self._record(progress, t, features, decision, kept, candidates, clock)
 
@@ -106,6 +111,7 @@ class Stepper:
             tried = candidates.trials() if choice.remember else ()
             entry = Entry(t, features, own.design, own.score, tried)
             knowledge += (self._without_credit(entry, knowledge) if step_diverged else entry,)
+        is_a_gates_search = candidates.ran_the_ga and isinstance(decision, Choice)
         return Progress(
             trace=(*progress.trace, row),
             knowledge=knowledge,
@@ -115,7 +121,7 @@ class Stepper:
             stopped=kept.stopped,
             evaluations=progress.evaluations + row.evaluations,
             record=candidates.record(),
-            ga_searches=None if progress.ga_searches is None else progress.ga_searches + candidates.ran_the_ga,
+            gate_searches=None if progress.gate_searches is None else progress.gate_searches + is_a_gates_search,
         )
 
     def _without_credit(self, entry: Entry, knowledge: tuple[Entry, ...]) -> DivergedEntry:

@@ -182,7 +182,7 @@ def _check_stopping(experiment: Experiment, source: Path | str) -> None:
                 "every approach is compared with the reference after the same numbers of runs"
             )
     if short := [pair for pair in experiment.setups if len(experiment.looks_of(pair)) < 2]:
-        print_warnings([f"nothing can stop early on {some(short)}: the first look needs {FEWEST_RUNS} runs before it"])
+        print_warnings([f"nothing can stop early on {some(short)}: that needs runs = {FEWEST_RUNS + 2} or more"])
 
 
 def _listed(file: _File, definitions: Mapping[str, Definition]) -> list[str]:

@@ -83,7 +83,11 @@ class Manifest:
         kinds = [cell for cell in {cell._replace(run=0) for cell in started} if self.defines(cell)]
         in_use = {name for cell in kinds for name in self.experiment.plugins_of(cell, self.setup_of(cell))}
         digests = newer.digests | {name: digest for name, digest in self.digests.items() if name in in_use}
-        experiment = replace(newer.experiment, plugins=self.experiment.plugins.updated(newer.experiment.plugins))
+        plugins = self.experiment.plugins.updated(newer.experiment.plugins)
+        begun = {key for cell in kinds for key in self.experiment.plugin_keys(cell, self.setup_of(cell)).values()}
+        for key in begun - newer.experiment.plugins_in_use().keys():  # Its cells may be in the queue.
+            plugins = plugins.replaced(key, self.experiment.plugins.at(key))
+        experiment = replace(newer.experiment, plugins=plugins)
         # A plug-in may have taken the name of a variant.
         plain = set(experiment.approaches) - experiment.variants.keys()
         gone = {f"{pair}/{name}" for pair in self.setups for name in plain}
@@ -114,7 +118,8 @@ def _changes_the_stopping(before: Experiment, after: Experiment, started: Iterab
         return [experiment.stop_when_decided, experiment.looks_of(pair), experiment.margin, experiment.reference]
 
     pairs = {cell.pair for cell in started} & after.setups.keys()
-    return after.stop_when_decided and any(rule(before, pair) != rule(after, pair) for pair in pairs)
+    drops_some = not set(before.approaches) <= set(after.approaches)  # That loosens the correction for the others.
+    return after.stop_when_decided and any(drops_some or rule(before, pair) != rule(after, pair) for pair in pairs)
 
 
 def write_manifest(folder: Folder, manifest: Manifest, *, exclusive: bool = False) -> None:

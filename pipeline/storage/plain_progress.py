@@ -21,7 +21,7 @@ def as_plain(progress: Progress) -> dict[str, Any]:
         "searching": [*progress.searching],
         "lineages": [[each.key, each.schedule, each.score, each.diverged] for each in progress.lineages],
         "effects": [each.effects for each in progress.lineages],
-        "ga_searches": progress.ga_searches,
+        "gate_searches": progress.gate_searches,
         "notes": progress.notes,
         "stopped": progress.stopped,
     }
@@ -46,7 +46,7 @@ def from_plain(plain: Mapping[str, Any], best_state: Any, states: Sequence[Any],
         stopped=plain["stopped"],
         evaluations=sum(row.evaluations for row in trace),
         record=record,
-        ga_searches=plain.get("ga_searches"),
+        gate_searches=plain.get("gate_searches"),
     )
 
 

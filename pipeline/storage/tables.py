@@ -63,7 +63,7 @@ def summarise(problem: Problem, approach: Approach, final: Checkpoint) -> Result
         chance_score=_chance_score(fold, problem.metric),
         budget=settings.most_evaluations if approach.keeps_to_a_budget else None,
         stopped=final.progress.stopped,
-        ga_searches=final.progress.ga_searches,
+        gate_searches=final.progress.gate_searches,
     )
 
 

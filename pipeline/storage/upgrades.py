@@ -21,7 +21,7 @@ _ADDED = {
 }
 
 _UNKNOWN_BEFORE_FORMAT_5 = {
-    "results": {"ga_searches": pa.int64()},
+    "results": {"gate_searches": pa.int64()},
     "traces": {"schedule_read": pa.string()},
     "evaluations": {"early_loss": pa.float64()},
 }

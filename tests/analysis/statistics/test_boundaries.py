@@ -5,6 +5,7 @@ from scipy import stats
 from onmar.analysis.statistics.boundaries import FIXED, Boundaries
 from onmar.analysis.statistics.contrasts import Basis, DatasetScores, Scores
 from onmar.analysis.statistics.inference import Mean
+from onmar.analysis.statistics.standings import Outcome, standing
 from onmar.analysis.statistics.stopping import course_of
 from onmar.pipeline.engine.metrics import METRICS
 from onmar.pipeline.experiment.looks import looks_for
@@ -49,14 +50,28 @@ def test_later_scores_never_change_an_earlier_decision_and_a_gap_puts_it_off():
     rng = np.random.default_rng(0)
     reference = rng.normal(0.8, 0.02, 30)
     worse, unclear = reference - rng.uniform(0.05, 0.1, 30), reference + 0.05 * (-1) ** np.arange(30)
-    assert course_of(scores_of(reference, worse, unclear), "a", 1) == (30, {"b": 12})
+    assert course_of(scores_of(reference, worse, unclear), "a", 1, {}) == (30, {"b": 12})
     worse[12:] = 1
-    assert course_of(scores_of(reference, worse, unclear), "a", 1) == (30, {"b": 12})
+    assert course_of(scores_of(reference, worse, unclear), "a", 1, {}) == (30, {"b": 12})
     unclear[14] = np.nan
-    assert course_of(scores_of(reference, worse, unclear), "a", 1) == (16, {"b": 12})
-    assert course_of(scores_of(reference, worse), "a", 1) == (12, {"b": 12, "a": 12})
+    assert course_of(scores_of(reference, worse, unclear), "a", 1, {}) == (16, {"b": 12})
+    assert course_of(scores_of(reference, worse), "a", 1, {}) == (12, {"b": 12, "a": 12})
 
 
 def test_a_dozen_ties_do_not_show_equivalence():
     same = np.linspace(0.7, 0.9, 30)
-    assert course_of(scores_of(same, same), "a", 1).stopped == {"a": 21, "b": 21}
+    assert course_of(scores_of(same, same), "a", 1, {}).stopped == {"a": 21, "b": 21}
+
+
+def test_an_approach_that_already_has_more_runs_does_not_stop_short_of_them():
+    reference = np.linspace(0.7, 0.9, 30)
+    assert course_of(scores_of(reference, reference - 0.1), "a", 1, {"b": 20}).stopped == {"a": 21, "b": 21}
+
+
+def test_the_headline_keeps_the_verdicts_at_which_approaches_stopped():
+    reference = np.linspace(0.7, 0.9, 30)
+    worse = np.where(np.arange(30) < 12, reference - 0.1, np.nan)
+    unclear = [reference + 0.05 * (-1) ** (np.arange(30) // size) for size in (1, 3, 5, 15, 1)]
+    dataset = DatasetScores("", METRICS["accuracy"], np.column_stack([reference, worse, *unclear]), USUAL)
+    assert standing(Scores(list("abcdefg"), [dataset], planned="a"), 1, leader="a").rivals(Outcome.BETTER) == ["b"]
+    assert not standing(Scores(list("abcdefg"), [dataset]), 1, leader="a").rivals(Outcome.BETTER)

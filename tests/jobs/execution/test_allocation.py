@@ -37,6 +37,7 @@ def test_a_task_takes_the_earliest_runs_of_all_tasks_until_the_cap_and_a_higher_
         assert code == 0 and "the cap on core-hours is spent" in log
         assert sorted(runs_done(out).values()) == [1, 2] and not list(out.glob("results/*/*/*/run-002*"))
         assert onmar("task", out, 1, 0)[0] == 0 and len(finished(out)) == 3
+        assert status(out)["missing"] == 3  # Though its tasks are still in the queue, they take no more.
         scheduler.end(scheduler.jobs[0], "COMPLETED")
         found = status(out)
         assert found["missing"] == 3 and not found["ended_early"] and "raise core_hours" in found["cap_reached"]
@@ -73,7 +74,7 @@ def test_a_task_near_its_limit_leaves_its_cells_to_one_in_the_queue(
     onmar, submit, scheduler, status, tmp_path, monkeypatch
 ):
     """Each cell is estimated at an hour."""
-    out = tmp_path / "out"
+    out, scheduler.can_requeue = tmp_path / "out", False
     submit(contest(tmp_path, ["best"], runs=4), out, max_tasks=2, time="2h")
     monkeypatch.setattr(scheduler, "allocation", lambda site: Allocation(1, time.time() - 4000))
     code, log, _ = onmar("task", out, 1, 0)
@@ -89,5 +90,5 @@ def test_a_cell_belongs_to_the_task_that_took_it(onmar, submit, scheduler, statu
     submit(contest(tmp_path, ["best"], stop, runs=2), out, max_tasks=2)
     assert onmar("task", out, 1, 1)[0] == 1  # It began run 0, which was on the list of task 0.
     scheduler.tasks[scheduler.jobs[0].name, 1] = TaskState("ended", "CANCELLED")
-    assert status(out)["missing"] == 2
+    assert (status(out)["missing"], status(out)["queued"]) == (1, 1)
     assert onmar("task", out, 1, 0)[0] == 0 and [path.stem for path in finished(out)] == ["run-001"]

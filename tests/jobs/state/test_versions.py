@@ -14,7 +14,7 @@ from onmar.pipeline.config.plugin_source import Address, snapshot_of
 from onmar.pipeline.storage.folder import Folder
 
 from plugins import counter
-from support import finished
+from support import experiment, finished
 
 RULE = """
 from pathlib import Path
@@ -132,3 +132,23 @@ def test_a_snapshot_follows_every_kind_of_local_import_and_no_other(tmp_path):
     for source in ("main.py:late", "main:late"):
         assert snapshot_of(Address.of(source, str(tmp_path)), {}).files.keys() == sources.keys()
     assert snapshot_of(Address.of("numpy:mean", str(tmp_path)), {}) is None
+
+
+def test_queued_cells_of_a_plugin_that_leaves_the_approaches_still_run_its_copy(onmar, submit, tmp_path):
+    home, out = tmp_path / "home", tmp_path / "out"
+    file = own(home)
+    submit(file, out, max_tasks=1)
+    edit(home, "BY = 2")
+    file.write_text(file.read_text().replace('["static", "mine"]', '["static"]'))
+    submit(file, out)
+    assert onmar("task", out, 1, 0)[0] == 0
+    assert json.loads(pd.read_parquet(out / "results/counter/digits/mine").design.item()) == {"by": 1}
+
+
+def test_other_options_for_a_plugin_from_a_library_are_refused(run, tmp_path):
+    def file(runs, **options):
+        plugins = {"approaches": {"mine": {"source": "plugins:first_design", "options": options}}}
+        return experiment(tmp_path, runs=runs, approaches=["mine"], timesteps=1, top={"plugins": plugins})
+
+    run(file(1, size=1), tmp_path / "out")
+    assert "mine has changed" in run(file(2, size=2), tmp_path / "out", status=2)

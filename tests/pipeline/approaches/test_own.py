@@ -105,6 +105,7 @@ def test_the_check_fails_a_rule_only_if_a_whole_cell_overspends(problem, declare
     assert "at timestep 5 it asks for more than the budget of 20" in breach(greedy, options={"n": 4})
     assert breach(greedy, options={"n": 3}) is None
     assert (breach(lambda context, moment: Choice(moment.search())) is None) != declared
+    assert "budget" in breach(lambda context, moment: Keep([moment.step(moment.lineages[0], moment.search())]))
 
 
 @pytest.mark.parametrize(
