@@ -1,6 +1,9 @@
 """The user's states, of which only the latest few need be in memory."""
 
+import ctypes
+import gc
 import shutil
+import sys
 import tempfile
 import uuid
 import weakref
@@ -14,6 +17,7 @@ from . import packing
 from .functions import copied
 
 _SUFFIX = ".state"
+_LARGE = 2**24  # Bytes. A collection takes about as long as writing so many.
 
 
 class Kept:
@@ -33,6 +37,7 @@ class States:
         self._folder = folder
         self._is_temporary = folder is None
         self._in_memory: list[weakref.ref[Kept]] = []  # The one that was used last comes last.
+        self._are_large = False
 
     def add(self, saved: Any) -> Kept:
         kept = Kept(saved)
@@ -57,6 +62,8 @@ class States:
             self.written(oldest)
             oldest.saved, oldest.is_in_memory = None, False
         self._in_memory = [weakref.ref(kept) for kept in alive]
+        if self._are_large:
+            _give_memory_back()
 
     def peek(self, kept: Kept) -> Any:
         """It must not be changed."""
@@ -86,6 +93,7 @@ class States:
                 with writing(file) as stream:
                     packing.dump(kept.saved, stream)
             kept.file = file
+            self._are_large |= file.stat().st_size > _LARGE
         return kept.file.name
 
     def remove_all_but(self, names: Iterable[str]) -> None:
@@ -104,9 +112,17 @@ class States:
     def _read(self, kept: Kept) -> Any:
         assert kept.file
         try:
+            self._are_large |= kept.file.stat().st_size > _LARGE
             with kept.file.open("rb") as stream:
                 return packing.load(stream)
         except MemoryError:
             raise
         except Exception as error:
             raise InputError(f"the state in {kept.file} cannot be loaded: {error}") from error
+
+
+def _give_memory_back() -> None:
+    """torch's saving and loading leave cycles that hold the tensors, and glibc keeps the pages of freed ones."""
+    gc.collect()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
