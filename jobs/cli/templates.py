@@ -123,7 +123,9 @@ def predict(
     lines, outputs = found.for_table_file(table.expanduser(), encoding, not found.why_no_probabilities())
     columns = {"line": lines.tolist(), "prediction": found.in_words(outputs.predicted).tolist()}
     if outputs.probabilities is not None:
-        columns["confidence"] = [f"{row[best]:.4f}" for best, row in zip(*outputs, strict=True)]
+        columns["confidence"] = [
+            f"{outputs.probabilities[row, best]:.4f}" for row, best in enumerate(outputs.predicted)
+        ]
         columns |= {name: outputs.probabilities[:, at].tolist() for at, name in enumerate(of_classes)}
     write_csv(out, list(columns), zip(*columns.values(), strict=True))
 

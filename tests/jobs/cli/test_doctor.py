@@ -64,7 +64,7 @@ def test_doctor_finds_cards_that_torch_cannot_use(
 @pytest.mark.parametrize("names", [["cnn"], pytest.param(list(card_check.BUILT_IN), marks=pytest.mark.slow)])
 def test_doctor_tries_each_application_on_the_card(verdicts, monkeypatch, names):
     monkeypatch.setattr(card_check, "BUILT_IN", {name: card_check.BUILT_IN[name] for name in names})
-    monkeypatch.setattr(card_check, "_CLIPS", 6 if names == ["cnn"] else 21)
+    monkeypatch.setattr(card_check, "_CLIPS", 6 if names == ["cnn"] else 30)
     with imitated_cards(1) as cards:
         found = verdicts("--gpu")
     assert [found[f"{name} on the GPU"][:2] for name in names] == ["ok"] * len(names) and cards.used() == {0}
