@@ -20,6 +20,7 @@ from onmar.pipeline.datasets.entries import list_entries
 from saved_models import DAMAGE, applied, damaged, data_of, keeping, run_here
 from support import SMALL_VIDEO, call, loans
 
+SLOW = pytest.mark.slow
 BACKBONE = "shufflenet_v2_x1_0"
 KINDS = {
     "cnn": ("cnn", "pictures", {"multiply_adds_per_pixel": 500}),
@@ -33,6 +34,7 @@ KINDS = {
     "plug-in": ("WithHook", "pictures", {}),
     "plug-in without a predictor": ("WithoutHook", "pictures", {}),
 }
+EACH_KIND = [pytest.param(kind, marks=SLOW if "fine-tuned" in kind else ()) for kind in KINDS]
 WITHOUT_ONMAR = """
 import json, sys
 sys.modules["onmar"] = None
@@ -73,7 +75,7 @@ def outputs_of(folder, examples):
     return list(model.predict(examples)) if model.why_no_probabilities() else model.predict_proba(examples).tolist()
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", EACH_KIND)
 def test_an_exported_model_predicts_as_the_cell_did_once_all_else_is_gone(made, kind, onmar, tmp_path, monkeypatch):
     own = made(kind)
     flags = [] if kind in ("clustering", "houses") else ["--probabilities"]
@@ -87,7 +89,7 @@ def test_an_exported_model_predicts_as_the_cell_did_once_all_else_is_gone(made, 
     )
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", EACH_KIND)
 def test_each_file_of_an_export_when_damaged_changes_nothing_or_is_named(made, kind, capsys):
     own = made(kind)
     expected = outputs_of(own.model, own.few[:2])
@@ -141,7 +143,7 @@ def test_an_export_holds_no_example_unless_it_says_so(made, kind):
         assert not {each.tobytes() for each in probes} & {Image.open(path).tobytes() for path in own.source.glob("*/*")}
 
 
-@pytest.mark.parametrize("kind", ["cnn", "modern", "pretrained"])
+@pytest.mark.parametrize("kind", ["cnn", "modern", pytest.param("pretrained", marks=SLOW)])
 def test_a_cnn_is_applied_without_pickle_or_program_and_its_program_agrees(made, kind, monkeypatch):
     import torch
 
@@ -154,7 +156,7 @@ def test_a_cnn_is_applied_without_pickle_or_program_and_its_program_agrees(made,
     assert record_of(own.model)["versions"]["torch"] == provenance.versions()["torch"]
 
 
-@pytest.mark.slow
+@SLOW
 def test_a_cnns_program_runs_without_onmar(made):
     own = made("modern")
     expected = load_model(own.model).predict(own.few)

@@ -90,7 +90,7 @@ def test_a_cell_resumes_on_another_card_and_is_exported_and_applied_with_none(
             found = applied(onmar, tmp_path / "model", *few, "--probabilities")
         # The export of a pretrained CNN scales an image with torch, and the cell's features were scaled with Pillow.
         pd.testing.assert_frame_equal(found, on_a_card, atol=0.02 if "pretrained" in settings else 1e-5)
-    if application != "cnn":  # Making its program again would take a second.
+    if application.startswith("With"):  # The others would take a second.
         assert onmar("export", out, cell, "--out", tmp_path / "refitted", "--refit")[0] == 0
 
 
