@@ -3,6 +3,7 @@
 format-N.zip holds an unfinished experiment, a model and, from format 3 on, an export. Format 4 adds a policy, a cell
 that uses it, and pickled tuners. scores-1.zip holds what the first release computed: the traces of a grid of every
 application and approach, those of format-1.zip's experiment once resumed, and a saved estimator.
+format-5.zip holds a sequential grid with a copy of its plug-in, and a cell in the middle of a race.
 tuner-2.zip holds a pickled tuner and a tuner's folder, and pipeline/api/test_tuner_options.py goes on from them.
 """
 
@@ -14,11 +15,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from onmar.jobs.execution.local import run_here
+from onmar.jobs.planning.preparation import Place, prepared_again
+from onmar.jobs.state.ledger import Ledger
+from onmar.jobs.state.versions import Wishes
 from onmar.pipeline import load_results
 from onmar.pipeline.common import provenance
 from onmar.pipeline.config.settings import Method
 from onmar.pipeline.experiment.cell import Cell
 from onmar.pipeline.storage.checkpoint import read_checkpoint
+from onmar.pipeline.storage.folder import Folder
 from onmar.pipeline.templates.metadatabase import Metadatabase
 
 from support import ROOT, assert_evaluations_are_counted, checkpoints, finished, run_in_process, write_toml
@@ -139,6 +145,22 @@ def test_an_exported_model_predicts_as_it_did(unpack, archive, onmar):
     assert onmar("apply", stored / "exported", stored / "loans.csv", "--out", stored / "now.csv")[0] == 0
     now, then = (pd.read_csv(stored / name) for name in ("now.csv", "applied.csv"))
     assert (now.prediction == then.prediction).mean() > 0.98
+
+
+def test_a_sequential_grid_goes_on_with_its_copy_of_a_plugin_and_a_race_from_its_middle(unpack, onmar):
+    stored = unpack("format-5")
+    for name, cells in (("sequential", 24), ("raced", 1)):
+        out = stored / name
+        (path,) = checkpoints(out)
+        cell = Cell.parse(str(path.relative_to(out / "checkpoints").with_suffix("")))
+        begun = read_checkpoint(path, cell, Method()).progress
+        status = json.loads(onmar("status", out, "--json")[1])
+        assert status["missing"] == 1 and status["core_hours_spent"] > 0
+        grid = prepared_again(Ledger(Folder(out)), Place.HERE, Wishes(), write=True, skip_unavailable=False)
+        assert run_here(Ledger(grid.folder), grid, 1) and len(finished(out)) == cells
+        trace = pd.read_parquet(out / f"traces/{cell}.parquet")
+        assert list(trace.elapsed_seconds[: len(begun.trace)]) == [row.elapsed_seconds for row in begun.trace]
+        assert_evaluations_are_counted(out)
 
 
 def test_a_metadatabase_seeds(stored):
