@@ -152,7 +152,7 @@ def _live_cells(ledger: Ledger, stored: Manifest) -> list[Cell]:
 def _versions(known: Manifest, stored: Manifest | None, files: Audit, cells: Collection[Cell]) -> dict[PluginKey, str]:
     """Of the plug-ins that those cells began with. If the manifest was lost, their files say."""
     origins = {cell._replace(run=0): origin for cell, origin in files.labelled.values()}
-    found = {}
+    found: dict[PluginKey, str] = {}
     for cell in filter(known.defines, {each._replace(run=0) for each in cells}):
         origin = parse_origin(cell.pair, origins.get(cell, ""))
         digests = (origin.digests if origin else {}) | (stored.digests if stored else {})

@@ -4,6 +4,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -21,6 +22,7 @@ from ..datasets.cache import Dataset
 from ..datasets.source import PixelRange
 from ..engine.predictor import INPUTS, PROGRAM_FILE, Outputs, Predicts, agree, group_of
 from ..experiment.grid import Setup
+from ..storage.folder import Folder
 from . import first_exports
 from .cell_model import CellModel, for_this_machine
 from .first_exports import ARRAYS_FILE
@@ -109,6 +111,8 @@ def read_exported(folder: Path) -> Exported:
     if record.export_format == 1:
         first_exports.verify(folder, setup, list(record.backbones.values()), is_a_cnn=bool(record.input_shape))
     _verify(folder, record)
+    if setup.plugin and any(name.startswith("plugins/") for name in record.files):
+        setup = replace(setup, plugin=setup.plugin.kept_in(Folder(folder).plugins, setup.plugin.version))
     try:
         with np.load(folder / ARRAYS_FILE) as archive:
             return Exported(folder, record, for_this_machine(setup), dict(archive))

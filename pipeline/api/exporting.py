@@ -13,6 +13,7 @@ import numpy as np
 from ..common import atomic, checksums, provenance
 from ..common.errors import Diverged, InputError
 from ..common.terminal import print_warnings, progress_bar
+from ..config.plugin_source import Snapshot
 from ..datasets.splits import Fold
 from ..engine.application import gives_probabilities, measured
 from ..engine.predictor import INPUTS, Examples, Outputs, Predictor, agree, as_group, group_of
@@ -150,6 +151,9 @@ def _write(trained: _Trained, predictor: Predictor | None, record: Record, folde
     for source in [*(dataset.weights[name] for name in record.backbones), *tables]:
         with source.open("rb") as original, atomic.writing(folder / source.name) as file:
             shutil.copyfileobj(original, file)
+    plugin = trained.setup.plugin
+    if plugin and plugin.copies and plugin.version:
+        Snapshot.read(plugin.copies / plugin.version).write(Folder(folder).plugins / plugin.version)
     arrays = _arrays(trained, predictor)
     model = Exported(folder, record, trained.setup, arrays)
     probed = model.outputs(group_of(arrays, "check"), not model.why_no_probabilities())
@@ -158,7 +162,8 @@ def _write(trained: _Trained, predictor: Predictor | None, record: Record, folde
         arrays["expected probabilities"] = probed.probabilities
     with atomic.writing(folder / ARRAYS_FILE) as file:
         file.write(as_npz(arrays))
-    files = {path.name: checksums.checksum_of(path) for path in sorted(folder.iterdir())}
+    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    files = {path.relative_to(folder).as_posix(): checksums.checksum_of(path) for path in paths}
     atomic.write_text(folder / checksums.RECORD_FILE, checksums.sealed(record.model_dump() | {"files": files}))
 
 

@@ -18,7 +18,7 @@ from .model import Model, Warn
 def load_model(folder: str | os.PathLike[str]) -> Model:
     """The model in a `folder` that `onmar export` or `onmar templates fit` wrote. It has `predict` and `predict_proba`.
 
-    It raises InputError, which names the file, if the model is damaged. The export of a plug-in imports that plug-in.
+    It raises InputError, which names the file, if the model is damaged. The export of a plug-in runs its copy of that.
     """
     root = Path(folder).expanduser()
     if holds_an_experiment(root):

@@ -56,6 +56,7 @@ NEEDS = {
 }
 # The file refuses these in a variant, or they have a test of their own.
 ELSEWHERE = {"datasets", "metric", "runs", ("cnn", "backbones"), ("cnn", "inception_size"), ("stream", "select_on")}
+ELSEWHERE |= {"approach_options"}
 
 
 @pytest.fixture
@@ -235,3 +236,14 @@ def test_a_variant_of_a_key_that_records_leave_out_gets_its_report(onmar, tmp_pa
     assert onmar("report", tmp_path / "out")[0] == 0
     text = (tmp_path / "out/report/methods.md").read_text()
     assert 'newer is random-search with models = "modern".' in text and "paper" not in text
+
+
+def test_a_plugins_options_are_in_methods(methods_of):
+    text = methods_of(
+        approaches=["bold"],
+        plugins={"approaches": {"mine": {"source": "mine.py:rule", "options": {"rate": 1}, "keeps_to_budget": True}}},
+        variants={"bold": {"approach": "mine", "approach_options": {"rate": 9}}},
+        applications=one(),
+    )
+    assert "bold is mine with approach_options.rate = 9" in text and "options.rate = 1" in text
+    assert "The score of bold is that of the state that was best" in text

@@ -4,12 +4,14 @@ import hashlib
 import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from onmar.analysis.loading.from_folder import study_of_folder
 from onmar.analysis.page.cautions import cautions
-from onmar.pipeline import load_results
+from onmar.pipeline import load_model, load_results
+from onmar.pipeline.common.errors import InputError
 from onmar.pipeline.config.plugin_source import Address, snapshot_of
 from onmar.pipeline.storage.folder import Folder
 
@@ -152,3 +154,16 @@ def test_other_options_for_a_plugin_from_a_library_are_refused(run, tmp_path):
 
     run(file(1, size=1), tmp_path / "out")
     assert "mine has changed" in run(file(2, size=2), tmp_path / "out", status=2)
+
+
+def test_an_export_holds_the_version_that_was_trained(run, onmar, tmp_path):
+    home, out, model = tmp_path / "home", tmp_path / "out", tmp_path / "model"
+    run(counter(home, timesteps=1, top={"keep_models": True}), out)
+    shutil.rmtree(home)
+    assert onmar("export", out, "counter/digits/best", "--out", model)[0] == 0
+    shutil.rmtree(out)
+    assert len(load_model(model).predict(np.zeros((2, 8, 8, 1), np.uint8))) == 2
+    (copy,) = model.glob("plugins/*/counter.py")
+    copy.write_text("")
+    with pytest.raises(InputError, match=r"counter\.py"):
+        load_model(model)
