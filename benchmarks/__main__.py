@@ -26,6 +26,7 @@ NAMES = (
     "long_cnn",
     "pretrained",
     "tuner",
+    "tuner_costs",
     "streams",
     "long_stream",
     "autogluon",

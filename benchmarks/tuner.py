@@ -1,187 +1,88 @@
-"""`Tuner` against Optuna and three plain runs.
+"""`Tuner` against plain recipes, Optuna, ASHA and PriorBand.
 
-Two plain torch loops are tuned with 90 epochs in all. One classifies 2,000 Fashion-MNIST images, and the other predicts
-house prices from 2,000 rows of the California table. Each has a network with two hidden layers, and tunes AdamW's
-learning rate and weight decay, the dropout and the batch size. `Tuner` has its defaults, with 30 timesteps. Both loops
-are development data.
+Fourteen small loops are tuned with 90 and with 300 steps in all. A step is a few batches, or two trees. Every method
+gets the same design to start from, the same first weights and the same batches, and may keep the best state of any
+step. `Tuner` is given `start` and `anneal`, and the others lower the rate along a cosine. We developed its rule on
+the first seven loops, and ran it on the other seven only once it was final.
 
-Optuna is used through its own interface, with the TPE sampler and the median pruner. It gets two tries, with trials of
-at most 30 and of at most 10 epochs. "Three rates" is three runs of 30 epochs with learning rates of 0.001, 0.003 and
-0.01, a weight decay of 0.01, a dropout of 0.1 and batches of 64. Both rivals lower the rate along a cosine, and may
-keep any epoch of any run. The figures are the test loss of the state that was best on validation, as means of 10 seeds.
-A lower one is better. The differences have paired 95% intervals.
+"One run" trains the starting design for the whole budget. "Three rates" trains it at 1, 3 and 10 times its rate, for
+a third each. Optuna has the TPE sampler and the median pruner, ASHA is Syne Tune's, and PriorBand is that of NePS.
+Each library's longest run is a third of the budget. On the development loops at 90 steps, a half did worse on
+average, and a sixth about the same. The figures say how far the test loss lies above that of the better recipe on
+that loop, so a lower one is better. They are means of 5 seeds for 90 steps and of 3 for 300, where Optuna and ASHA
+had only the first 2, and PriorBand the first. The paired 95% intervals are over the seeds. This benchmark needs `pip
+install syne-tune neural-pipeline-search` and Debian's `dataset-fashion-mnist`.
 """
 
-import copy
-import math
-import tempfile
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cache, partial
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import optuna
-import torch
-from torch import Tensor, nn
 
 from onmar.analysis.statistics.inference import interval
-from onmar.pipeline import Interval, Tuner
+from onmar.pipeline import Tuner
 
-from .harness import each, experiment, problems_of, shared_data, table
+from .harness import each, table
+from .tuner_loops import DEVELOPMENT, HELD_OUT, loop_named
+from .tuner_rivals import LIBRARIES, RECIPES, Runs
 
-BUDGET = 90
-SEEDS = range(100, 110)
-SPACE = {
-    "rate": Interval(1e-5, 1e-1, log=True),
-    "decay": Interval(1e-4, 1, log=True),
-    "dropout": Interval(0, 0.6),
-    "batch": [32, 64, 128, 256],
-}
-RATES = (0.001, 0.003, 0.01)
-USUAL = {"decay": 0.01, "dropout": 0.1, "batch": 64}
+SEEDS = {90: range(100, 105), 300: range(100, 103)}  # For each budget.
+FEWER_SEEDS = {("Optuna", 300): 2, ("ASHA", 300): 2, ("PriorBand", 300): 1}
+OURS = "`Tuner`"
+# The budget is divided by this for a method's longest run.
+SHARES = {OURS: 1, "one run": 1} | dict.fromkeys(["three rates", *LIBRARIES], 3)
+Way = tuple[str, int, int]  # The method, the budget and the share.
 
 
-@dataclass
-class Loop:
-    inputs: Tensor
-    targets: Tensor
-    outputs: int
-    loss: Callable[[Tensor, Tensor], Tensor]
-
-    def start(self, seed: int) -> Any:
-        torch.manual_seed(seed)
-        hidden = nn.Linear(self.inputs.shape[1], 64), nn.ReLU(), nn.Dropout(), nn.Linear(64, 64), nn.ReLU()
-        model = nn.Sequential(*hidden, nn.Linear(64, self.outputs))
-        return model, torch.optim.AdamW(model.parameters(), fused=True)
-
-    def step(self, state: Any, design: dict[str, Any]) -> Any:
-        model, optimiser = state
-        model.train()[2].p = design["dropout"]
-        optimiser.param_groups[0].update(lr=design["rate"], weight_decay=design["decay"])
-        for batch in torch.randperm(2000).split(design["batch"]):
-            optimiser.zero_grad()
-            self.loss(model(self.inputs[batch]), self.targets[batch]).backward()
-            optimiser.step()
-        return state
-
-    @torch.no_grad()
-    def score(self, state: Any, rows: slice = slice(2000, 3000)) -> float:
-        return self.loss(state[0].eval()(self.inputs[rows]), self.targets[rows]).item()
+def loss_of(way: Way, name: str, seed: int) -> float:
+    """On the test rows, of the state that was best on validation."""
+    method, budget, share = way
+    loop = loop_named(name)
+    if method == OURS:
+        arguments = {"budget": budget, "seed": seed, "start": loop.start, "anneal": "rate"}
+        return loop.test(Tuner(loop.space, loop.first(seed), loop.step, loop.score, **arguments).run().state)
+    runs = Runs(loop, seed, budget)
+    (RECIPES | LIBRARIES)[method](runs, budget // share)
+    return loop.test(runs.best)
 
 
-@cache
-def loops() -> dict[str, Loop]:
-    text = f"""
-        runs = 1
-        datasets.houses.path = "{shared_data("tables")}/regression/cal.housing.arff"
-        datasets.houses.label_column = "medianHouseValue"
-        datasets.houses.task = "regression"
-        applications.templates.datasets = ["fashion-mnist", "houses"]
-    """
-    with tempfile.TemporaryDirectory() as folder:
-        problems = problems_of(experiment(Path(folder), text))
-    found = []
-    for problem in problems:
-        rows = np.random.default_rng(0).permutation(len(problem.dataset.labels))[:8000]
-        inputs = torch.tensor(problem.dataset.inputs[rows].reshape(len(rows), -1), dtype=torch.float32)
-        found.append((inputs, torch.tensor(problem.dataset.labels[rows])))
-    (images, classes), (columns, prices) = found
-    columns = ((columns - columns[:2000].mean(0)) / columns[:2000].std(0)).clamp(-5, 5)
-    prices = ((prices - prices[:2000].mean()) / prices[:2000].std()).float()[:, None]
-    return {
-        "images, cross-entropy": Loop(images / 255, classes.long(), 10, nn.functional.cross_entropy),
-        "prices, squared error": Loop(columns, prices, 1, nn.functional.mse_loss),
-    }
+def losses(way: Way, names: Sequence[str], scratch: Path) -> np.ndarray:
+    """Loop by seed."""
+    method, budget, _ = way
+    seeds = SEEDS[budget][: FEWER_SEEDS.get((method, budget))]
+    jobs = [(way, name, seed) for name in names for seed in seeds]
+    return np.reshape(each(loss_of, jobs, scratch), (len(names), -1))
 
 
-def by_tuner(loop: Loop, seed: int) -> Any:
-    return Tuner(SPACE, loop.start(seed), loop.step, loop.score, budget=BUDGET, seed=seed).run().state
+def _above(loss: np.ndarray, better: np.ndarray) -> np.ndarray:
+    return (loss - better) / better.mean(axis=1, keepdims=True)
 
 
-@dataclass
-class Runs:
-    """Ordinary training runs that share the budget. It keeps the best state that any of them passes through."""
-
-    loop: Loop
-    seed: int
-    left: int = BUDGET
-    best: Any = None
-    lowest: float = math.inf
-
-    def train(self, design: dict[str, Any], epochs: int) -> Iterator[float]:
-        """Gives the validation score after each epoch."""
-        state = self.loop.start(self.seed)
-        for epoch in range(min(epochs, self.left)):
-            self.left -= 1
-            rate = design["rate"] * (1 + math.cos(math.pi * epoch / epochs)) / 2
-            score = self.loop.score(self.loop.step(state, design | {"rate": rate}))
-            if score < self.lowest:
-                self.best, self.lowest = copy.deepcopy(state), score
-            yield score
+def _percent(gaps: np.ndarray, with_interval: bool) -> str:
+    mean = f"{100 * gaps.mean():+z.1f}%"
+    if not with_interval:
+        return mean
+    low, high = interval(100 * gaps)
+    return f"{mean} ({low:+z.1f} to {high:+z.1f})"
 
 
-def by_optuna(loop: Loop, seed: int, epochs: int) -> Any:
-    sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=4, multivariate=True)
-    study = optuna.create_study(sampler=sampler, pruner=optuna.pruners.MedianPruner(1, n_warmup_steps=1))
-    runs = Runs(loop, seed)
-    while runs.left:
-        trial = study.ask()
-        design = {
-            gene: trial.suggest_float(gene, options.low, options.high, log=options.log)
-            if isinstance(options, Interval)
-            else trial.suggest_categorical(gene, options)
-            for gene, options in SPACE.items()
-        }
-        scores = []
-        for epoch, score in enumerate(runs.train(design, epochs)):
-            scores.append(score)
-            trial.report(score, epoch)
-            if trial.should_prune():
-                break
-        if len(scores) == epochs:
-            study.tell(trial, min(scores))
-        else:
-            study.tell(trial, state=optuna.trial.TrialState.PRUNED)
-    return runs.best
-
-
-def by_three_rates(loop: Loop, seed: int) -> Any:
-    runs = Runs(loop, seed)
-    for rate in RATES:
-        list(runs.train(USUAL | {"rate": rate}, BUDGET // len(RATES)))
-    return runs.best
-
-
-def _gap(ours: np.ndarray, theirs: np.ndarray) -> str:
-    low, high = interval(ours - theirs)
-    return f"{np.mean(ours - theirs):+z.3f} ({low:+z.3f} to {high:+z.3f})"
-
-
-WAYS: dict[str, Callable[[Loop, int], Any]] = {
-    "`Tuner`": by_tuner,
-    "Optuna, 30 epochs": partial(by_optuna, epochs=30),
-    "Optuna, 10 epochs": partial(by_optuna, epochs=10),
-    "three rates": by_three_rates,
-}
-
-
-def losses_with(seed: int) -> dict[str, list[float]]:
-    """On each loop's test rows, for each of the ways."""
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    return {
-        name: [loop.score(tune(loop, seed), slice(3000, None)) for tune in WAYS.values()]
-        for name, loop in loops().items()
-    }
+def _rows(budget: int, title: str, names: Sequence[str], scratch: Path) -> list[list[str]]:
+    found = {method: losses((method, budget, share), names, scratch) for method, share in SHARES.items()}
+    better = np.array([min((found[recipe][at] for recipe in RECIPES), key=np.mean) for at in range(len(names))])
+    gaps = {method: _above(loss, better[:, : loss.shape[1]]) for method, loss in found.items()}
+    groups = {name: [at] for at, name in enumerate(names)}
+    groups[f"**mean of the {title} loops**"] = list(range(len(names)))
+    groups["the same without the poor start"] = [at for at, name in enumerate(names) if "poor start" not in name]
+    return [
+        [label, *(_percent(gap[members].mean(axis=0), method == OURS) for method, gap in gaps.items())]
+        for label, members in groups.items()
+    ]
 
 
 def measure(scratch: Path) -> str:
-    by_seed = each(losses_with, [(seed,) for seed in SEEDS], scratch)
-    rows = []
-    for name in by_seed[0]:
-        losses = np.transpose([found[name] for found in by_seed])
-        ours, *of_optuna, plain = losses
-        means = (f"{mean:.3f}" for mean in losses.mean(axis=1))
-        rows.append([name, *means, _gap(ours, min(of_optuna, key=np.mean)), _gap(ours, plain)])
-    return table(["", *WAYS, "`Tuner` minus the better Optuna", "`Tuner` minus three rates"], rows)
+    tables = []
+    for budget in SEEDS:
+        rows = _rows(budget, "development", list(DEVELOPMENT), scratch)
+        rows += _rows(budget, "held-out", list(HELD_OUT), scratch)
+        tables.append(table([f"{budget} steps", OURS, *RECIPES, *LIBRARIES], rows))
+    return "\n\n".join(tables)
