@@ -32,7 +32,9 @@ def results_section(study: Study, answers: Sequence[Answer]) -> Section:
             draw = partial(scores.gaps_to_the_leader, standing=found, measure=measure)
             what = f"the distance to {found.leader}, with 95% intervals"
             pictures.append(picture("lead", (answer.application,), what, draw, is_main=True))
-    tables = [_main_table(study), _reference_table(study), stops_table(study), _best_states_table(study)]
+    tables = [_main_table(study), _reference_table(study), _best_states_table(study)]
+    if len((stops := stops_table(study)).frame):
+        tables.append(stops)
     return Section("results", "Results", "", pictures, tables)
 
 

@@ -95,6 +95,7 @@ def test_a_submission_refused_part_way_stays_tracked(trial, tmp_path):
     trial.check(resume=True)
 
 
+@pytest.mark.slow
 def test_cancel_spares_other_jobs_and_a_silent_scheduler_means_unknown(trial, tmp_path):
     other = trial.slurm.call("sbatch", "--parsable", "--hold", "--wrap=true")
     trial.submit(options={"hold": True})

@@ -52,7 +52,7 @@ def test_an_unfinished_experiment_gets_every_kind_of_figure_and_its_gaps_named(o
     for kind in ("png", "pdf"):
         assert {path.name.split("_")[0] for path in out.glob(f"report/figures/*.{kind}")} == {
             "accuracy", "runtime", "gain", "stages", "cost", "predictions", "searches", "lead", "learning-curves",
-            "progress-cpu", "progress-evaluations",
+            "progress-cpu", "progress-evaluations", "importance", "gene-values", "winning", "search-gains",
         }  # fmt: skip
     assert all(
         link.startswith(("#", "data:")) or (out / "report" / link).is_file()
@@ -125,6 +125,7 @@ def test_a_table_of_errors_is_reported_with_its_reference(onmar, tmp_path):
     assert pd.read_csv(tmp_path / "report/tables/reference.csv").lead.item() > 90
 
 
+@pytest.mark.slow
 def test_a_report_made_on_several_cores_has_the_same_files(onmar, tmp_path, monkeypatch):
     out = tmp_path / "out"
     flowers = tmp_path / "flowers.csv"

@@ -16,7 +16,7 @@ from onmar.pipeline.api.learn import learn, learn_from, read_materials
 from onmar.pipeline.policies.stored import read_policies
 from onmar.pipeline.storage.folder import Folder
 
-from support import ONMAR, assert_same_scores, call, checkpoints, experiment, finished, loans, run_in_process
+from support import assert_same_scores, checkpoints, experiment, finished, loans, run_in_process
 
 # Of its 96 designs, those with the right tool gain most, and more so with a larger size.
 SOURCE = """
@@ -171,12 +171,13 @@ def test_run_once_finds_the_policy_for_a_class_by_its_genes(policy, tmp_path):
     assert [design["tool"] for design in run.schedule].count("k") >= 5
 
 
-def test_evaluations_of_genes_that_the_application_no_longer_has_are_refused(run, tmp_path):
+def test_evaluations_of_genes_that_the_application_no_longer_has_are_refused(run, onmar, tmp_path):
     run(dig(tmp_path, {"north": 1}, ["frugal"]), tmp_path / "out")
-    (tmp_path / "dig.py").write_text(SOURCE.replace('"hand"', '"foot"'))
-    assert (
-        "no longer has: hand" in call(*ONMAR, "learn", tmp_path / "out", "--out", tmp_path / "policy", status=2).stderr
-    )
+    edited = dig(tmp_path, {"north": 1}, ["frugal"], source=SOURCE.replace('"hand"', '"foot"'))
+    assert onmar("learn", tmp_path / "out", "--out", tmp_path / "as trained")[0] == 0
+    run(edited, tmp_path / "out", "--mix-versions")
+    status, _, message = onmar("learn", tmp_path / "out", "--out", tmp_path / "policy")
+    assert status == 2 and "no longer has: hand" in message
 
 
 def test_a_policy_from_shuffled_scores_is_declined_and_costs_nothing(taught, run, tmp_path):

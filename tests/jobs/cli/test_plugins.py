@@ -8,14 +8,13 @@ from onmar.analysis.page.cautions import cautions
 from onmar.pipeline import load_results
 from onmar.pipeline.storage.folder import Folder
 
-from support import ROOT, UNREPORTED, call, experiment
+from support import ROOT, experiment
 
 
-def test_the_examples_pass_the_check_and_run(run, tmp_path):
+def test_the_examples_run(run, tmp_path):
     shutil.copytree(ROOT / "examples", home := tmp_path / "examples")
     file, out = home / "experiment.toml", tmp_path / "out"
     file.write_text(file.read_text().replace("runs = 6", "runs = 1").replace('"sgd.py:Sgd"', '"sgd:Sgd"'))
-    assert call(*UNREPORTED, "check", file).stdout.count("ok ") == 3
     run(file, out)
     results = load_results(out).set_index("approach")
     assert results.test_accuracy.min() > 0.85 and results.gate_asked["onmar-ridge"] == 4

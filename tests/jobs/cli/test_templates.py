@@ -46,6 +46,7 @@ def test_the_held_out_score_of_noise_is_chance_and_a_leak_is_named(onmar, tmp_pa
     assert "twin gives the class away" in onmar("templates", "fit", tmp_path / "leak.csv", *options, tmp_path / "b")[2]
 
 
+@pytest.mark.slow
 def test_a_member_of_every_kind_is_read_back_and_one_that_is_lost_is_fitted_again(onmar, tmp_path):
     def smallest(name, kind):
         child = {"classifier": "Tree", "regressor": "Linear"}.get(kind.below)

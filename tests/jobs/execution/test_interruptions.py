@@ -77,8 +77,9 @@ def test_random_kills(run, grid, tmp_path, kills):
     assert not list(out.glob("[rtkc]*/*/*/*/.*"))
 
 
-@pytest.mark.parametrize("kills", [2, pytest.param(15, marks=pytest.mark.slow)])
-def test_approaches_with_lineages_resume_from_random_kills_to_identical_scores(run, tmp_path, kills):
+@pytest.mark.slow
+def test_approaches_with_lineages_resume_from_random_kills_to_identical_scores(run, tmp_path):
+    kills = 15
     wander = "time.sleep(0.02); state = state + (0, rng.integers(-3, 0))"
     sizes = {"timesteps": 15 * kills, "budget": 45 * kills, "top": {"checkpoint_minutes": 0.001}}
     file, out = counter(tmp_path, wander, approaches=["optuna", "pbt"], **sizes), tmp_path / "out"

@@ -16,7 +16,7 @@ from onmar.pipeline.config.plugin_source import Address, snapshot_of
 from onmar.pipeline.storage.folder import Folder
 
 from plugins import counter
-from support import experiment, finished
+from support import ROOT, experiment, finished
 
 RULE = """
 from pathlib import Path
@@ -158,12 +158,14 @@ def test_other_options_for_a_plugin_from_a_library_are_refused(run, tmp_path):
 
 def test_an_export_holds_the_version_that_was_trained(run, onmar, tmp_path):
     home, out, model = tmp_path / "home", tmp_path / "out", tmp_path / "model"
-    run(counter(home, timesteps=1, top={"keep_models": True}), out)
+    shutil.copytree(ROOT / "examples", home)
+    top = {"keep_models": True, "plugins": {"applications": {"sgd": "sgd.py:Sgd"}}}
+    run(experiment(home, "sgd", timesteps=1, top=top), out)
     shutil.rmtree(home)
-    assert onmar("export", out, "counter/digits/best", "--out", model)[0] == 0
+    assert onmar("export", out, "sgd/digits/best", "--out", model)[0] == 0
     shutil.rmtree(out)
     assert len(load_model(model).predict(np.zeros((2, 8, 8, 1), np.uint8))) == 2
-    (copy,) = model.glob("plugins/*/counter.py")
+    (copy,) = model.glob("plugins/*/sgd.py")
     copy.write_text("")
-    with pytest.raises(InputError, match=r"counter\.py"):
+    with pytest.raises(InputError, match=r"sgd\.py"):
         load_model(model)

@@ -93,8 +93,9 @@ def test_an_exported_model_predicts_as_the_cell_did_once_all_else_is_gone(made, 
 def test_each_file_of_an_export_when_damaged_changes_nothing_or_is_named(made, kind, capsys):
     own = made(kind)
     expected = outputs_of(own.model, own.few[:2])
-    assert {path.name for path in own.model.iterdir()} == {"model.json", *record_of(own.model)["files"]}
-    for path in sorted(own.model.iterdir()):
+    files = sorted(path for path in own.model.rglob("*") if path.is_file())
+    assert {str(path.relative_to(own.model)) for path in files} == {"model.json", *record_of(own.model)["files"]}
+    for path in files:
         for how in DAMAGE:
             with damaged(path, how):
                 if path.name == "model.pt2":
