@@ -26,6 +26,7 @@ from ..tuning import arguments, pickles
 from ..tuning.calls import as_table, deafness
 from ..tuning.folder import TunersFolder
 from ..tuning.functions import Functions, copied
+from ..tuning.own_pool import one_thread
 from ..tuning.pickles import Standing
 from ..tuning.states import Kept, States
 from ..tuning.users_loop import Findings, Question, Scored, TunerSettings, UsersEvaluator, UsersLoop
@@ -56,7 +57,8 @@ class Tuner:
         step: `step(state, design)` returns the state one step later. It gets a copy, so it may change it.
         score: `score(state)` returns a number from validation data. It may return a dictionary of numbers, whose
             entry "score", or else whose first entry, is tuned.
-        timesteps: The most steps that lead to any one state. It is 30, or with `anneal` the budget of one worker.
+        timesteps: The most steps that lead to any one state. With `anneal` it is `budget / workers`, rounded up.
+            With only `start` or several workers it is that, but at most 30. Otherwise it is 30.
         approach: The rule. It is "annealed" if there is a `start`, an `anneal` or several workers, or else "frugal".
         budget: The most calls of `step`. It is 90, or three times the `timesteps` that you give.
         maximise: Whether a higher score is better.
@@ -236,6 +238,7 @@ class Tuner:
         """Trains the first state along `schedule` with the same seeds, and returns it.
 
         With the tuner's own `step` that gives `state` again. Another `step` may train on more data.
+        Where the tuner starts its own workers, it uses one thread as they do.
         """
         if not self.schedule:
             raise InputError("there is no schedule to replay, since no step has succeeded yet")
@@ -244,7 +247,8 @@ class Tuner:
         for depth, design in enumerate(schedule):
             self._states.make_room(1)
             order = self._algorithm.order(schedule[:depth], design)
-            done = functions.take(partial(self._states.own_copy, kept), order)
+            with one_thread() if self._workers.are_own_processes else nullcontext():
+                done = functions.take(partial(self._states.own_copy, kept), order)
             if done.error:
                 raise InputError(f"the replay failed at step {depth + 1} of {len(schedule)}: {done.error}")
             kept = Kept(done.saved)

@@ -74,7 +74,7 @@ def approach_of(approach: str | None, space: Chromosome, budget: int | None, wor
 def settings_of(
     timesteps: int | None, budget: int | None, space: Chromosome, workers: int, others: dict[str, Any]
 ) -> ApplicationSettings:
-    if timesteps is None and (space.anneal or workers > 1):
+    if timesteps is None and (given_start(space) or space.anneal or workers > 1):
         budget = _EVALUATIONS * _TIMESTEPS if budget is None else whole("budget", budget)
         timesteps = min(math.ceil(budget / workers), _MOST_TIMESTEPS if space.anneal else _TIMESTEPS)
     timesteps = _TIMESTEPS if timesteps is None else timesteps

@@ -3,9 +3,10 @@
 import os
 import signal
 import sys
-from collections.abc import Callable
-from concurrent.futures import Future, ProcessPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from multiprocessing import get_context
 from typing import Any, NamedTuple
 
@@ -25,14 +26,17 @@ class _Slot(NamedTuple):
 
 
 class OwnPool:
-    def __init__(self) -> None:
+    def __init__(self, most: int) -> None:
+        self._most = most
         torch = sys.modules.get("torch")
         # A forked worker starts at once, with the user's data. CUDA and macOS's libraries do not survive a fork.
         self.forks = sys.platform == "linux" and not (torch and torch.cuda.device_count())
         self._slots: list[_Slot] = []
 
     def submit(self, work: Callable[[Any], Any], job: Any) -> "Future[Any]":
-        """It starts a process whenever none is idle."""
+        """It starts a process whenever none is idle, or waits for one if it has the most."""
+        if len(self._slots) >= self._most:
+            wait([each.latest for each in self._slots], return_when=FIRST_COMPLETED)
         for slot in [each for each in self._slots if each.latest.done()]:
             self._slots.remove(slot)
             with suppress(RuntimeError):  # Its process has died.
@@ -42,7 +46,7 @@ class OwnPool:
             _end_openmp_threads()
         with signals_blocked([signal.SIGINT]):
             pool = helper_pool(1) if self.forks else ProcessPoolExecutor(1, get_context("spawn"))
-            process = pool.submit(_begin)
+            process = pool.submit(_begin, "torch" in sys.modules)
         return self._give(pool, process, work, job)
 
     def close(self) -> None:
@@ -61,6 +65,21 @@ class OwnPool:
         return self._slots[-1].latest
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """As in a worker. The number of threads decides the order of a sum, and so its last digits."""
+    torch = sys.modules.get("torch")
+    threads = torch.get_num_threads() if torch else 1
+    try:
+        with threadpool_limits(1):
+            if torch:
+                torch.set_num_threads(1)
+            yield
+    finally:
+        if torch:
+            torch.set_num_threads(threads)
+
+
 def _end_openmp_threads() -> None:
     """A forked process would wait for ever for the threads of its parent. The parent starts new ones when it needs."""
     for library in ThreadpoolController().select(user_api="openmp").lib_controllers:
@@ -68,8 +87,8 @@ def _end_openmp_threads() -> None:
             pause(_OMP_PAUSE_HARD)
 
 
-def _begin() -> int:
+def _begin(with_torch: bool) -> int:
+    if with_torch:  # A spawned process may not have imported it yet.
+        import_module("torch").set_num_threads(1)
     threadpool_limits(1)
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)
     return os.getpid()

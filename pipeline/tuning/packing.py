@@ -4,25 +4,30 @@ import io
 import pickle
 import sys
 from importlib import import_module
+from types import SimpleNamespace
 from typing import IO, Any
 
-import cloudpickle
-
 from ..common.errors import InputError
+from .picklers import ByName, ByValue
 
 _CANNOT = (pickle.PicklingError, AttributeError, TypeError, ValueError, NotImplementedError)
 
+Picklers = tuple[type[pickle.Pickler], ...]  # Each is tried in turn.
+FOR_THE_SCRIPT: Picklers = (pickle.Pickler, ByName)  # Its files, its forks, and the answers of its workers.
+FOR_A_POOL: Picklers = (pickle.Pickler, ByValue)  # Its processes have at least the top level of the script.
+FOR_ANYONE: Picklers = (ByValue,)  # It also takes along the data that the script's functions name.
 
-def dump(content: Any, file: IO[bytes], *, by_value: bool = False) -> None:
-    """`by_value` is for a reader that cannot import the user's script. It also takes along the data that it names."""
-    for pickler in (cloudpickle,) if by_value else (pickle, cloudpickle):
+
+def dump(content: Any, file: IO[bytes], picklers: Picklers = FOR_THE_SCRIPT) -> None:
+    for pickler in picklers:
         file.seek(0)
         file.truncate()
         try:
             if torch := sys.modules.get("torch"):  # It copies no tensor, and keeps those that share memory together.
-                torch.save(content, file, pickler, pickle.HIGHEST_PROTOCOL)
+                module = SimpleNamespace(__name__="pickle", Pickler=pickler)
+                torch.save(content, file, module, pickle.HIGHEST_PROTOCOL)
             else:
-                pickler.dump(content, file, pickle.HIGHEST_PROTOCOL)
+                pickler(file, pickle.HIGHEST_PROTOCOL).dump(content)
             return
         except _CANNOT as error:
             reason = error
@@ -38,8 +43,8 @@ def load(file: IO[bytes]) -> Any:
     return import_module("torch").load(file, weights_only=False) if is_of_torch else pickle.load(file)
 
 
-def packed(content: Any, *, by_value: bool) -> bytes:
-    dump(content, file := io.BytesIO(), by_value=by_value)
+def packed(content: Any, picklers: Picklers = FOR_THE_SCRIPT) -> bytes:
+    dump(content, file := io.BytesIO(), picklers)
     return file.getvalue()
 
 

@@ -18,7 +18,6 @@ class Job:
     functions: Functions | bytes | str  # Text names them in `inherited`.
     saved: Any
     order: Order | None  # Without one, the job only shows that workers answer.
-    by_value: bool
 
 
 class Raised(NamedTuple):
@@ -39,11 +38,10 @@ def run_in_a_thread(job: Job) -> Done | Raised | None:
 def run_in_a_process(job: Job) -> bytes:
     try:
         functions = inherited[job.functions] if isinstance(job.functions, str) else unpacked(cast(bytes, job.functions))
-        return packed(job.order and functions.take(lambda: unpacked(job.saved), job.order), by_value=job.by_value)
+        return packed(job.order and functions.take(lambda: unpacked(job.saved), job.order))
     except Exception as error:
         text = traceback.format_exc()
         try:
-            unpacked(answer := packed(Raised(error, text), by_value=job.by_value))
+            return packed(Raised(copied(error), text))  # What cannot be copied could not be unpickled either.
         except Exception:
-            answer = packed(Raised(None, text), by_value=False)
-        return answer
+            return packed(Raised(None, text))

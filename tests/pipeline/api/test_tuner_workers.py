@@ -7,14 +7,15 @@ import signal
 import subprocess
 import sys
 import threading
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from multiprocessing import get_context
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import psutil
 import pytest
 import torch
+from threadpoolctl import threadpool_info
 
 from onmar.pipeline import InputError
 
@@ -125,6 +126,114 @@ def test_a_killed_worker_costs_only_its_step(tmp_path, undisturbed, is_own):
     with forked_pool() as pool, pytest.warns(UserWarning, match="worker was lost|executor is broken"):
         done = tuner(step=partial(dying_step, tmp_path / "died"), workers=2, executor=None if is_own else pool).run()
     assert outcome(done) == undisturbed
+
+
+def step_that_notes_its_process(notes, weights, design):
+    (notes / str(os.getpid())).touch()
+    return bowl.step(weights, design)
+
+
+def broken(pool):
+    assert isinstance(pool.submit(os._exit, 1).exception(), BrokenExecutor)
+    return pool
+
+
+def test_no_more_processes_stand_in_for_a_broken_pool_than_it_had(tmp_path, undisturbed):
+    with ProcessPoolExecutor(1, get_context("fork")) as pool, pytest.warns(UserWarning, match="executor is broken"):
+        done = tuner(step=partial(step_that_notes_its_process, tmp_path), workers=2, executor=broken(pool)).run()
+    assert outcome(done) == undisturbed and len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_broken_pool_with_an_initializer_stops_the_tuner_until_it_gets_another(undisturbed):
+    stopped = tuner(workers=2, executor=InPlace()).advance()
+    with ProcessPoolExecutor(1, get_context("fork"), os.getpid) as pool:
+        stopped.executor = broken(pool)
+        with pytest.raises(InputError, match="executor to a new one"):
+            stopped.run()
+    stopped.executor = InPlace()
+    assert outcome(stopped.run()) == undisturbed
+
+
+@pytest.mark.parametrize("error", [ZeroDivisionError, KeyboardInterrupt])
+def test_an_error_cancels_the_other_jobs_of_its_round(error):
+    waiting = []
+
+    def step(*_):
+        raise error
+
+    def submit(function, job):
+        waiting.append(Future())
+        return InPlace().submit(function, job) if len(waiting) == 1 else waiting[-1]
+
+    with pytest.raises(error):
+        tuner(step=step, workers=4, executor=SimpleNamespace(submit=submit)).run()
+    assert len(waiting) > 2 and all(each.cancelled() for each in waiting[1:])
+
+
+def test_spawned_workers_that_cannot_start_name_the_guard(monkeypatch):
+    monkeypatch.setattr("onmar.pipeline.tuning.own_pool.sys", SimpleNamespace(platform="darwin", modules={}))
+    monkeypatch.setattr("onmar.pipeline.tuning.own_pool.OwnPool.submit", InPlace(lambda _: True).submit)
+    with pytest.warns(UserWarning, match="lost"), pytest.raises(InputError, match='if __name__ == "__main__":'):
+        tuner(workers=2).run()
+
+
+def test_a_replay_has_as_many_threads_as_the_workers_had():
+    def step(*_):
+        return torch.get_num_threads(), max(each["num_threads"] for each in threadpool_info())
+
+    threads = torch.get_num_threads()
+    try:
+        torch.set_num_threads(2)
+        done = tuner(step=step, score=sum, workers=2, budget=2).run()
+        assert done.replay() == done.state == (1, 1) and torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(threads)
+
+
+def test_the_default_depth_follows_a_small_budget():
+    assert len(tuner(anneal=None, budget=20).run().evaluations) == 20
+    assert tuner(anneal=None, budget=None, workers=4).remaining == 23
+    assert tuner(anneal=None, budget=300).remaining == 30
+    with pytest.raises(InputError, match="below timesteps = 30"):
+        tuner(anneal=None, start=None, budget=20)
+
+
+SCRIPT = """
+DATA = bytes(10**5)
+
+def count():
+    return len(DATA)
+
+def inner_class():
+    class Inner:
+        def count(self):
+            return len(DATA)
+    return Inner
+
+class Model:
+    def __init__(self):
+        self.weight, self.count, self.inner, self.measure = 0.0, count, inner_class()(), lambda: (self, len(DATA))
+
+    def fit(self, design):
+        self.weight += design["rate"]
+        self.rows = len(DATA), self.count(), self.inner.count(), self.measure()[1]
+        return self
+"""
+
+
+@pytest.mark.parametrize("where", [{}, {"workers": 2}, {"executor": InPlace()}], ids=["here", "forks", "executor"])
+def test_the_classes_of_a_script_go_on_seeing_its_globals(tmp_path, monkeypatch, where):
+    monkeypatch.setitem(sys.modules, "__main__", script := ModuleType("__main__"))
+    exec(SCRIPT, vars(script))
+    first, fit = script.Model(), script.Model.fit
+    options = {"budget": 4, "max_states": 1, "folder": tmp_path} | where
+    done = tuner(state=first, step=fit, score=lambda model: -model.weight, **options).run()
+    script.DATA *= 2
+    assert done.replay().rows == first.fit(bowl.START).rows == (2 * 10**5,) * 4
+    assert type(done.state) is script.Model and script.Model.fit is fit
+    assert done.state.count is script.count and done.state.measure()[0].measure is done.state.measure
+    if "executor" not in where:  # A lambda that comes back from elsewhere brings the data that it names.
+        assert max(file.stat().st_size for file in (tmp_path / "states").iterdir()) < 10**4
 
 
 def test_a_design_that_kills_every_worker_fails_and_the_rest_go_on():
