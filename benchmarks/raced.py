@@ -3,7 +3,8 @@
 `baseline` runs with a GA of 24 by 2, once with each kind of trial, on the same splits. The plain CNN takes 4 epochs on
 1,300 images of 16 pixels, with 1,000 for validation and 2,700 for the test. CIFAR-100 has ten of its classes. Video
 takes 20 epochs on 394 clips of three UCF-101 classes, with ResNet-18 at 112 pixels, and a run tests about 40 clips. We
-chose the race's settings on Fashion-MNIST and the fruit, and on none of these.
+chose the race's shares on Fashion-MNIST and the fruit. We chose to round the eighth down after seeing the CPU times of
+two runs here.
 
 The differences are raced minus whole, in points of test accuracy, with paired 95% intervals. The CPU times are raced
 divided by whole, for the searches alone and for the whole cell. On a few hundred images, a trial has so few batches
@@ -114,7 +115,7 @@ def _rates(scratch: Path) -> str:
     work = sum(sum(cnn.space.costs(design)) for design in designs) * np.array([3 * trained, scored]) / 1e9
     square = torch.ones(1024, 1024)
     product = 1024**3 / 1e9 / cpu_seconds(lambda: square @ square, 10)
-    rows = [[trials, *(f"{rate:.0f}" for rate in work / total), f"{product:.0f}"] for trials, total in seconds.items()]
+    rows = [[trials, *(f"{rate:.1f}" for rate in work / total), f"{product:.0f}"] for trials, total in seconds.items()]
     return table(["trial", "training", "scoring", "a matrix product"], rows)
 
 

@@ -16,7 +16,7 @@ def policies_used(study: Study, manifest: Manifest) -> Iterator[str]:
     for application, dataset, name in study.results[[*PAIR, "approach"]].drop_duplicates().to_numpy():
         cell = Cell(application, dataset, name, 0)
         prepared = manifest.prepared.get(manifest.setup_name(cell))
-        if prepared and prepared.policy and "policy" in manifest.approach_of(cell).reads:
+        if prepared and prepared.policy and manifest.approach_of(cell).uses_a_policy:
             pairs[name, prepared.policy].append(cell.pair)
     taught: dict[tuple[str, ...], None] = {}
     for (name, chosen), where in pairs.items():

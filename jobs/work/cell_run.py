@@ -44,7 +44,7 @@ class CellRun:
                 raise InputError(f"the code of {name} has changed since this cell was submitted; use `onmar resume`")
         self._plugins = [f"{name}@{plugin.digest()}" for name, plugin in plugins.items()]
         policy = manifest.prepared_for(cell).policy
-        if policy and policy.model and "policy" in manifest.approach_of(cell).reads:
+        if policy and policy.model and manifest.approach_of(cell).uses_a_policy:
             self._plugins.append(f"policy-{cell.pair}/{cell.approach}@{policy.fingerprint}")
         self._earlier: Checkpoint | None = None
         self._unsaved: tuple[Progress, Application[Any]] | None = None

@@ -66,7 +66,7 @@ class Pair:
         approaches = [experiment.approach(name) for name in experiment.approaches]
         if any(approach.learns for approach in approaches):
             found.append("onmar.pipeline.approaches.learners")
-        if any("policy" in approach.reads for approach in approaches):
+        if any(approach.uses_a_policy for approach in approaches):
             found.append("xgboost")
         found += [approach.extra for approach in approaches if approach.extra]
         if not self.setup.plugin:  # A plug-in is imported by each worker, since it may not survive a fork.

@@ -91,7 +91,7 @@ def run_once(
             classes = np.array(problem.dataset.class_names)
         chosen = experiment.approach(experiment.approaches[0])
         problem.check_metric(chosen.folds)
-        if "policy" in chosen.reads:
+        if chosen.uses_a_policy:
             problem = replace(problem, policy=chosen_policy(problem, "" if setup.dataset == _OWN else setup.dataset))
         progress, built = run_cell(problem, chosen, lambda *_: None)
     result = summarise(problem, chosen, Checkpoint.here(progress, None))

@@ -131,6 +131,10 @@ class Approach:
         return "budget" in self.reads and (not self.plugin or self.phases[-1].enforces_budget)
 
     @property
+    def uses_a_policy(self) -> bool:
+        return "policy" in self.reads
+
+    @property
     def unread_settings(self) -> frozenset[str]:
         return APPROACH_KEYS - self.reads
 

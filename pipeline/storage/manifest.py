@@ -58,7 +58,7 @@ class Manifest:
 
     def origin_of(self, cell: Cell) -> Origin:
         origin = self.origin(self.setup_name(cell))
-        if origin.prepared and origin.prepared.policy and "policy" not in self.approach_of(cell).reads:
+        if origin.prepared and origin.prepared.policy and not self.approach_of(cell).uses_a_policy:
             return replace(origin, prepared=origin.prepared._replace(policy=None))
         return origin
 

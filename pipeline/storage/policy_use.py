@@ -11,7 +11,7 @@ from ..policies.relatives import Likeness
 
 def setups_with_a_policy(experiment: Experiment) -> dict[str, Setup]:
     """By name: those of the approaches that read the key `policy`."""
-    cells = [cell for cell in experiment.first_runs() if "policy" in experiment.approach(cell.approach).reads]
+    cells = [cell for cell in experiment.first_runs() if experiment.approach(cell.approach).uses_a_policy]
     return {experiment.setup_name(cell): experiment.setup_of(cell) for cell in cells}
 
 
