@@ -163,9 +163,11 @@ def tests_section(study: Study, tests: pd.DataFrame) -> Section:
 
 def ranks_section(study: Study, tests: pd.DataFrame) -> Section:
     ranked = ranks(study, tests)
+    as_in_the_paper = ranks(study, tests, among=PUBLISHED_APPROACHES)
     tables: list[Table] = []
     for application, rows in ranked.groupby("application", sort=False):
-        tables += _rank_tables(application, rows)
+        tables.append(_rank_table("rank-table", application, "ranks", "", _with_overall(by_dataset(rows, "rank"))))
+        tables += _beside_the_paper(application, as_in_the_paper[as_in_the_paper.application == application])
     lead = (
         "These follow the OnMAR paper's rule, which makes no correction. An approach beats another if the Mann-Whitney "
         "test passes at 0.05, and rank 1 has the most wins. Averages cover the datasets that have every approach."
@@ -177,25 +179,31 @@ def ranks_section(study: Study, tests: pd.DataFrame) -> Section:
     return Section("ranks", "Ranks", lead, tables=[*tables, Table("ranks", "Wins and ranks", "", ranked)])
 
 
-def _rank_tables(application: str, rows: pd.DataFrame) -> Iterator[Table]:
-    def with_overall(per_dataset: pd.DataFrame) -> pd.DataFrame:
-        average, normalised = overall_ranks(per_dataset)
-        whole = pd.concat([per_dataset, pd.DataFrame({"normalised rank": normalised}).T]).astype("Int64").astype(object)
-        return pd.concat([whole[:-1], pd.DataFrame({"average rank": average}).T.astype(object), whole[-1:]])
+def _with_overall(per_dataset: pd.DataFrame) -> pd.DataFrame:
+    average, normalised = overall_ranks(per_dataset)
+    whole = pd.concat([per_dataset, pd.DataFrame({"normalised rank": normalised}).T]).astype("Int64").astype(object)
+    return pd.concat([whole[:-1], pd.DataFrame({"average rank": average}).T.astype(object), whole[-1:]])
 
-    def as_text(per_dataset: pd.DataFrame) -> pd.DataFrame:
-        return with_overall(per_dataset).map(lambda rank: f"{round(rank, 1):g}")
 
-    def table(kind: str, title: str, note: str, frame: pd.DataFrame) -> Table:
-        frame = frame.rename_axis(index="dataset", columns=None).reset_index(allow_duplicates=True)
-        return Table(file_name(kind, application), f"{application}: {title}", note, frame, decimals=1, by_approach=True)
+def _rank_table(kind: str, application: str, title: str, note: str, frame: pd.DataFrame) -> Table:
+    frame = frame.rename_axis(index="dataset", columns=None).reset_index(allow_duplicates=True)
+    return Table(file_name(kind, application), f"{application}: {title}", note, frame, decimals=1, by_approach=True)
 
-    ours = by_dataset(rows, "rank")
+
+def _beside_the_paper(application: str, rows: pd.DataFrame) -> Iterator[Table]:
+    """A rank counts wins, so it can be compared only on a dataset where all of the paper's approaches have run."""
+    if rows.empty:
+        return
+    ours = by_dataset(rows, "rank").reindex(columns=PUBLISHED_APPROACHES).dropna()
     theirs = published_ranks(application)
-    yield table("rank-table", "ranks", "", with_overall(ours))
-    shared = ours.dropna().index.intersection(theirs.index)
-    if len(shared) and tuple(ours.columns) == PUBLISHED_APPROACHES:
-        here = as_text(ours.loc[shared])
-        there = as_text(theirs.loc[shared])
-        note = "Ours, and in brackets the paper's Table 3. Its method differs, most of all in selecting on test data."
-        yield table("paper-ranks", "our ranks beside the paper's", note, here + " (" + there + ")")
+    shared = ours.index.intersection(theirs.index)
+    if len(shared):
+        here, there = (
+            _with_overall(each.loc[shared]).map(lambda rank: f"{round(rank, 1):g}") for each in (ours, theirs)
+        )
+        note = (
+            "Our ranks among the paper's seven approaches, and in brackets those of its Table 3 (Gerber, Bosman and "
+            "de Villiers 2025). The last two rows cover only these datasets, which are matched by name. The paper's "
+            "method differs, most of all in selecting on test data."
+        )
+        yield _rank_table("paper-ranks", application, "our ranks beside the paper's", note, here + " (" + there + ")")

@@ -1,5 +1,6 @@
 """Every approach against every other: on each dataset, over the datasets, and by the paper's ranks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
@@ -149,9 +150,13 @@ def beats(tests: pd.DataFrame) -> pd.Series:
     return (tests.p_two_sided < ALPHA) & (tests.p_greater < ALPHA)
 
 
-def ranks(study: Study, tests: pd.DataFrame) -> pd.DataFrame:
+def ranks(study: Study, tests: pd.DataFrame, among: Sequence[str] = ()) -> pd.DataFrame:
+    """With `among`, it is as if only those approaches had run."""
     cells = [*PAIR, "approach"]
     table = study.results[cells].drop_duplicates(ignore_index=True)
+    if among:
+        table = table[table.approach.isin(among)].reset_index(drop=True)
+        tests = tests[tests.versus.isin(among)]
     wins = tests[beats(tests)].groupby(cells).size().to_dict()
     table["wins"] = [wins.get(tuple(row), 0) for row in table.to_numpy()]
     table["rank"] = table.groupby(PAIR).wins.rank(method="dense", ascending=False).astype(int)

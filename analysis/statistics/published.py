@@ -1,4 +1,4 @@
-"""The ranks that the OnMAR paper reports in its Table 3, to set ours beside."""
+"""The ranks in Table 3 of Gerber, Bosman and de Villiers (2025, arXiv:2502.20279), to set ours beside."""
 
 import pandas as pd
 
