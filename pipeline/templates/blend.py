@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..engine.metrics import Metric
 from ..tabular.encoding import Encoding
 from .building import Classifier, Regressor
 from .ensembles import probabilities_of
 from .features import Features, TargetEncoding
+from .fitness import Judge, adjusted
 from .grammar import Role
 from .groups import grouped
+from .modern import Rows
 from .text import parse
 from .tree import Node, Template, is_blend
-
-_FLOOR = 1e-4  # No class gets a probability of nothing.
-_BALANCE = {"none": 0.0, "half": 0.5, "full": 1.0}
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Examples:
     targets: np.ndarray  # The numbers of classes, or quantities as floats.
     features: Features
     groups: np.ndarray | None = None  # Numbers. The rows of a group stay in one fold.
+    weights: np.ndarray | None = None  # Positive, with a mean of 1.
 
     @classmethod
     def of(cls, table: pd.DataFrame, targets: np.ndarray, groups: np.ndarray | None = None) -> "Examples":
@@ -44,8 +45,8 @@ class Examples:
 @dataclass(frozen=True)
 class _Fold:
     encoding: TargetEncoding
-    train: tuple[np.ndarray, np.ndarray]
-    held_out: tuple[np.ndarray, np.ndarray]
+    train: Rows
+    held_out: Rows
     groups: np.ndarray | None  # Of the training rows.
 
 
@@ -70,13 +71,20 @@ class Folds:
                 train = held = is_used
             groups = None if examples.groups is None else examples.groups[train]
             encoding, encoded = TargetEncoding.cross_fitted(inputs[train], targets[train], groups, sizes, rng)
-            held_out = encoding(inputs[held]), targets[held]
-            self.folds.append(_Fold(encoding, (encoded, targets[train]), held_out, groups))
+            rows = Rows(inputs, targets, examples.weights)
+            held_out = rows.part(held)._replace(inputs=encoding(inputs[held]))
+            self.folds.append(_Fold(encoding, rows.part(train)._replace(inputs=encoded), held_out, groups))
+
+    def judge(self, metric: Metric) -> Judge:
+        """Of the held-out rows, fold after fold."""
+        _, truths, weights = zip(*(fold.held_out for fold in self.folds), strict=True)
+        return Judge(metric, np.concatenate(truths), None if weights[0] is None else np.concatenate(weights))
 
     def member(self, template: Template, index: int) -> Any:
         fold, kind = self.folds[index], Classifier if self.classes else Regressor
-        with grouped(fold.train[0], fold.groups):
-            return kind(str(template), self._seed + index).fit(*fold.train, held_out=fold.held_out)
+        inputs, targets, weights = fold.train
+        with grouped(inputs, fold.groups):
+            return kind(str(template), self._seed + index).fit(inputs, targets, None, fold.held_out, weights)
 
     def blended(self, template: Node, members: list[list[Any]]) -> "Blend":
         """`members` has, for each child of the template, its model of each fold."""
@@ -99,12 +107,6 @@ def _fold_of(examples: Examples, folds: int, ordered: bool, rng: np.random.Gener
 
 def outputs_of(member: Any, inputs: np.ndarray, classes: int) -> np.ndarray:
     return probabilities_of(member, inputs, classes) if classes else member.predict(inputs)
-
-
-def adjusted(probabilities: np.ndarray, sharpness: float, balance: str, shares: np.ndarray) -> np.ndarray:
-    """Raised to a power, and with rare classes favoured if `balance` says so."""
-    powers = (probabilities + _FLOOR) ** sharpness / (shares + 1e-9) ** _BALANCE[balance] * (shares > 0)
-    return powers / powers.sum(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from . import ensembles, modern
 from .deadline import check_deadline
 from .grammar import KINDS, Role
 from .groups import inner_folds
-from .modern import HeldOut
+from .modern import Rows
 from .polynomials import LocalPolynomial, Polynomial
 from .text import parse
 from .tree import Node, Template, Wildcard
@@ -40,19 +40,32 @@ class _Member(BaseEstimator):
         self.template = template
         self.random_state = random_state
 
-    def _fit(self, inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray | None) -> tuple[Any, ...]:
-        """The node that the wildcards give, the generator, and the rows drawn by their weights: few models take any."""
+    def _begin(self, rows: Rows, drawn_by: np.ndarray | None) -> tuple[Node, np.random.Generator, Rows]:
+        """The node that the wildcards give, the generator, and the rows to learn.
+
+        The rows are drawn by an ensemble's weights. They are drawn by their own too, where the model takes none.
+        """
         check_deadline()
         node = parse(self.template, self.role)
         rng = np.random.default_rng(self.random_state)
         while isinstance(node, Wildcard):
             node = node.options[rng.integers(len(node.options))]
-        if weights is not None and np.ptp(weights) > 0:
-            counted = weights.sum() == len(weights) and np.all(weights % 1 == 0)  # A bootstrap, drawn already.
-            counts = weights.astype(int) if counted else rng.multinomial(len(weights), weights / weights.sum())
-            inputs = inputs.repeat(counts, axis=0)
-            targets = targets.repeat(counts, axis=0)
-        return node, rng, inputs, targets
+        if rows.weights is not None and not KINDS[node.kind].is_modern:
+            rows, drawn_by = rows._replace(weights=None), rows.weights
+        if drawn_by is not None and np.ptp(drawn_by) > 0:
+            counted = drawn_by.sum() == len(drawn_by) and np.all(drawn_by % 1 == 0)  # A bootstrap, drawn already.
+            counts = drawn_by.astype(int) if counted else rng.multinomial(len(drawn_by), drawn_by / drawn_by.sum())
+            rows = rows.part(np.arange(len(counts)).repeat(counts))
+        return node, rng, rows
+
+
+def _fit(model: Any, rows: Rows, held_out: Rows | None) -> None:
+    if isinstance(model, modern.StopsEarly):
+        model.fit(*rows, held_out)
+    elif rows.weights is None:
+        model.fit(rows.inputs, rows.targets)
+    else:
+        model.fit(*rows)
 
 
 class Classifier(ClassifierMixin, _Member):
@@ -63,22 +76,25 @@ class Classifier(ClassifierMixin, _Member):
         inputs: np.ndarray,
         labels: np.ndarray,
         sample_weight: np.ndarray | None = None,
-        held_out: HeldOut | None = None,
+        held_out: Rows | None = None,
+        weights: np.ndarray | None = None,
     ) -> Self:
-        """A model that stops early does so by the `held_out` rows, or else by a tenth of its own."""
+        """A model that stops early does so by the `held_out` rows, or else by a tenth of its own.
+
+        `sample_weight` is an ensemble's, and `weights` are the user's.
+        """
         self.classes_ = np.unique(labels)
-        node, rng, inputs, labels = self._fit(inputs, labels, sample_weight)
+        node, rng, (inputs, labels, weights) = self._begin(Rows(inputs, labels, weights), sample_weight)
         seen, labels = np.unique(labels, return_inverse=True)
         self.columns_ = np.searchsorted(self.classes_, seen)
         self.model_ = DummyClassifier()
         if len(seen) > 1 and np.ptp(inputs, axis=0).any():
             self.model_ = _model(node, rng, inputs)
         if held_out and isinstance(self.model_, modern.StopsEarly):
-            known = np.isin(held_out[1], seen)
-            self.model_.fit(inputs, labels, (held_out[0][known], np.searchsorted(seen, held_out[1][known])))
-            return self
+            held_out = held_out.part(np.isin(held_out.targets, seen))
+            held_out = held_out._replace(targets=np.searchsorted(seen, held_out.targets))
         try:
-            self.model_.fit(inputs, labels)
+            _fit(self.model_, Rows(inputs, labels, weights), held_out)
         except ValueError as error:
             if "worse than random" not in str(error):
                 raise
@@ -103,11 +119,12 @@ class Regressor(RegressorMixin, _Member):
         inputs: np.ndarray,
         targets: np.ndarray,
         sample_weight: np.ndarray | None = None,
-        held_out: HeldOut | None = None,
+        held_out: Rows | None = None,
+        weights: np.ndarray | None = None,
     ) -> Self:
-        node, rng, inputs, targets = self._fit(inputs, targets, sample_weight)
-        self.model_ = _model(node, rng, inputs) if np.ptp(targets) else DummyRegressor()
-        self.model_.fit(inputs, targets, *([held_out] if isinstance(self.model_, modern.StopsEarly) else []))
+        node, rng, rows = self._begin(Rows(inputs, targets, weights), sample_weight)
+        self.model_ = _model(node, rng, rows.inputs) if np.ptp(rows.targets) else DummyRegressor()
+        _fit(self.model_, rows, held_out)
         return self
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:

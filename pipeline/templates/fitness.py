@@ -9,10 +9,11 @@ import numpy as np
 
 from ..common.errors import InputError
 from ..engine.metrics import METRICS, Metric
-from .blend import adjusted
 from .grammar import Role
 
 _SCORERS = {"neg_log_loss": "log_loss", "neg_root_mean_squared_error": "rmse", "neg_mean_absolute_error": "mae"}
+_FLOOR = 1e-4  # No class gets a probability of nothing.
+_BALANCE = {"none": 0.0, "half": 0.5, "full": 1.0}
 _PICKS = 25
 _SHARPNESSES = (1.0, 0.8, 0.9, 1.1, 1.2, 1.35, 1.5, 1.75, 2.0, 2.5)
 
@@ -40,12 +41,19 @@ def metric_for(name: str, role: Role) -> Metric:
     return METRICS[name]
 
 
+def adjusted(probabilities: np.ndarray, sharpness: float, balance: str, shares: np.ndarray) -> np.ndarray:
+    """Raised to a power, and with rare classes favoured if `balance` says so."""
+    powers = (probabilities + _FLOOR) ** sharpness / (shares + 1e-9) ** _BALANCE[balance] * (shares > 0)
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
 @dataclass(frozen=True)
 class Judge:
     """A metric of classes or ranks moves in coarse steps, so a log loss that forgives gross errors stands in for it."""
 
     metric: Metric
     truth: np.ndarray  # Of the held-out rows, fold after fold.
+    row_weights: np.ndarray | None = None  # The user's.
 
     def essence(self, outputs: np.ndarray) -> np.ndarray:
         """One number for each of the first rows, which can be averaged: the true class's probability, or the error."""
@@ -53,16 +61,17 @@ class Judge:
         return (outputs[np.arange(len(truth)), truth] if outputs.ndim == 2 else outputs - truth).astype(np.float32)
 
     def losses(self, essence: np.ndarray) -> np.ndarray:
+        weights = self._loss_weights[: essence.shape[-1]]
         if self.metric.needs == "numbers":
-            return np.abs(essence) if self.metric.name == "mae" else np.square(essence)
+            return (np.abs(essence) if self.metric.name == "mae" else np.square(essence)) * weights
         floor = 1e-3 if self.metric.name == "log_loss" else 0.05
-        return -np.log((essence + floor) / (1 + floor)) * self._row_weights[: essence.shape[-1]]
+        return -np.log((essence + floor) / (1 + floor)) * weights
 
     @cached_property
-    def _row_weights(self) -> np.ndarray:
-        if self.metric.name in ("accuracy", "log_loss"):
-            return np.ones(len(self.truth), np.float32)
-        weights = np.bincount(self.truth)[self.truth] ** -0.5
+    def _loss_weights(self) -> np.ndarray:
+        weights = np.ones(len(self.truth)) if self.row_weights is None else self.row_weights
+        if self.metric.needs != "numbers" and self.metric.name not in ("accuracy", "log_loss"):
+            weights = weights * np.bincount(self.truth, weights)[self.truth] ** -0.5
         return (weights / weights.mean()).astype(np.float32)
 
     def weights(self, essences: Sequence[np.ndarray], allows: Callable[[np.ndarray], bool]) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -16,9 +16,17 @@ from .deadline import check_deadline, has_time_for_a_round
 from .groups import inner_folds
 from .tree import Node
 
-HeldOut = tuple[np.ndarray, np.ndarray]
 _FEWEST_TO_SPLIT = 40  # Rows. With fewer, a model that stops early judges itself on its training rows.
 MOST_ROWS_IN_A_TREE = 20_000
+
+
+class Rows(NamedTuple):
+    inputs: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray | None = None  # Positive, and about 1 on average.
+
+    def part(self, chosen: np.ndarray) -> "Rows":
+        return Rows(self.inputs[chosen], self.targets[chosen], None if self.weights is None else self.weights[chosen])
 
 
 def unfitted(node: Node, seed: int) -> Any:
@@ -47,17 +55,19 @@ class _Model:
 class StopsEarly(_Model):
     """It learns in rounds, and keeps the model of the round that was best on held-out rows."""
 
-    def fit(self, inputs: np.ndarray, targets: np.ndarray, held_out: HeldOut | None = None) -> Self:
+    def fit(
+        self, inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None, held_out: Rows | None = None
+    ) -> Self:
         self.classes = int(targets.max()) + 1 if self.classifies else 0
-        inputs = inputs.astype(np.float32, copy=False)
+        train = Rows(inputs.astype(np.float32, copy=False), targets, weights)
         if held_out is None and len(targets) >= _FEWEST_TO_SPLIT:
-            tenth = inner_folds(inputs, 10, np.random.default_rng(self.seed)) == 0
-            held_out, inputs, targets = (inputs[tenth], targets[tenth]), inputs[~tenth], targets[~tenth]
-        if held_out is None or not len(held_out[1]):
-            held_out = inputs, targets
+            tenth = inner_folds(train.inputs, 10, np.random.default_rng(self.seed)) == 0
+            held_out, train = train.part(tenth), train.part(~tenth)
+        if held_out is None or not len(held_out.targets):
+            held_out = train
         lowest, self.rounds_ = math.inf, 0
-        for rounds, outputs in self._rounds(inputs, targets, held_out[0].astype(np.float32, copy=False)):
-            loss = self._loss(outputs, held_out[1])
+        for rounds, outputs in self._rounds(train, held_out.inputs.astype(np.float32, copy=False)):
+            loss = self._loss(outputs, held_out)
             if loss < lowest * (1 - 1e-4) or not self.rounds_:
                 lowest, self.rounds_ = loss, rounds
                 self._remember()
@@ -67,12 +77,13 @@ class StopsEarly(_Model):
         self._finish()
         return self
 
-    def _loss(self, outputs: np.ndarray, truth: np.ndarray) -> float:
+    def _loss(self, outputs: np.ndarray, held_out: Rows) -> float:
+        _, truth, weights = held_out
         if self.classifies:
-            return 1e-3 - np.log(outputs[np.arange(len(truth)), truth] + 1e-4).mean()
-        return np.square(outputs - truth).mean()
+            return 1e-3 - np.average(np.log(outputs[np.arange(len(truth)), truth] + 1e-4), weights=weights)
+        return np.average(np.square(outputs - truth), weights=weights)
 
-    def _rounds(self, inputs: np.ndarray, targets: np.ndarray, held: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    def _rounds(self, train: Rows, held: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """How many are done, and the outputs for the held-out rows."""
         raise NotImplementedError
 
@@ -91,9 +102,10 @@ class GradientBoosting(StopsEarly):
 
     _EVERY = 4  # Rounds between two looks at the held-out rows.
 
-    def _rounds(self, inputs: np.ndarray, targets: np.ndarray, held: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    def _rounds(self, train: Rows, held: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         import xgboost  # It takes a moment, and most templates of the paper do without it.
 
+        inputs, targets, weights = train
         p = self.parameters
         bins = int(np.clip(len(inputs) // 25, 32, 255 if inputs.shape[1] < 200 else 32))
         options = {"objective": "binary:logistic" if self.classes else "reg:squarederror"}
@@ -103,11 +115,11 @@ class GradientBoosting(StopsEarly):
             "eta": p["rate"], "max_depth": p["depth"], "min_child_weight": p["leaf"], "colsample_bynode": p["features"],
             "subsample": p["rows"], "lambda": p["ridge"], "max_bin": str(bins), "seed": str(self.seed), "nthread": "1",
         }  # fmt: skip
-        train = xgboost.QuantileDMatrix(inputs, targets, max_bin=bins, nthread=1)
+        matrix = xgboost.QuantileDMatrix(inputs, targets, weight=weights, max_bin=bins, nthread=1)
         judged = xgboost.DMatrix(held, nthread=1)
-        self._booster = xgboost.Booster(options, [train, judged])
+        self._booster = xgboost.Booster(options, [matrix, judged])
         for done in range(1, p["rounds"] + 1):
-            self._booster.update(train, done - 1)
+            self._booster.update(matrix, done - 1)
             if done % self._EVERY == 0 or done == p["rounds"] or not has_time_for_a_round():
                 yield done, self._outputs(self._booster.predict(judged, validate_features=False))
 
@@ -135,7 +147,8 @@ class DeepNetwork(StopsEarly):
     mean: float
     spread: float
 
-    def _rounds(self, inputs: np.ndarray, targets: np.ndarray, held: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    def _rounds(self, train: Rows, held: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        inputs, targets, weights = train
         p, rng = self.parameters, np.random.default_rng(self.seed)
         network = (MLPClassifier if self.classifies else MLPRegressor)(
             hidden_layer_sizes=[p["units"]] * p["layers"],
@@ -149,6 +162,8 @@ class DeepNetwork(StopsEarly):
         classes = {"classes": np.arange(self.classes)} if self.classifies else {}
         for done in range(1, p["rounds"] + 1):
             rows = rng.permutation(len(inputs))[: self._MOST_ROWS]
+            if weights is not None:
+                rows = rng.choice(len(inputs), len(rows), p=weights / weights.sum())
             network.partial_fit(inputs[rows].clip(-8, 8), wanted[rows], **classes)
             now = [*network.coefs_, *network.intercepts_]
             for each in now:
@@ -180,7 +195,7 @@ class DeepNetwork(StopsEarly):
 class Forest(_Model):
     """A random forest, or extra trees. It is grown here, tree by tree, so that it can stop at a deadline."""
 
-    def fit(self, inputs: np.ndarray, targets: np.ndarray) -> Self:
+    def fit(self, inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None) -> Self:
         p, rng, is_extra = self.parameters, np.random.default_rng(self.seed), self.kind.startswith("Extra")
         inputs = np.asfortranarray(inputs, np.float32)
         rows, state = len(inputs), np.random.RandomState(seed_from(rng))
@@ -195,7 +210,8 @@ class Forest(_Model):
                 min_samples_leaf=p["leaf"],
                 random_state=state,
             )
-            self.trees_.append(tree.fit(inputs, targets, np.bincount(drawn, minlength=rows), check_input=False).tree_)
+            counts = np.bincount(drawn, None if weights is None else weights[drawn], rows)
+            self.trees_.append(tree.fit(inputs, targets, counts, check_input=False).tree_)
         return self
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
@@ -207,14 +223,14 @@ class Forest(_Model):
 class Kernel(_Model):
     """Logistic or ridge regression with a Gaussian kernel, which is approximated from a sample of the rows."""
 
-    def fit(self, inputs: np.ndarray, targets: np.ndarray) -> Self:
+    def fit(self, inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None) -> Self:
         p = self.parameters
         gamma = p["gamma"] / (inputs.var(axis=0).sum() or 1)
         self.kernel_ = Nystroem(gamma=gamma, n_components=min(p["centres"], len(inputs)), random_state=self.seed)
         features = self.kernel_.fit_transform(inputs.astype(float))
         check_deadline()
         linear = LogisticRegression(C=p["c"], max_iter=60, tol=1e-2 / p["c"] ** 0.5 / len(inputs) ** 0.5)
-        self.linear_ = (linear if self.classifies else Ridge(1 / p["c"])).fit(features, targets)
+        self.linear_ = (linear if self.classifies else Ridge(1 / p["c"])).fit(features, targets, weights)
         return self
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:

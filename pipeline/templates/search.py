@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from statistics import median
 
@@ -13,11 +13,11 @@ from threadpoolctl import threadpool_limits
 
 from ..engine.metrics import Metric
 from . import mutation
-from .blend import Blend, Examples, Folds, adjusted
+from .blend import Examples, Folds
 from .candidates import Candidate, cross_validated, with_any_rounds
 from .cost_model import Size, seconds
 from .deadline import fitting
-from .fitness import Judge
+from .outcome import Found, Outcome, accuracy_of, outcome_of
 from .portfolio import portfolio
 from .tree import MAX_NODES, Node, Template, base_forms, is_blend, modern_forms, walk
 
@@ -43,18 +43,6 @@ class Budget:
     one_fold: bool = False  # For a template whose members will each get a shard of the rows.
 
 
-@dataclass(frozen=True)
-class Outcome:
-    template: Node
-    model: Blend  # Of the models that the search has trained.
-    score: float  # Cross-validated on the rows that chose it, and so too good.
-    accuracy: float  # Likewise. It is NaN for regression.
-    generations: int
-    ranks: dict[str, float]  # Of the candidates that were kept, from 0 for the best to 1.
-    landmarks: dict[str, float]
-    cut_short: bool  # Whether the time ran out before a generation limit.
-
-
 class Search:
     def __init__(
         self, examples: Examples, metric: Metric, budget: Budget, seed: int, start: float, ordered: bool = False
@@ -67,7 +55,7 @@ class Search:
             examples, budget.seconds if budget.generations else self._end - time.monotonic(), budget, ordered
         )
         self._folds = Folds(examples, self._root.parameters, seed, ordered)
-        self._judge = Judge(metric, np.concatenate([fold.held_out[1] for fold in self._folds.folds]))
+        self._judge = self._folds.judge(metric)
         self._kept: list[Candidate] = []  # The best comes first.
         self._blend: list[tuple[Candidate, int]] = []  # Each with its weight.
         self._tried: set[Template] = set()
@@ -90,12 +78,14 @@ class Search:
                 proposed += [self._offspring() for _ in range(GENERATION - len(proposed)) if self._kept]
                 idle = 0 if self._try(proposed, pool) else idle + 1
                 if not generations:
-                    landmarks = {str(each.proposed): self._accuracy(each.outputs) for each in self._kept}
+                    landmarks = {str(each.proposed): accuracy_of(each.outputs, self._judge) for each in self._kept}
                     waiting[:0] = [each for each in seeder(landmarks) if not is_blend(each)]
                 generations += 1
             if not self._kept:
                 self._add([self._last_resort()])
-            return self._outcome(generations, landmarks)
+            cut_short = bool(self._budget.generations) and self._seconds_left() <= 0
+            found = Found(self._root, self._folds, self._judge, self._kept, self._blend)
+            return outcome_of(found, generations, landmarks, cut_short)
 
     def _try(self, proposed: Sequence[Template], pool: ThreadPoolExecutor) -> bool:
         """Gives whether any of them could be started."""
@@ -188,34 +178,6 @@ class Search:
         if not found:
             raise ValueError("no model could be fitted to this table")
         return found
-
-    def _accuracy(self, outputs: np.ndarray) -> float:
-        return float(np.mean(outputs.argmax(axis=1) == self._judge.truth)) if self._folds.classes else math.nan
-
-    def _outcome(self, generations: int, landmarks: dict[str, float]) -> Outcome:
-        folds, judge = self._folds, self._judge
-        members, counts = zip(*self._blend, strict=True)
-        weights = tuple(round(count / sum(counts), 2) for count in counts)
-        template = replace(self._root, children=tuple(each.template for each in members), weights=weights)
-        outputs = np.average([each.outputs for each in members], axis=0, weights=weights)
-        if folds.classes:
-            template = template.having(**judge.adjustment(outputs, folds.shares))
-            sharpness, balance = (template.parameters[name] for name in ("sharpness", "balance"))
-            outputs = adjusted(outputs, float(sharpness), str(balance), folds.shares)
-        else:
-            judge = replace(judge, truth=folds.centre + folds.spread * judge.truth)
-            outputs = folds.centre + folds.spread * outputs
-        can_be_scored = len(np.unique(judge.truth)) > 1
-        return Outcome(
-            template=template,
-            model=folds.blended(template, [each.models for each in members]),
-            score=judge.score(outputs) if can_be_scored else math.nan,
-            accuracy=self._accuracy(outputs),
-            generations=generations,
-            ranks={str(each.proposed): at / len(self._kept) for at, each in enumerate(self._kept[:10])},
-            landmarks=landmarks,
-            cut_short=bool(self._budget.generations) and self._seconds_left() <= 0,
-        )
 
 
 def _best_of_each_family(ranked: Sequence[Candidate]) -> list[Candidate]:

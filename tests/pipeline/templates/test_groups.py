@@ -20,9 +20,9 @@ def shared_groups(monkeypatch):
     """For each model that stops early, how many groups it both learns from and stops by."""
     found, rounds = [], modern.GradientBoosting._rounds
 
-    def watched(self, inputs, targets, held):
-        found.append(len(np.intersect1d(inputs[:, 0], held[:, 0])))
-        return rounds(self, inputs, targets, held)
+    def watched(self, train, held):
+        found.append(len(np.intersect1d(train.inputs[:, 0], held[:, 0])))
+        return rounds(self, train, held)
 
     monkeypatch.setattr(modern.GradientBoosting, "_rounds", watched)
     return found
