@@ -21,9 +21,7 @@ NAMES = (
     "learners",
     "raced",
     "price",
-    "guarded",
     "cnn",
-    "long_cnn",
     "pretrained",
     "tuner",
     "tuner_costs",
@@ -36,7 +34,6 @@ NAMES = (
     "grid",
     "landscape",
     "epoch",
-    "record",
     "estimate",
     "report",
     "verdicts",
@@ -45,15 +42,13 @@ NAMES = (
 )
 _HEAD = """# Benchmarks
 
-Each section says what was measured and how. `make bench` measures everything again and rewrites this page, and
-`make bench FLAGS=NAME` does so for one section. Every ratio compares times from one machine, with one thread in each
-process. The sections that use real photographs, clips or tables read them from the folder that `ONMAR_TEST_DATA` names
-(see [Development](development.md)).
+`make bench FLAGS=NAME` measures one section again and rewrites it. Some need [real data](development.md#real-data).
+Every ratio compares times from one machine, with one thread in each process. Differences are in points, with paired 95%
+intervals, unless a section says otherwise. [The glossary](glossary.md) explains the terms.
 
-"A GA of 10 by 3" has a population of 10 and runs for 3 generations. A *point* is 0.01 of accuracy.
-
-*Development data* is data that we looked at while we chose onmar's designs and defaults. A score on it may flatter
-onmar, even with a new seed. An interval over runs holds for that dataset alone, since the runs split the same examples.
+*Development data* is data that we looked at while we chose onmar's designs and defaults, so a score on it may flatter
+onmar. We saw no score on *held-out* data until those were fixed. An interval over runs holds for that dataset alone,
+since the runs split the same examples.
 """
 
 

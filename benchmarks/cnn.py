@@ -1,15 +1,11 @@
 """The modern CNN against a fixed recipe.
 
-The recipe is what a careful user would train without any search. It has three blocks of 24, 48 and 96 filters, AdamW
-with a warm-up and a linear decay, and label smoothing. It gets the shifts and flips of onmar's starting design, so it
-does not shift the digits, which have 8 by 8 pixels. Like onmar, it averages each epoch's weights and keeps the epoch
-that is best on validation. `frugal` has `training = "modern"`, its default budget and 12 timesteps. "No search" is the
-same with a budget of 12, which trains the starting design alone. The last column gives the recipe as many epochs as fit
-into the CPU time of `frugal`.
+The recipe has three blocks of 24, 48 and 96 filters, AdamW with a warm-up and a linear decay, and label smoothing. It
+gets onmar's shifts, flips, weight averaging and choice of epoch. `frugal` has `training = "modern"`, its default budget
+and 12 timesteps. "No search" trains its starting design alone.
 
-The training part has 210 photographs of fruit at 32 pixels, 600 images of CIFAR-10 or of Fashion-MNIST, or about 540
-digits. All four are development data, and we did not tune the recipe, which favours onmar. The figures are means of 5
-runs on the same splits, and the differences are in points with paired 95% intervals.
+There are 5 runs, which train on 210 photographs of fruit at 32 pixels, 600 images of CIFAR-10 or Fashion-MNIST, or
+about 540 digits. All four are development data, and we did not tune the recipe, which favours onmar.
 """
 
 from functools import partial
@@ -71,13 +67,6 @@ def measure(scratch: Path) -> str:
         found |= {(name, rival, run): figures for rival, figures in trained.items()}
     scores, times = (pd.Series({key: pair[at] for key, pair in found.items()}).sort_index() for at in (0, 1))
     names = ["fruit", "cifar10", "fashion-mnist", "digits"]
-    plain = (
-        [
-            name,
-            *(f"{scores[name, way].mean():.3f} in {times[name, way].mean():.1f} s" for way in ("frugal", *RIVALS)),
-        ]
-        for name in names
-    )
     leads = (
         [
             name,
@@ -87,9 +76,4 @@ def measure(scratch: Path) -> str:
         for name in names
     )
     mean = ["mean", *(_mean_lead(scores, names, rival) for rival in RIVALS), ""]
-    return "\n\n".join(
-        [
-            table(["", "`frugal`", *RIVALS.values()], plain),
-            table(["`frugal` minus", *RIVALS.values(), "CPU time against the recipe"], [*leads, mean]),
-        ]
-    )
+    return table(["`frugal` minus", *RIVALS.values(), "CPU time against the recipe"], [*leads, mean])

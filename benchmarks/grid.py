@@ -1,9 +1,8 @@
 """What OnMAR, shared work and a second worker save.
 
 The paper's seven approaches cluster Fashion-MNIST with `limit = 10000`. There are 40 timesteps, a GA of 30 by 5,
-`theta_p_relative = 0.9` and 4 runs. In the first table the cells share no work, and their times include the
-meta-features and the meta-learner. In the second table, wall time covers all of `onmar run`, including its start and
-its report.
+`theta_p_relative = 0.9` and 4 runs. In the first table the cells share no work. In the second, wall time covers all of
+`onmar run`, including its report.
 """
 
 import json

@@ -1,18 +1,15 @@
 """`learned` on clustering.
 
-The baseline has a GA of 10 by 3 and 40 timesteps. The other approaches get 100 evaluations, which is a tenth of the
-baseline's, unless their row gives another number. `learned` uses the policy that ships, without what it learned on the
-dataset at hand and its relatives. There are 30 paired runs on each dataset. "Shuffled" is a policy learned from the
-same evaluations with their scores shuffled. `learned` declines such a policy and then scores as with none, so that row
-bypasses the policy's test.
+The baseline has a GA of 10 by 3 and 40 timesteps. The others get 100 evaluations, unless their row gives another
+number. There are 30 runs on each dataset, and the policy never saw that dataset or its relatives. "Shuffled" is a
+policy learned from shuffled scores, which `learned` would normally decline.
 
-MNIST and the first ten classes of CIFAR-100 are held out: we saw no score on them until the rule and the policy's
-inputs were fixed. The other four are development data. Each has 5,000 images, but for 1,797 digits and 698 fruit.
+MNIST and the first ten classes of CIFAR-100 are held out, and the other four are development data. Each has 5,000
+images, but for 1,797 digits and 698 fruit.
 
-The first table gives test accuracies in per cent, and the mean cost of a run. The second gives differences in points,
-with 95% intervals. The baseline reports its last state and the others their best on validation, so the baseline is also
-shown at its best. The third has intervals that are corrected for the number of its rows. An evaluation takes about
-3 ms here and choosing one takes longer, so `learned` saves less CPU time than evaluations.
+The first table gives test accuracies in per cent, and the mean cost of a run. Choosing a design takes longer than these
+evaluations, so `learned` saves less CPU time than evaluations. The baseline reports its last state, so the second table
+also takes it at its best on validation. The third has intervals that are corrected for the number of its rows.
 """
 
 from dataclasses import replace
@@ -78,8 +75,6 @@ def _against_the_baseline(results: pd.DataFrame) -> str:
     gaps = {
         "`learned`": test.learned - test.baseline,
         "`learned`, against the baseline's best": test.learned - results.test_at_best.baseline,
-        "`learned`, 50": test["learned, 50"] - test.baseline,
-        "`frugal`, 240": test["frugal, 240"] - test.baseline,
     }
     rows = [[name, *(lead(each.loc[[name]]) for each in gaps.values())] for name in test.index.unique("dataset")]
     return table(["minus the baseline", *gaps], [*rows, ["mean", *map(lead, gaps.values())]])

@@ -1,13 +1,13 @@
 """`learned` on the plain CNN.
 
-Every approach gets 48 evaluations for 12 epochs, and there are 10 paired runs on each dataset. MNIST and CIFAR-100 are
-held out as above. They have 2,000 images, and like the fruit they are reduced to 16 pixels. So a network trains on at
-most 600 images. The tables are read like the first and the third above.
+Every approach gets 48 evaluations for 12 epochs, and there are 10 runs on each dataset. Digits and the fruit are
+development data, and 2,000 images each of MNIST and ten classes of CIFAR-100 are held out. Images have at most 16
+pixels, and a network trains on at most 600. The intervals are corrected for the number of rows.
 """
 
 from pathlib import Path
 
-from .contest import RIVALS, Contest, accuracies, fruit, leads, ten_classes_of_cifar100
+from .contest import RIVALS, Contest, fruit, leads, ten_classes_of_cifar100
 from .harness import whole_data
 
 
@@ -24,4 +24,4 @@ def contest(scratch: Path) -> Contest:
 def measure(scratch: Path) -> str:
     approaches = {"learned": 'approach = "learned"'} | RIVALS
     results = contest(scratch).results(approaches, scratch)
-    return "\n\n".join([accuracies(results, approaches), leads(results, "learned", list(RIVALS))])
+    return leads(results, "learned", list(RIVALS))

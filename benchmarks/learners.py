@@ -1,9 +1,7 @@
 """What OnMAR's meta-learner adds.
 
-This is the shipped experiment `learners`. It clusters digits for 40 timesteps, with a GA of 10 by 3, `theta_p_relative
-= 0.95` and 30 runs. Digits is development data. `last-score` is OnMAR with the last score in the place of a prediction,
-and `half-search` never searches after `theta_t`. The differences are in points, with paired 95% intervals. The costs
-are shares of the baseline's.
+This is the shipped experiment `learners`, which clusters digits in 30 runs. Digits is development data. The costs are
+shares of the baseline's.
 """
 
 from pathlib import Path

@@ -1,7 +1,7 @@
 """A long stream through `StreamClassifier`.
 
 The stream is synthetic. It has eight numbers and a category that is new in every row, and its rule changes every 5,000
-rows. Each line of the table covers the 20,000 rows up to that point. The slowest call of `learn_one` holds a search.
+rows. Each line covers the 20,000 rows up to that point.
 The rule is linear, so the searches switch other learners off, and rows become quicker.
 """
 

@@ -1,10 +1,8 @@
 """A million rows on the test cluster.
 
-The data is a synthetic CSV file with 12 numeric columns, two categorical ones and some missing values. It goes through
-`onmar templates fit --site` on a real SLURM with two nodes on one machine. The template is always `Tree(depth=12)`, so
-that only the sizes differ. The memory columns give the peak of the command itself and the highest peak of any worker.
-The two accuracies are those of one tree that is trained on 3,000 rows, and of the members' vote. This benchmark needs
-the same software as the cluster tests.
+A synthetic CSV file of 14 columns goes through `onmar templates fit --site` on [the test cluster](development.md), with
+the template `Tree(depth=12)`. The memory is the peak of each process. The accuracies are those of one tree that is
+trained on 3,000 rows, and of the members' vote.
 """
 
 import re

@@ -1,8 +1,7 @@
 """`learned` where no policy ships.
 
-For video, `learned` has only each run's own evaluations. It and `frugal` have the default budget, 20 epochs and
-ResNet-18. The data is 90 clips of UCF-101, which are development data, and each of the 30 runs tests only 9. The
-difference is in points, with a paired 95% interval. For the modern CNN, `learned` without a policy equals `frugal`.
+Both approaches design the video classifier with the default budget, 20 epochs and ResNet-18. The data is 90 clips of
+UCF-101, which are development data, and each of the 30 runs tests only 9.
 """
 
 from pathlib import Path

@@ -1,9 +1,7 @@
 """A pretrained CNN on the fruit photographs.
 
-The backbone is `timm/resnet18.a1_in1k`, and the default split leaves 210 of the 698 photographs for training. They are
-development data. `frugal` has 6 timesteps and its default budget. Its first timestep trains only a linear head on the
-frozen network's features. The figures are mean test accuracies of 5 runs, and the difference is in points, with a
-paired 95% interval.
+`frugal` has `timm/resnet18.a1_in1k`, 6 timesteps and its default budget, and its first timestep trains only the head.
+There are 5 runs, which train on 210 photographs. These are development data.
 """
 
 from pathlib import Path

@@ -5,14 +5,12 @@ forest and its streaming random patches have 10 trees each. Our learners derive 
 each input's change since the last labelled row, and its distance from its recent mean. A rival marked "derived" gets
 these too.
 
-All of these streams are development data. We chose our defaults on the first 14,000, 8,000 and 9,000 rows of the three
-public classification streams, and on the first 3,000 rows of the houses. The figures cover the whole streams, so they
-include those rows. "40 classes" is synthetic, with ten rows of each class at a time.
+All of these streams are development data, and we chose our defaults on their first 3,000 to 14,000 rows, which the
+figures include. "40 classes" is synthetic, with ten rows of each class at a time.
 
-The first table gives accuracy in per cent and the CPU time for a row. The second has labels that come 100 rows late,
-and there another seed can move our score by a point or two. The third shows what redesigning adds to the fixed starting
-design, and what the gate saves. The last gives the mean absolute error in regression, where River's models are behind a
-standard scaler. The machine also ran other work, which changed these times by up to a factor of two.
+The first three tables give accuracy in per cent and the CPU time for a row, which other work on the machine changed by
+up to a factor of two. Late labels come after 100 rows, and there another seed can move our score by a point or two. The
+last table gives the mean absolute error in regression, where River's models are behind a standard scaler.
 """
 
 import json

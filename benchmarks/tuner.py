@@ -1,17 +1,17 @@
 """`Tuner` against plain recipes, Optuna, ASHA and PriorBand.
 
 Fourteen small loops are tuned with 90 and with 300 steps in all. A step is a few batches, or two trees. Every method
-gets the same design to start from, the same first weights and the same batches, and may keep the best state of any
-step. `Tuner` is given `start` and `anneal`, and the others lower the rate along a cosine. We developed its rule on
-the first seven loops, and ran it on the other seven only once it was final.
+gets the same starting design, first weights and batches, and may keep the best state of any step. `Tuner` is given
+`start` and `anneal`, and the others lower the rate along a cosine. We developed its rule on seven loops, whose means
+come first. The other seven were held out.
 
 "One run" trains the starting design for the whole budget. "Three rates" trains it at 1, 3 and 10 times its rate, for
 a third each. Optuna has the TPE sampler and the median pruner, ASHA is Syne Tune's, and PriorBand is that of NePS.
-Each library's longest run is a third of the budget. On the development loops at 90 steps, a half did worse on
-average, and a sixth about the same. The figures say how far the test loss lies above that of the better recipe on
-that loop, so a lower one is better. They are means of 5 seeds for 90 steps and of 3 for 300, where Optuna and ASHA
-had only the first 2, and PriorBand the first. The paired 95% intervals are over the seeds. This benchmark needs `pip
-install syne-tune neural-pipeline-search` and Debian's `dataset-fashion-mnist`.
+Each library's longest run is a third of the budget, since a half and a sixth were no better in development.
+
+The figures say how far the test loss lies above that of the better recipe, so a lower one is better. They are means of
+5 seeds for 90 steps and of 3 for 300, where Optuna and ASHA had only 2, and PriorBand 1. This benchmark needs
+`syne-tune`, `neural-pipeline-search` and Debian's `dataset-fashion-mnist`.
 """
 
 from collections.abc import Sequence
@@ -70,7 +70,7 @@ def _rows(budget: int, title: str, names: Sequence[str], scratch: Path) -> list[
     found = {method: losses((method, budget, share), names, scratch) for method, share in SHARES.items()}
     better = np.array([min((found[recipe][at] for recipe in RECIPES), key=np.mean) for at in range(len(names))])
     gaps = {method: _above(loss, better[:, : loss.shape[1]]) for method, loss in found.items()}
-    groups = {name: [at] for at, name in enumerate(names)}
+    groups = {name: [at] for at, name in enumerate(names) if name in HELD_OUT}
     groups[f"**mean of the {title} loops**"] = list(range(len(names)))
     groups["the same without the poor start"] = [at for at, name in enumerate(names) if "poor start" not in name]
     return [

@@ -1,12 +1,9 @@
 """How often the report's verdict is right.
 
-Each row simulates 1,000 experiments with normally distributed scores. "No difference" gives the share that name a
-winner, with 30 runs. In "one better", one approach is ahead of the others by one standard deviation of a run's score,
-and the column gives the share that name it. A winner must beat every other approach, so more approaches need more runs.
-A share near 5% has a standard error of 0.7 points.
-
-The last two columns test the advice on how many runs are needed. The advice is taken from a study that shows exactly
-the true lead, of one standard deviation, and it promises a chance of 80%.
+Each row simulates 1,000 experiments of 30 runs with normally distributed scores, and gives the share that name a
+winner. In "one better", one approach leads by one standard deviation of a run's score, and only naming it counts. A
+share near 5% has a standard error of 0.7 points. The last two columns test the advice on how many runs give a chance of
+80%, taken from a study that shows exactly that lead.
 """
 
 from pathlib import Path

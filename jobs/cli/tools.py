@@ -68,7 +68,17 @@ def doctor(
 
 @app.command()
 def check(experiment: ExperimentName, skip_unavailable: SkipUnavailable = False) -> None:
-    """Try an experiment's applications, and its own approaches, against what onmar relies on."""
+    """Try an experiment's applications, and its own approaches, against what onmar relies on.
+
+    It names the first fault that it finds in each, and then exits with status 1.
+
+    A step must not change the state that it was given, read the test part, or have randomness that does not come from
+    rng. A state must not depend on the test labels or inputs. States and designs must be the same after saving and
+    loading, and the number of meta-features must not change.
+
+    A gate or meta-learner must decide alike when the cell is repeated or resumed. A rule must keep to the budget,
+    unless it is a gate that runs the GA.
+    """
     use_one_thread()
     manifest = prepare_experiment(load_experiment(experiment), skip_unavailable=skip_unavailable)
     loaded = manifest.experiment

@@ -60,6 +60,7 @@ class Tuner:
         timesteps: The most steps that lead to any one state. With `anneal` it is `budget / workers`, rounded up.
             With only `start` or several workers it is that, but at most 30. Otherwise it is 30.
         approach: The rule. It is "annealed" if there is a `start`, an `anneal` or several workers, or else "frugal".
+            Any built-in approach will do, but those with a genetic algorithm keep to no budget.
         budget: The most calls of `step`. It is 90, or three times the `timesteps` that you give.
         maximise: Whether a higher score is better.
         seed: It decides every random choice, also those that your functions draw from the global generators.

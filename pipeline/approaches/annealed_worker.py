@@ -1,4 +1,16 @@
-"""What one worker of `annealed` does, step by step. It yields each step that it wants, and is sent the outcome."""
+"""What one worker of `annealed` does, step by step. It yields each step that it wants, and is sent the outcome.
+
+1. It probes the starting design, and triples the rate for as long as that pays. If the first tripling loses, it goes
+   down instead.
+2. It trains at that rate, and lowers it to nearly 0 at the end. Where the budget is large, it also probes a higher rate
+   and a change of each other gene on the way.
+3. If the score stalls, a short cool-down shows why. If noise hid the progress, the run goes on at a lower rate.
+4. The steps that are left go to new runs. They try the other genes in the middle of their ranges, then a lower rate,
+   then the starting design, and then one gene at a time. A run that falls behind is dropped.
+
+Without a gene to anneal, the starting design gets the first run. With several workers, the second trains the starting
+design as it is, the others begin elsewhere, and all share step 4.
+"""
 
 import math
 from collections.abc import Generator, Sequence

@@ -1,4 +1,16 @@
-"""`frugal`: a few lineages search a little at every timestep, and the worse ones are dropped as time passes."""
+"""`frugal`: a few lineages search a little at every timestep, and the worse ones are dropped as time passes.
+
+1. Each timestep gets an even share of the budget. At timestep 0, each evaluation starts a lineage with a random design.
+2. Later, the lineages take turns to try a design from their own state, and the best result continues the lineage.
+3. The worst lineages are dropped until one is left, which then gets the whole share.
+4. The state with the best validation score so far is kept beside the lineages, and is the one that is reported.
+
+Where steps build on each other, as epochs do, a lineage first tries its last design again, and it always moves on. In
+clustering and video a new design at each timestep does better, and a lineage stays put if all its tries are worse.
+
+In `Tuner` it starts with a race between random designs that do not change, because one step's score would favour a low
+learning rate. Whenever all have taken the same number of steps, the best 60% stay. The winner then goes on as above.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,6 +1,8 @@
 """`guarded`: try the design before keeping it, and repair it with a few candidates that a meta-learner has screened.
 
 It has no threshold, only a budget: `search_share` of the evaluations that searching at every timestep would take.
+It runs the GA only at timestep 0. In its trace, a later timestep counts as `searched` if it evaluated more than the
+current design. Its defaults were developed with small populations only.
 """
 
 from collections.abc import Sequence

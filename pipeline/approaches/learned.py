@@ -1,4 +1,8 @@
-"""`learned`: a policy from other datasets' evaluations chooses which designs are worth an evaluation."""
+"""`learned`: a policy from other datasets' evaluations chooses which designs are worth an evaluation.
+
+Without a policy, it takes the one of a few proposals whose values have done best in this run, with a bonus for values
+that were little tried.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

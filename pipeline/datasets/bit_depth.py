@@ -19,7 +19,10 @@ class Depth:
 
 
 def measure(images: Sequence[Entry], threads: int) -> Depth:
-    """One range serves all the images, so that a dark image stays darker than a bright one."""
+    """One range serves all the images, so that a dark image stays darker than a bright one.
+
+    If the brightest value is 3,900, then 4,095 becomes white. If there are negative values, the lowest becomes black.
+    """
     extremes = _extremes(images, threads)
     if not extremes:
         return Depth()

@@ -1,6 +1,7 @@
 """stops.json: how far each pair of a grid with `stop_when_decided` may run, as the last look found.
 
 It follows from the scores, so it may be lost or deleted. Until the next look, only the first runs are then open.
+The command line writes it, since the statistical tests lie in `analysis/`.
 """
 
 import json

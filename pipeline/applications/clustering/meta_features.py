@@ -1,4 +1,8 @@
-"""The meta-features of the paper's section 4.1, and the landscape of centroids."""
+"""The meta-features of the paper's section 4.1, and the landscape of centroids.
+
+That section names seven probability mass functions, but not their use. We rank the clusters by size, evaluate each
+function at the rank of each image's cluster, and take the mean over the images.
+"""
 
 from functools import cache
 

@@ -1,4 +1,7 @@
-"""The learners of a stream. Each gives a few guesses at a row's target: probabilities of the classes, or a number."""
+"""The learners of a stream. Each gives a few guesses at a row's target: probabilities of the classes, or a number.
+
+They are written with NumPy, because River's own would take too long for each row.
+"""
 
 import copy
 from abc import ABC, abstractmethod

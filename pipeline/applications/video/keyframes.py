@@ -1,6 +1,7 @@
 """The `keyframes` gene: which frames of a clip's pool stand for it, one for each segment.
 
-A method first measures each clip, once, and then picks from that for any number of segments.
+A method first measures each clip, once, and then picks from that for any number of segments. The fifth method, `smart`,
+takes the frames that two small networks score highest, and is in `smart.py`.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,9 @@
-"""Exploratory landscape analysis: the five feature sets of the paper's Table 1, under pflacco's names."""
+"""Exploratory landscape analysis: the five feature sets of the paper's Table 1, under pflacco's names.
+
+With either engine, three things differ from plain pflacco. The walk starts at the first point and a tie goes to the
+first point, where pflacco would choose at random. A flat landscape has no features. The features that measure computing
+time are left out.
+"""
 
 import math
 
