@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ from pandas.tseries.api import guess_datetime_format
 from ..common.errors import InputError
 
 ISO = "ISO8601"
+DATE_PARTS = 4
 _LIKE_A_DATE = re.compile(r"\w{1,9}[-/., ]+\w{1,9}[-/., ]+\d{1,4}\b")
-_ZONED = (
+_ZONED = re.compile(
     r"^(?P<clock>.*?\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[AP]M)?)\s*"
     r"(?:(?:UTC|GMT)?(?P<hours>[+-]\d\d):?(?P<minutes>\d\d)?|(?P<word>Z|[A-Z]{3,5}))(?:\[.+\])?$"
 )
@@ -52,67 +54,78 @@ def clock_format(column: pd.Series) -> DateFormat:
     if pd.api.types.is_datetime64_any_dtype(column.dtype):
         return DateFormat(ISO)
     present = column.dropna()
-    if date_format(_without_zones(present.head(1))[0]) == DateFormat():
+    if date_format(pd.Series(_without_zones(present.head(1))[0], dtype=object)) == DateFormat():
         return DateFormat()
-    return date_format(_without_zones(present.unique())[0])
+    return date_format(pd.Series(_without_zones(present.unique())[0], dtype=object))
 
 
-def as_written(column: pd.Series, form: str) -> tuple[pd.Series, pd.Series]:
-    """What the clock showed in each row, and the mark of its zone: an offset such as +0100, an abbreviation, or ""."""
-    if pd.api.types.is_datetime64_any_dtype(column.dtype):
-        column = column.reset_index(drop=True)
-        clock = column.dt.tz_localize(None)
-        minutes = (clock - pd.to_datetime(column, utc=True).dt.tz_localize(None)).dt.total_seconds() / 60
-        offsets = {each: _offset(round(each)) if column.dt.tz else "" for each in minutes.dropna().unique()}
-        return clock, minutes.map(offsets)
-    codes, distinct = pd.factorize(column)
-    texts, marks = _without_zones(distinct)
-    clock = _dates(texts.rename(column.name), form).dt.tz_localize(None)
-    return clock.reindex(codes).reset_index(drop=True), marks.reindex(codes).reset_index(drop=True)
+def as_written(column: pd.Series, form: str) -> tuple[np.ndarray, np.ndarray]:
+    """What the clock showed in each row, and the mark of its zone: an offset such as +0100, an abbreviation, or "".
 
-
-def date_parts(column: pd.Series, form: str) -> np.ndarray:
-    """For each row: the days since 1970, the day of the year, the day of the week and the hour.
-
-    A time that has a zone is converted to UTC, which older models were trained on. Newer ones give it `as_written`.
+    A missing value gives NaT and "".
     """
     if pd.api.types.is_datetime64_any_dtype(column.dtype):
-        dates = pd.to_datetime(column, utc=True)
-    else:
-        codes, distinct = pd.factorize(column)
-        dates = _dates(pd.Series(distinct, name=column.name), form).reindex(codes)
-    days = (dates - pd.Timestamp("1970-01-01", tz="UTC")) / pd.Timedelta(days=1)
-    return np.column_stack([days, dates.dt.day_of_year, dates.dt.day_of_week, dates.dt.hour]).astype(float)
+        times = pd.DatetimeIndex(column)
+        clock, marks = times.tz_localize(None).to_numpy(), np.full(len(times), "", object)
+        if times.tz:
+            minutes = (clock - times.tz_convert(None).to_numpy()) / np.timedelta64(1, "m")
+            for each in np.unique(minutes[~np.isnan(minutes)]):
+                marks[minutes == each] = _offset(round(each))
+        return clock, marks
+    codes, distinct = pd.factorize(column.array)
+    texts, zones = _without_zones(distinct)
+    return _dates(column.name, texts, form)[codes], np.array([*zones, ""], object)[codes]
+
+
+def in_utc(column: pd.Series, form: str) -> np.ndarray:
+    """Older models were trained on such times. Newer ones take them `as_written`."""
+    if pd.api.types.is_datetime64_any_dtype(column.dtype):
+        return pd.DatetimeIndex(pd.to_datetime(column, utc=True)).tz_convert(None).to_numpy()
+    codes, distinct = pd.factorize(column.array)
+    return _dates(column.name, _tidied(distinct), form)[codes]
+
+
+def date_parts(times: np.ndarray) -> np.ndarray:
+    """For each of these datetime64: the days since 1970, the day of the year, the day of the week and the hour."""
+    day, dates = np.timedelta64(1, "D"), times.astype("datetime64[D]")
+    days = (times - np.datetime64("1970-01-01")) / day
+    day_of_year = (dates - times.astype("datetime64[Y]")) / day + 1
+    day_of_week = (dates - np.datetime64("1970-01-05")) / day % 7  # That was a Monday.
+    hour = np.floor((times - dates) / np.timedelta64(1, "h"))
+    return np.column_stack([days, day_of_year, day_of_week, hour])
 
 
 def _offset(minutes: int) -> str:
     return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02d}{abs(minutes) % 60:02d}"
 
 
-def _tidied(values: object) -> pd.Series:
-    return pd.Series(values).astype(str).str.strip().str.upper().reset_index(drop=True)
+def _tidied(values: Iterable[object]) -> list[str]:
+    return [str(value).strip().upper() for value in np.asarray(values, object)]
 
 
-def _without_zones(values: object) -> tuple[pd.Series, pd.Series]:
+def _without_zones(values: Iterable[object]) -> tuple[list[str], list[str]]:
     """The texts, and the marks that they lost."""
-    texts = _tidied(values)
-    found = texts.str.extract(_ZONED).astype(object)
-    words = found.word.where(~found.word.isin(["Z", "UTC", "GMT"]), "+0000")
-    offsets = found.hours.fillna("") + found.minutes.fillna("00")
-    marks = offsets.where(found.hours.notna(), words.fillna("")).replace("-0000", "+0000")
-    return found.clock.where(found.clock.notna(), texts), marks
+    texts, marks = [], []
+    for text in _tidied(values):
+        found = _ZONED.match(text)
+        mark = (found["word"] or found["hours"] + (found["minutes"] or "00")) if found else ""
+        texts.append(found["clock"] if found else text)
+        marks.append("+0000" if mark in ("Z", "UTC", "GMT", "-0000") else mark)
+    return texts, marks
 
 
-def _dates(values: pd.Series, form: str) -> pd.Series:
-    texts = _tidied(values)
-    parsed = _parsed(texts, form).fillna(_parsed(texts, ISO))
-    if parsed.isna().any():
+def _dates(name: object, texts: list[str], form: str) -> np.ndarray:
+    """As datetime64 in UTC. NaT follows them, for the code -1 of a missing value."""
+    parsed = _parsed(texts, form)
+    if parsed.hasnans:
+        parsed = pd.DatetimeIndex(pd.Series(parsed).fillna(pd.Series(_parsed(texts, ISO))))
+    if parsed.hasnans:
         raise InputError(
-            f"{values.name} has {values[parsed.isna().argmax()]!r}, which is not written as the dates in "
+            f"{name} has {texts[parsed.isna().argmax()]!r}, which is not written as the dates in "
             "training were. Write it as they were, or as 2024-01-31."
         )
-    return parsed
+    return np.append(parsed.tz_convert(None).to_numpy(), np.datetime64("NaT", "s"))
 
 
-def _parsed(texts: pd.Series, form: str) -> pd.Series:
-    return pd.to_datetime(texts, format=form, errors="coerce", utc=True)
+def _parsed(texts: list[str], form: str) -> pd.DatetimeIndex:
+    return pd.to_datetime(np.array(texts, object), format=form, errors="coerce", utc=True)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -32,22 +31,27 @@ def seconds_in(texts: pa.Array) -> np.ndarray:
     found = np.full(len(texts), np.nan)
     has_digit = pc.match_substring_regex(texts, r"\d").to_numpy(zero_copy_only=False)
     for pattern in (_CLOCK, _ISO):
+        if not np.isnan(found[has_digit]).any():
+            break
         matches = pc.extract_regex(texts, pattern)
         fits = matches.is_valid().to_numpy(zero_copy_only=False) & has_digit
         if fits.any():
-            found[fits] = _total(pa.RecordBatch.from_struct_array(matches.filter(fits)).to_pandas())
+            found[fits] = _total(pa.RecordBatch.from_struct_array(matches.filter(fits)))
     return found
 
 
-def _total(fields: pd.DataFrame) -> np.ndarray:
-    amounts = fields[list(_SECONDS_IN)].replace("", "0").replace(",", ".", regex=True).astype(float)
-    if "half" in fields:
-        of_24 = amounts.hours % 12 + 12 * (fields.half == "p")
-        amounts["hours"] = amounts.hours.where(fields.half == "", of_24)
-        # On a clock the sign follows the days, and belongs to the rest alone.
-        amounts["days"] = amounts.days.where(fields.sign != "-", -amounts.days)
-    total = sum(amounts[name].to_numpy() * seconds for name, seconds in _SECONDS_IN.items())
-    return np.where(fields.sign == "-", -total, total)
+def _total(matches: pa.RecordBatch) -> np.ndarray:
+    def amount(name: str) -> np.ndarray:
+        text = pc.replace_substring(matches[name], ",", ".")
+        return pc.if_else(pc.equal(text, ""), "0", text).to_numpy(zero_copy_only=False).astype(float)
+
+    amounts = {name: amount(name) for name in _SECONDS_IN}
+    signs = np.where(matches["sign"].to_numpy(zero_copy_only=False) == "-", -1, 1)
+    if "half" in matches.schema.names:
+        halves = matches["half"].to_numpy(zero_copy_only=False)
+        amounts["hours"] = np.where(halves == "", amounts["hours"], amounts["hours"] % 12 + 12 * (halves == "p"))
+        amounts["days"] *= signs  # On a clock the sign follows the days, and belongs to the rest alone.
+    return signs * sum(amounts[name] * seconds for name, seconds in _SECONDS_IN.items())
 
 
 @dataclass

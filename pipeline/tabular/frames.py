@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from ..common.formatting import some
 from .cells import Cells
+from .columns import Columns
 from .durations import DurationSurvey, seconds_in
 from .encoding import MOST_CATEGORIES
 
@@ -66,7 +67,7 @@ class FrameSchema:
 
     def in_order(self, table: pd.DataFrame) -> pd.DataFrame:
         """With the columns where they stood in training."""
-        names = [str(name) for name in table.columns]
+        names = [str(name) for name in table.columns.tolist()]
         if not self.is_named or names == self.names:
             return table
         if sorted(names) == sorted(set(self.names)) == sorted(self.names):
@@ -78,13 +79,18 @@ class FrameSchema:
             + (" and ".join(causes) or "has a name twice")
         )
 
-    def plain(self, table: pd.DataFrame) -> pd.DataFrame:
+    def plain(self, table: pd.DataFrame) -> Columns:
         """Numbers are floats, and durations are seconds. The columns must be in order."""
-        columns = []
-        for name, kind, (_, given) in zip(self.names, self.kinds, table.items(), strict=True):
-            column = _unpacked(given)
-            columns.append(column.array if kind == "other" else _floats(name, column, kind))
-        return pd.DataFrame(dict(enumerate(columns)), table.index).set_axis(self.names, axis=1)
+        dtypes = table.dtypes.tolist()
+        numeric = [at for at, dtype in enumerate(dtypes) if self.kinds[at] == "number" and dtype.kind in "fiub"]
+        given = Columns.with_floats(table, numeric)
+        arrays = list(given.arrays)
+        for position, (name, kind) in enumerate(zip(self.names, self.kinds, strict=True)):
+            is_text = kind == "other" and isinstance(dtypes[position], pd.StringDtype)
+            if not (is_text or isinstance(arrays[position], np.ndarray)):
+                column = _unpacked(given.series(position))
+                arrays[position] = column.array if kind == "other" else _floats(name, column, kind)
+        return Columns(arrays, self.names, table.index)
 
 
 def _unpacked(column: pd.Series) -> pd.Series:
@@ -92,12 +98,12 @@ def _unpacked(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.ArrowDtype):
         is_codes = pa.types.is_integer(column.dtype.pyarrow_dtype)  # As floats, long ones would lose digits.
         column = column if is_codes else pa.array(column).to_pandas()
-    if isinstance(column.dtype, pd.CategoricalDtype) and _all_are(column.cat.categories.to_series(), _DURATIONS):
+    if isinstance(column.dtype, pd.CategoricalDtype) and _all_are(column.dtype.categories, _DURATIONS):
         column = column.astype(object)
     if isinstance(column.dtype, pd.PeriodDtype):
         return column.dt.to_timestamp()
     if column.dtype == object:
-        return column.where(column.notna(), np.nan).infer_objects()
+        return (column.where(column.notna(), np.nan) if column.hasnans else column).infer_objects()
     return column
 
 
@@ -142,8 +148,8 @@ def _numbers_as_text(name: Hashable, values: pd.Series) -> list[str]:
     ]
 
 
-def _all_are(column: pd.Series, types: tuple[type, ...]) -> bool:
-    present = column.dropna()
+def _all_are(column: pd.Series | pd.Index, types: tuple[type, ...]) -> bool:
+    present = column.array[~pd.isna(column.array)]
     return len(present) > 0 and all(isinstance(value, types) for value in present)
 
 
@@ -158,7 +164,11 @@ def _texts(column: pd.Series) -> pa.Array:
 def _floats(name: Hashable, column: pd.Series, kind: str) -> np.ndarray:
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = _unpacked(column.astype(object))
-    if kind == _kind(column):
+    if kind == "duration" and _is_text(column):
+        seconds = seconds_in(_texts(column))
+        if np.isnan(seconds).sum() == column.isna().sum():
+            return seconds
+    elif kind == _kind(column):
         return column.to_numpy(float, na_value=np.nan) if kind == "number" else _seconds(column)
     present = column.dropna()
     if present.empty:
@@ -174,8 +184,6 @@ def _floats(name: Hashable, column: pd.Series, kind: str) -> np.ndarray:
 
 
 def _seconds(column: pd.Series) -> np.ndarray:
-    if _is_text(column):
-        return seconds_in(_texts(column))
     if column.dtype.kind == "m":
         return (column / pd.Timedelta(1, "s")).to_numpy(float)
     return np.array([np.nan if pd.isna(value) else _seconds_of(value) for value in column])

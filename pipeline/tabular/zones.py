@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
+import numpy as np
 import pandas as pd
 
 from ..common.formatting import some
@@ -18,9 +19,9 @@ class Zone:
     names: list[str]  # Of the zones whose clocks show those times with those marks.
 
     @classmethod
-    def of(cls, column: pd.Series, clock: pd.Series, marks: pd.Series) -> "Zone":
+    def of(cls, column: pd.Series, clock: np.ndarray, marks: np.ndarray) -> "Zone":
         """`clock` and `marks` are what `as_written` gives for the column."""
-        found = sorted(marks.dropna().unique())
+        found = sorted(set(marks[~np.isnat(clock)]))
         if (name := str(getattr(column.dtype, "tz", ""))) in _all_names():
             return cls(found, [name])
         if "" in found or not found:
@@ -28,8 +29,8 @@ class Zone:
         samples = _samples(clock, marks)
         return cls(found, [name for name in sorted(_all_names()) if _explains(name, samples)])
 
-    def warning(self, name: object, clock: pd.Series, marks: pd.Series) -> str | None:
-        found = sorted(marks.dropna().unique())
+    def warning(self, name: object, clock: np.ndarray, marks: np.ndarray) -> str | None:
+        found = sorted(set(marks[~np.isnat(clock)]))
         if self.names:
             samples = _samples(clock, marks)
             is_same = any(_explains(each, samples) for each in self.names if each in _all_names())
@@ -54,12 +55,15 @@ def _all_names() -> set[str]:
     return available_timezones()
 
 
-def _samples(clock: pd.Series, marks: pd.Series) -> list[tuple[datetime, str]]:
+def _samples(clock: np.ndarray, marks: np.ndarray) -> list[tuple[datetime, str]]:
     """A time for each mark in each month. Those of a mark are spread over the months, if there are many."""
-    rows = pd.DataFrame({"clock": clock, "mark": marks, "month": 12 * clock.dt.year + clock.dt.month}).dropna()
-    rows = rows.drop_duplicates(["mark", "month"]).sort_values("month")
-    rows = rows[rows.groupby("mark").cumcount() % (1 + len(rows) // _MOST_SAMPLES) == 0]
-    return [(time.to_pydatetime(warn=False), mark) for time, mark in zip(rows.clock, rows.mark, strict=True)]
+    is_known = ~np.isnat(clock)
+    firsts = {}
+    for mark in set(marks[is_known]):
+        times = clock[is_known & (marks == mark)]
+        firsts[mark] = times[np.unique(times.astype("datetime64[M]"), return_index=True)[1]]
+    step = 1 + sum(map(len, firsts.values())) // _MOST_SAMPLES
+    return [(time, mark) for mark, times in firsts.items() for time in times[::step].astype("datetime64[us]").tolist()]
 
 
 def _explains(name: str, samples: list[tuple[datetime, str]]) -> bool:

@@ -18,6 +18,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
+from ..tabular.columns import Columns
 from ..tabular.durations import target_unit_warning
 from ..tabular.frames import FrameSchema, as_frame, is_table
 from ..tabular.identifiers import identifier_warning
@@ -91,7 +92,7 @@ class _OnTables(BaseEstimator):
         notes: list[str] = []
         doubts: Doubts = {}
         self.schema_ = FrameSchema.of(given, is_table(X), notes)
-        table = self.schema_.plain(given)
+        table = self.schema_.plain(given).frame()
         self.preparation_, self.target_scale_ = Preparation.of(table, doubts), None
         prepared, targets = self.preparation_(table, doubts), self._targets(targets, notes)
         for (name, column), kind in zip(table.items(), self.schema_.kinds, strict=True):
@@ -115,19 +116,20 @@ class _OnTables(BaseEstimator):
         table, doubts = self._new_rows(X), Doubts()
         outputs = []
         with fitting():
-            for first in range(0, len(table), _PREDICTED_AT_ONCE):
-                batch = table.iloc[first : first + _PREDICTED_AT_ONCE]
-                prepared = self.preparation_(batch, doubts) if self.preparation_ else batch
+            for first in range(0, len(table.index), _PREDICTED_AT_ONCE):
+                batch = table.rows(first, _PREDICTED_AT_ONCE)
+                prepared = self.preparation_.applied(batch, doubts) if self.preparation_ else batch
                 outputs.append(getattr(self.model_, method)(self.encoding_(prepared)))
         for doubt in doubts.values():
             warnings.warn(doubt, stacklevel=3)
         return np.concatenate(outputs)
 
-    def _new_rows(self, X: Any) -> pd.DataFrame:
+    def _new_rows(self, X: Any) -> Columns:
         if self.schema_ is None:
-            return _with_inferred_types(self._table(as_frame(X) if is_table(X) else X, reset=False))
+            return Columns.of(_with_inferred_types(self._table(as_frame(X) if is_table(X) else X, reset=False)))
         given = self.schema_.in_order(as_frame(X)) if is_table(X) else as_frame(X)
-        return self.schema_.plain(self._table(given, reset=False))
+        is_checked = is_table(X) and self.schema_.is_named and given.size
+        return self.schema_.plain(given if is_checked else self._table(given, reset=False))
 
 
 class _Classifying(ClassifierMixin, _OnTables):

@@ -1,12 +1,14 @@
 """A table as a blend sees it. It extends `Encoding` with dates, gaps, long tails and columns of many categories."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ..tabular.dates import date_format, date_parts
-from ..tabular.encoding import MOST_CATEGORIES, Encoding, category_names
+from ..tabular.columns import Columns
+from ..tabular.dates import DATE_PARTS, date_format, date_parts, in_utc
+from ..tabular.encoding import MOST_CATEGORIES, Encoding, Named, category_names
 from .groups import random_folds
 
 _CELLS_AT_ONCE = 1_000_000
@@ -41,28 +43,45 @@ class Features:
                 codes[position] = category_names(counts.index.to_series()[:_MOST_CODES]).unique().tolist()
         rows = np.random.default_rng(0).permutation(len(table))[: max(500, _CELLS_AT_ONCE // table.shape[1])]
         sample = table.iloc[np.sort(rows)]
-        numbers = _numbers(sample, dates, texts)
+        numbers = _numbers(Columns.of(sample), dates, texts)
         gaps = np.isnan(numbers)
         centres, widths = _tails(numbers)
         gappy = np.flatnonzero(gaps.mean(axis=0) > 0.005)
-        encoding = Encoding.of(_prepared(sample, numbers, texts, gappy, centres, widths))
+        extended = pd.DataFrame(_extended(numbers, gappy, centres, widths))
+        encoding = Encoding.of(pd.concat([extended, sample.iloc[:, texts].reset_index(drop=True)], axis=1))
         return cls(dates, texts, gappy, centres, widths, codes, encoding)
 
-    def __call__(self, table: pd.DataFrame) -> np.ndarray:
-        size = max(500, _CELLS_AT_ONCE // table.shape[1])
-        return np.concatenate([self._encoded(table.iloc[at : at + size]) for at in range(0, len(table), size)])
+    def __call__(self, table: pd.DataFrame | Columns) -> np.ndarray:
+        table = Columns.of(table)
+        size = max(500, _CELLS_AT_ONCE // len(table.arrays))
+        return np.concatenate([self._encoded(table.rows(at, size)) for at in range(0, len(table.index), size)])
 
-    def _encoded(self, table: pd.DataFrame) -> np.ndarray:
-        numbers = _numbers(table, self.dates, self.texts)
-        parts = [self.encoding(_prepared(table, numbers, self.texts, self.gappy, self.centres, self.widths))]
-        parts += [pd.Index(names).get_indexer(category_names(table.iloc[:, at])) for at, names in self.codes.items()]
+    def sources(self) -> list[int]:
+        """For each column that it gives, the position of the column that it is made from."""
+        encoded = self.encoding.sources()
+        width = max(encoded) + 1 - len(self.gappy) - (DATE_PARTS - 1) * len(self.dates)
+        numbers = [position for position in range(width) if position not in self.texts and position not in self.dates]
+        numbers += [position for position in self.dates for _ in range(DATE_PARTS)]
+        before_encoding = [*numbers, *(numbers[at] for at in self.gappy), *self.texts]
+        return [*(before_encoding[at] for at in encoded), *self.codes]
+
+    def _encoded(self, table: Columns) -> np.ndarray:
+        numbers = _extended(_numbers(table, self.dates, self.texts), self.gappy, self.centres, self.widths)
+        categories = {position: Named.of(table, position) for position in self.texts}
+        parts = [self.encoding.encoded(numbers, list(categories.values()))]
+        parts += [categories[position].looked_up(codes, -1) for position, codes in self._codes_by_name.items()]
         return np.column_stack(parts).astype(np.float32)
 
+    @cached_property
+    def _codes_by_name(self) -> dict[int, dict[str, int]]:
+        return {position: {name: code for code, name in enumerate(names)} for position, names in self.codes.items()}
 
-def _numbers(table: pd.DataFrame, dates: dict[int, str], texts: list[int]) -> np.ndarray:
-    numeric = np.setdiff1d(np.arange(table.shape[1]), [*dates, *texts])
-    parts = [date_parts(table.iloc[:, position], form) for position, form in dates.items()]
-    numbers = np.column_stack([table.iloc[:, numeric].to_numpy(float, na_value=np.nan), *parts])
+
+def _numbers(table: Columns, dates: dict[int, str], texts: list[int]) -> np.ndarray:
+    others = {*dates, *texts}
+    numeric = [position for position in range(len(table.arrays)) if position not in others]
+    parts = [date_parts(in_utc(table.series(position), form)) for position, form in dates.items()]
+    numbers = np.column_stack([table.floats(numeric), *parts])
     if np.isinf(numbers).any():
         raise ValueError("the table holds inf; leave such a value out, as NaN")
     return numbers
@@ -77,18 +96,11 @@ def _tails(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return centres, np.where(is_long, widths, 0)
 
 
-def _prepared(
-    table: pd.DataFrame,
-    numbers: np.ndarray,
-    texts: list[int],
-    gappy: np.ndarray,
-    centres: np.ndarray,
-    widths: np.ndarray,
-) -> pd.DataFrame:
+def _extended(numbers: np.ndarray, gappy: np.ndarray, centres: np.ndarray, widths: np.ndarray) -> np.ndarray:
     long = np.flatnonzero(widths)
     values = np.column_stack([numbers, np.isnan(numbers[:, gappy])])
     values[:, long] = np.arcsinh((numbers[:, long] - centres[long]) / widths[long])
-    return pd.concat([pd.DataFrame(values), table.iloc[:, texts].reset_index(drop=True)], axis=1)
+    return values
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from ..tabular.dates import ISO, as_written, clock_format, date_parts
+from ..tabular.columns import Columns
+from ..tabular.dates import as_written, clock_format, date_parts
 from ..tabular.wild import Fence
 from ..tabular.zones import Zone
 
@@ -34,19 +37,39 @@ class Preparation:
         return cls({position: _treatment(table.iloc[:, position], doubts) for position in order})
 
     def __call__(self, table: pd.DataFrame, doubts: Doubts) -> pd.DataFrame:
+        return self.applied(Columns.of(table), doubts).frame()
+
+    def applied(self, table: Columns, doubts: Doubts) -> Columns:
+        numbers = self._numbers(table, doubts)
         parts = []
         for position, treatment in self.columns.items():
-            column = table.iloc[:, position]
             if isinstance(treatment, Fence):
-                parts.append(_tamed(column, treatment, doubts))
+                parts.append(numbers[position])
             elif isinstance(treatment, Dates):
-                parts += _calendar(column, treatment, doubts)
+                parts += _calendar(table.series(position), treatment, doubts)
             else:
-                parts.append(column.array)
-        return pd.DataFrame(dict(enumerate(parts)))
+                parts.append(table.arrays[position])
+        return Columns(parts, range(len(parts)), pd.RangeIndex(len(table.index)))
 
     def dates(self) -> list[int]:
         return [position for position, treatment in self.columns.items() if isinstance(treatment, Dates)]
+
+    def _numbers(self, table: Columns, doubts: Doubts) -> dict[int, np.ndarray]:
+        """The numeric columns, by position. Those that have no wild value are handled all at once."""
+        positions, lowest, highest, scales = self._bounds
+        values = table.floats(positions)
+        numbers = dict(zip(positions, (values / scales).T, strict=True))
+        for at in np.flatnonzero(((values < lowest) | (values > highest) | np.isinf(values)).any(axis=0)):
+            fence = cast(Fence, self.columns[positions[at]])
+            numbers[positions[at]] = _tamed(table.series(positions[at]), fence, doubts)
+        return numbers
+
+    @cached_property
+    def _bounds(self) -> tuple[list[int], np.ndarray, np.ndarray, np.ndarray]:
+        fences = {position: each for position, each in self.columns.items() if isinstance(each, Fence)}
+        bounds = [(each.median - each.reach, each.median + each.reach, _scale(each)) for each in fences.values()]
+        lowest, highest, scales = np.reshape(bounds, (-1, 3)).T
+        return list(fences), lowest, highest, scales
 
 
 def _name_order(name: str) -> tuple[list[str | int], str]:
@@ -65,7 +88,7 @@ def _treatment(column: pd.Series, doubts: Doubts) -> Fence | Dates | None:
     if form is None:
         return None
     clock, marks = as_written(column, form)
-    return Dates(form, Zone.of(column, clock, marks), Fence.of(date_parts(clock, ISO)[:, 0]))
+    return Dates(form, Zone.of(column, clock, marks), Fence.of(date_parts(clock)[:, 0]))
 
 
 def _finite(column: pd.Series) -> np.ndarray:
@@ -77,8 +100,7 @@ def _finite(column: pd.Series) -> np.ndarray:
 
 def _tamed(column: pd.Series, fence: Fence, doubts: Doubts) -> np.ndarray:
     values = _finite(column)
-    if fence.is_wild(values).any():
-        doubts.setdefault(str(column.name), str(fence.warning(column.name, pd.Series(values, column.index))))
+    doubts.setdefault(str(column.name), str(fence.warning(column.name, pd.Series(values, column.index))))
     return fence.tamed(values) / _scale(fence)
 
 
@@ -90,15 +112,16 @@ def _scale(fence: Fence) -> float:
 
 def _calendar(column: pd.Series, dates: Dates, doubts: Doubts) -> list[np.ndarray]:
     clock, marks = as_written(column, dates.form)
-    days, *others = date_parts(clock, ISO).T
+    days, *others = date_parts(clock).T
     name = str(column.name)
     if warning := dates.zone.warning(name, clock, marks):
         doubts.setdefault(name, warning)
     if (wild := dates.days.is_wild(days)).any():
+        day = clock[wild.argmax()].astype("datetime64[D]")
         doubts.setdefault(
             name,
-            f"{name} has {clock[wild.argmax()].date()}, which is far from its usual dates, and is taken to lie just "
-            "outside them. If it is a mistake, or stands for a missing date, correct or remove it.",
+            f"{name} has {day}, which is far from its usual dates, and is taken to lie just outside them. "
+            "If it is a mistake, or stands for a missing date, correct or remove it.",
         )
     return [dates.days.tamed(days), *others]
 

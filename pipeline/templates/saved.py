@@ -6,6 +6,7 @@ class may be renamed or moved. If its fields change, raise FORMAT and convert th
 
 import copy
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from sklearn.base import MetaEstimatorMixin
@@ -66,7 +67,9 @@ def from_saved(saved: dict[str, Any]) -> dict[str, Any]:
 def _labelled(value: Any, inner: Callable[[Any], Any]) -> Any:
     if type(value) not in _LABELS:
         return None
-    return {_LABEL: _LABELS[type(value)], "fields": inner(vars(value))}
+    cached = {name for name, each in vars(type(value)).items() if isinstance(each, cached_property)}
+    fields = {name: inner(each) for name, each in vars(value).items() if name not in cached}
+    return {_LABEL: _LABELS[type(value)], "fields": fields}
 
 
 def _rebuilt(value: Any, inner: Callable[[Any], Any]) -> Any:
