@@ -142,7 +142,13 @@ _DEEP = {
 }
 _KERNEL = {"c": Number(10.0, 0.01, 1e5), "gamma": Number(0.5, 0.003, 300), "centres": Number(500, 20, 3000)}
 _FOLDS = {"folds": Number(5, 2, 20), "trained": Number(20, 1, 20), "rows": Number(10**9, 20, 10**9)}
-_ADJUSTED: dict[str, Number | Word] = {"sharpness": Number(1.0, 0.1, 10), "balance": Word(("none", "half", "full"))}
+_ADJUSTED: dict[str, Number | Word] = {
+    "sharpness": Number(1.0, 0.1, 10),
+    "balance": Word(("none", "half", "full")),  # Of older searches. Unlike the next two, it bends the probabilities.
+    "threshold": Number(0.5, 1e-6, 1 - 1e-6),
+    "favour": Number(0.0, -2, 2),  # A blend's parameters are never mutated, so they may be negative.
+}
+_SHIFTED: dict[str, Number | Word] = {"shift": Number(0.0, -100, 100), "within": Word(("any", "targets"))}
 _MODERN = {
     "GradientBoosting": Kind("classifier", _BOOSTING),
     "RandomForest": Kind("classifier", _FOREST),
@@ -156,7 +162,7 @@ _MODERN = {
     "ExtraTreesRegressor": Kind("regressor", _FOREST),
     "DeepNetworkRegressor": Kind("regressor", _DEEP),
     "KernelRidge": Kind("regressor", _KERNEL),
-    "BlendRegressor": Kind("regressor", _FOLDS, "regressor", several=True, weighted=True),
+    "BlendRegressor": Kind("regressor", _FOLDS | _SHIFTED, "regressor", several=True, weighted=True),
 }
 KINDS |= {name: replace(kind, is_modern=True) for name, kind in _MODERN.items()}
 

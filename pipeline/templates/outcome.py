@@ -1,6 +1,7 @@
 """What a search hands back, made from the candidates that it kept."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +19,7 @@ class Found:
     judge: Judge
     kept: list[Candidate]  # The best comes first. One outside the blend may have been trained on the first folds only.
     blend: list[tuple[Candidate, int]]  # Each with its weight.
+    allows: Callable[[np.ndarray], bool]  # Whether those of `kept` that a mask marks may form a blend.
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ class Search:
             if not self._kept:
                 self._add([self._last_resort()])
             cut_short = bool(self._budget.generations) and self._seconds_left() <= 0
-            found = Found(self._root, self._folds, self._judge, self._kept, self._blend)
+            found = Found(self._root, self._folds, self._judge, self._kept, self._blend, self._may_stand_together)
             return outcome_of(found, generations, landmarks, cut_short)
 
     def _try(self, proposed: Sequence[Template], pool: ThreadPoolExecutor) -> bool:

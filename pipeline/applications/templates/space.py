@@ -16,6 +16,8 @@ from ...templates.tree import Node, Template, base_forms, modern_forms, walk
 
 _GENES = 4  # A template mutates as often as a chromosome of so many genes would.
 _TRIES = 10
+# No design is a blend. But one more number in `encode`, even a constant one, would change what a meta-learner does.
+_LATER_PARAMETERS = {"Blend": ("threshold", "favour"), "BlendRegressor": ("shift", "within")}
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class TemplateSpace:
             values += [
                 sum(known.place(node.parameters[key]) for node in nodes) / max(1, len(nodes))
                 for key, known in kind.parameters.items()
+                if key not in _LATER_PARAMETERS.get(name, ())
             ]
         return values
 
