@@ -49,26 +49,27 @@ class Metric(Scale):
     title: str  # As it stands in the middle of a sentence.
     higher_is_better: bool
     needs: Needs
-    function: Callable[[np.ndarray, np.ndarray], float]  # Of the truth and the predictions.
+    function: Callable[..., float]  # Of the truth and the predictions. A built-in one also takes `sample_weight`.
     bounds: tuple[float, float] = (-math.inf, math.inf)
     when_alike: float | None = None  # If it is undefined where all labels are the same: the score of no skill.
 
 
-def _scikit_learn(name: str, **options: Any) -> Callable[[np.ndarray, np.ndarray], float]:
+def _scikit_learn(name: str, **options: Any) -> Callable[..., float]:
     """Imported at the first call, since planning must not wait for scikit-learn."""
-    return lambda truth, predicted: getattr(import_module("sklearn.metrics"), name)(truth, predicted, **options)
+    return lambda *given, **more: getattr(import_module("sklearn.metrics"), name)(*given, **options, **more)
 
 
-def _log_loss(truth: np.ndarray, probabilities: np.ndarray) -> float:
-    return _scikit_learn("log_loss", labels=np.arange(probabilities.shape[1]))(truth, probabilities)
+def _log_loss(truth: np.ndarray, probabilities: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
+    loss = _scikit_learn("log_loss", labels=np.arange(probabilities.shape[1]), sample_weight=sample_weight)
+    return loss(truth, probabilities)
 
 
-def _roc_auc(truth: np.ndarray, probabilities: np.ndarray) -> float:
+def _roc_auc(truth: np.ndarray, probabilities: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
     """Each class against the rest, averaged over the classes that occur."""
     present = np.unique(truth)
     if len(present) < 2:
         raise ValueError("roc_auc needs two classes in each part of the split, and one part has only one")
-    area = _scikit_learn("roc_auc_score")
+    area = _scikit_learn("roc_auc_score", sample_weight=sample_weight)
     if probabilities.shape[1] == 2:
         return area(truth, probabilities[:, 1])
     return area(truth[:, None] == present, probabilities[:, present])

@@ -3,83 +3,45 @@
 import hashlib
 import time
 import warnings
-from dataclasses import MISSING, asdict, dataclass, fields, replace
+from dataclasses import MISSING, asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..common import atomic
-from ..common.errors import InputError
+from ..common.errors import InputError, unknown
+from ..common.formatting import name_key
 from ..common.terminal import MESSAGES, print_warnings
-from ..config.settings import DEFAULT_ENCODING
 from ..engine.application import Score
 from ..engine.randomness import seed_from, stream
 from ..tabular.formats import check_is_file
 from ..tabular.header import column_name
-from ..tabular.schema import TextColumn, details_of, kinds_of
+from ..tabular.schema import NumberColumn, Schema, TextColumn, details_of, kinds_of
 from ..tabular.table import LabelledTable, table_to_learn, table_to_regress
 from ..tabular.value_survey import ValueSurvey
-from ..templates.blend import Examples
 from ..templates.cost_model import Size, seconds
-from ..templates.fitness import metric_for
-from ..templates.grammar import Role
-from ..templates.metadatabase import search_with_memory
-from ..templates.preparation import Doubts
-from ..templates.search import CUT_SHORT, Budget, Search
+from ..templates.importance import seconds_for_importances
+from ..templates.lesson import Lesson
+from ..templates.preparation import Dates, Doubts
+from ..templates.scoring import Task, metric_for, positive_class
+from ..templates.summaries import Summary
 from ..templates.text import parse
-from ..templates.tree import Template
 from .cautions import cautions
-from .members import Member, TrainingRows, group_numbers
+from .members import Member, TrainingRows, lesson_of
 from .record import Model, read_model, write_model
-from .scores import constant_outputs, score_of
-from .sharding import Sharded, inputs_and_labels, last_rows, whole_groups, write_shards
+from .request import Means, Request
+from .scores import constant_output, decisions, score_of
+from .searching import chosen_template
+from .sharding import inputs_and_labels, last_rows, whole_groups, write_shards
 
-_LEAST_SECONDS = 0.4
-_CLOSING_SECONDS = 0.3  # For scoring, saving and printing.
-_POOL_SECONDS, _SHARD_SECONDS = 3.5, 0.4  # For starting the workers, and for reading and saving one member.
-
-
-@dataclass(frozen=True)
-class Request:
-    target: str
-    time_limit: float
-    generations: int | None
-    template: str | None  # If given, there is no search.
-    ignore: list[str]
-    text: list[str]
-    seed: int
-    shard_rows: int
-    metadatabase: str | None
-    encoding: str = DEFAULT_ENCODING
-    task: str = "classification"
-    metric: str = "accuracy"
-    group: str | None = None
-    ordered: bool = False
-
-    @property
-    def role(self) -> Role:
-        return "regressor" if self.task == "regression" else "classifier"
-
-
-@dataclass(frozen=True)
-class Means:
-    """What a fit has to work with. Unlike the request, it may change when the command is repeated."""
-
-    start: float  # From when the time limit counts.
-    workers: int = 1
-    trains_here: bool = True  # Whether the members are trained within the limit, and not on a cluster.
+_TEXT_SHARE = 0.2  # Of the time limit, at most. The summaries of text are fitted for the search, and then again.
 
 
 def evolve_model(path: Path, request: Request, root: Path, means: Means) -> Model:
     """A folder that holds the answer to the same request is kept, so that the command goes on where it stopped."""
-    if request.template:
-        parse(request.template, request.role)
-    request = replace(request, metric=metric_for(request.metric, request.role).name)
-    if request.group and request.ordered:
-        raise InputError("rows can be held out by --group or by --ordered, but not by both")
-    if request.metadatabase and request.role == "regressor":
-        raise InputError("a metadatabase holds templates for classes, so it cannot be used with --task regression")
+    request = request.checked()
     check_is_file(path)
     with path.open("rb") as file:
         asked = asdict(request) | {"table": hashlib.file_digest(file, "sha256").hexdigest()}
@@ -122,98 +84,106 @@ def _warnings_for_format_1(path: Path, request: Request, model: Model) -> list[s
     return table.warnings
 
 
+def _inputs(table: LabelledTable[Any], group: str | None, weight: str | None) -> Schema:
+    columns = {name: column for name, column in table.columns.items() if name not in (group, weight)}
+    if weight and weight not in (*table.columns, table.target.name):
+        raise InputError(f"--weight: {unknown('column', weight, table.columns)}")
+    for option, name in ("--group", group), ("--weight", weight):
+        if name and (name not in table.columns or not columns):
+            raise InputError(f"{option} {name} should be neither the target, nor ignored, nor the only other column")
+    if weight and not isinstance(table.columns[weight], NumberColumn):
+        raise InputError(f"--weight {weight} should hold numbers, and be named by neither --text nor --group")
+    return columns
+
+
+def _task(request: Request, classes: list[str], lesson: Lesson) -> Task:
+    task = Task(lesson.targets, np.array(classes), is_weighted=bool(request.weight))
+    positive = positive_class(request.metric, task)
+    if request.positive is None:
+        return replace(task, positive=positive)
+    if positive is None:
+        raise InputError("--positive needs two classes, and a --metric that is about one of them, such as f1")
+    alike = [name for name in classes if name_key(name) == name_key(request.positive)]
+    if not alike:
+        raise InputError(f"--positive: {unknown('class', request.positive, classes)}")
+    return replace(task, positive=classes.index(request.positive if request.positive in alike else alike[0]))
+
+
 def _write(path: Path, request: Request, asked: dict[str, object], root: Path, means: Means) -> None:
     table = _read(path, request)
     print_warnings(table.warnings)
     if table.target.unlabelled:
         MESSAGES.print(f"leaving out {table.target.unlabelled_in_words()}")
-    group = column_name(request.group) if request.group else None
-    columns = {name: column for name, column in table.columns.items() if name != group}
-    if group and (group not in table.columns or not columns):
-        raise InputError(f"--group {group} should be neither the target, nor ignored, nor the only other column")
-    rng = stream(request.seed, "templates")
+    group, weight = (column_name(name) if name else None for name in (request.group, request.weight))
+    columns = dict(_inputs(table, group, weight))
+    names, rng = list(columns), stream(request.seed, "templates")
     hold_out = whole_groups(table, group, rng) if group else last_rows(table) if request.ordered else None
-    survey = ValueSurvey(table, list(columns))
-    sharded = write_shards(table, root, request.shard_rows, rng, hold_out, survey)
-    seed = seed_from(rng)
+    survey = ValueSurvey(table, names)
+    sharded = write_shards(table, root, request.shard_rows, rng, hold_out, survey, weight)
     searched, targets = inputs_and_labels(sharded.searched)
-    of_dates = Doubts()
-    rows = TrainingRows.of(searched[list(columns)], targets, group_numbers(searched, group), of_dates)
-    doubts = [*survey.warnings("--ignore it"), *of_dates.values(), *cautions(sharded, table.target)]
+    lesson = lesson_of(searched, targets, asked, seed_from(rng))
+    lesson = replace(lesson, seconds=_TEXT_SHARE * request.time_limit)
+    task = _task(request, sharded.classes, lesson)
+    metric, of_dates = metric_for(request.metric, task), Doubts()
+    rows = TrainingRows.of(searched[names], lesson, True, of_dates)
+    doubts = [*survey.warnings("--ignore it", reads_text=True), *of_dates.values()]
+    doubts += cautions(sharded.without(weight), table.target)
     print_warnings(doubts)
 
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        template, generations, member = _template_and_member(request, sharded, rows, list(columns), seed, means)
+        chosen = chosen_template(request, sharded, searched[names], rows, task, means)
     print_warnings(notes := list(dict.fromkeys(str(each.message) for each in caught)))
-    # A date that was never seen is nothing to warn of.
-    columns |= {list(columns)[position]: TextColumn() for position in rows.preparation.dates()}
+    # A date or a text that was never seen is nothing to warn of.
+    columns |= {names[at]: TextColumn() for kind in (Dates, Summary) for at in rows.preparation.positions(kind)}
+
     held_out, truth = inputs_and_labels(sharded.held_out)
-    classes, metric = len(sharded.classes), metric_for(request.metric, request.role)
-    outputs = member.outputs(held_out[list(columns)], classes, {})
-    constant = constant_outputs(targets, classes, len(truth))
-    score = Score.of(truth, outputs.argmax(axis=1)) if classes else None
-    width = member.encoded(held_out[list(columns)][:1], {}).shape[1]
+    unseen, classes = lesson_of(held_out, truth, asked, lesson.seed), len(sharded.classes)
+    outputs = chosen.member.outputs(held_out[names], classes, {})
+    constant = constant_output(targets, classes, lesson.weights)
+    shares = constant.tolist() if classes else []
+    predicted = decisions(chosen.template, outputs, shares) if classes else outputs[:, 0]
+    constants = np.tile(constant, (len(truth), 1)), np.full(len(truth), constant.argmax() if classes else constant[0])
+    score = Score.of(truth, predicted) if classes else None
+    width = chosen.member.encoded(held_out[names][:1], {}).shape[1]
     shard = Size(sharded.rows // sharded.shards, width, classes or 1)
+    training = seconds(parse(chosen.template, request.role), shard, len(truth))
     model = Model(
         request=asked,
-        template=str(template),
-        seed=seed,
+        template=chosen.template,
+        seed=lesson.seed,
         columns=kinds_of(columns),
         classes=sharded.classes,
         shards=sharded.shards,
         rows=sharded.rows,
         searched_rows=len(sharded.searched),
-        generations=generations,
+        generations=chosen.generations,
         held_out_rows=len(truth),
         accuracy=score.accuracy if score else None,
         balanced_accuracy=score.balanced_accuracy if score else None,
-        majority_accuracy=float(np.mean(truth == constant.argmax(axis=1))) if score else None,
-        member_seconds=3 + seconds(template, shard, len(truth)),
+        majority_accuracy=float(np.mean(truth == np.bincount(targets).argmax())) if score else None,
+        member_seconds=3 + training + lesson.seconds * bool(rows.preparation.positions(Summary)),
         member_bytes=8 * shard.rows * shard.columns,
         column_details=details_of(columns),
         warnings=[*table.warnings, *doubts, *notes],
         metric=metric.name,
-        score=score_of(metric, truth, outputs),
-        constant_score=score_of(metric, truth, constant),
+        score=score_of(metric, truth, outputs, predicted, unseen.weights),
+        constant_score=score_of(metric, truth, *constants, unseen.weights),
         prepared=True,
+        text_seconds=lesson.seconds,
+        metric_title=metric.title,
+        positive=task.positive,
+        shares=shares,
+        leaderboard=chosen.leaderboard,
+        importances=_importances(chosen.member, held_out[names], unseen, classes, request, means),
     )
     write_model(root, model)
 
 
-def _template_and_member(
-    request: Request, sharded: Sharded, rows: TrainingRows, columns: list[str], seed: int, means: Means
-) -> tuple[Template, int, Member]:
-    """With the number of generations between them. The member has been trained on the searched rows."""
-    if request.template:
-        template = parse(request.template, request.role)
-        return template, 0, rows.trained(str(template), seed)
-    examples = Examples.of(rows.table, rows.targets, rows.groups)
-    if examples.classes == 1 or (examples.groups is not None and not examples.groups.any()):
-        raise InputError("the rows that are not held out have only one class or group, so nothing can be learned")
-    metric = metric_for(request.metric, request.role)
-    search = Search(examples, metric, _budget(request, sharded, means), seed, means.start, request.ordered)
-    outcome = search_with_memory(search, sharded.searched[columns], request.metadatabase, same_data=False)
-    if outcome.cut_short:
-        warnings.warn(CUT_SHORT, stacklevel=1)
-    return outcome.template, outcome.generations, rows.member(examples.features, outcome.model)
-
-
-def _budget(request: Request, sharded: Sharded, means: Means) -> Budget:
-    """What the time limit leaves for the search, and how much training must follow it."""
-    is_sharded = sharded.shards > 1
-    closing, final_fits = _CLOSING_SECONDS, 1.3 * sharded.rows / len(sharded.searched)
-    if not means.trains_here:
-        final_fits = 0
-    elif is_sharded:
-        rounds = -(-sharded.shards // means.workers)
-        closing += _POOL_SECONDS * (means.workers > 1) + rounds * _SHARD_SECONDS
-        final_fits *= rounds / sharded.shards
-    spent = time.monotonic() - means.start
-    if spent + closing > request.time_limit + 1:
-        warnings.warn(
-            f"reading this table and training the simplest model take over {spent + closing:.0f} s, which leaves no "
-            "time for a search. Raise --time-limit for a better model.",
-            stacklevel=1,
-        )
-    seconds = max(request.time_limit - closing, spent + _LEAST_SECONDS)
-    return Budget(seconds, request.generations, final_fits=final_fits, threads=means.workers, one_fold=is_sharded)
+def _importances(
+    member: Member, held_out: pd.DataFrame, lesson: Lesson, classes: int, request: Request, means: Means
+) -> dict[str, float]:
+    is_repeatable = request.generations is not None or bool(request.template)
+    deadline = time.monotonic() + seconds_for_importances(request.time_limit)
+    if is_repeatable:
+        deadline = max(deadline, means.start + request.time_limit)
+    return member.importances(held_out, lesson, classes, deadline, is_repeatable)

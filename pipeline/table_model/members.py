@@ -2,9 +2,10 @@
 
 import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +24,14 @@ from ..tabular.header import column_name
 from ..templates.blend import fitted, outputs_of
 from ..templates.deadline import fitting
 from ..templates.features import Features
+from ..templates.importance import Shuffling
+from ..templates.lesson import Lesson, relative_weights
+from ..templates.modern import Rows
 from ..templates.preparation import Doubts, Preparation, TargetScale
 from ..templates.skops_files import as_skops, from_skops
 from .record import Model, member_cell, read_model
 from .sharding import read_rows
+from .weights import weights_in
 
 
 @dataclass(frozen=True)
@@ -45,35 +50,56 @@ class Member:
             outputs = outputs_of(self.model, self.encoded(table, doubts), classes).reshape(len(table), -1)
         return self.target_scale.restored(outputs) if self.target_scale else outputs
 
+    def importances(
+        self, table: pd.DataFrame, lesson: Lesson, classes: int, deadline: float, is_repeatable: bool
+    ) -> dict[str, float]:
+        """On held-out rows, whose targets are as they were read. It is empty if the time is too short."""
+        assert self.preparation
+        sources = self.preparation.sources()
+        names = [str(table.columns[sources[at]]) for at in self.encoding.sources()]
+        targets = self.target_scale.standardised(lesson.targets) if self.target_scale else lesson.targets
+        shuffling = Shuffling(Rows(self.encoded(table, {}), targets, lesson.weights), names, lesson.seed)
+        held_out = partial(outputs_of, self.model, classes=classes), np.arange(len(table))
+        found = shuffling.importances([held_out], deadline, is_repeatable)
+        return {name: round(value, 5) for name, value in found.items() if np.isfinite(value)}
+
 
 @dataclass(frozen=True)
 class TrainingRows:
     """As a template sees them."""
 
     table: pd.DataFrame
-    targets: np.ndarray
-    groups: np.ndarray | None
+    lesson: Lesson
     preparation: Preparation
     target_scale: TargetScale | None
+    seconds: float  # That preparing them took.
 
     @classmethod
-    def of(cls, table: pd.DataFrame, targets: np.ndarray, groups: np.ndarray | None, doubts: Doubts) -> "TrainingRows":
+    def of(cls, table: pd.DataFrame, lesson: Lesson, reads_text: bool, doubts: Doubts) -> "TrainingRows":
+        """The lesson has the targets as they were read."""
+        start = time.monotonic()
+        scale = TargetScale.of(lesson.targets) if lesson.targets.dtype.kind == "f" else None
+        if scale:
+            lesson = replace(lesson, targets=scale.standardised(lesson.targets))
         preparation = Preparation.of(table, doubts)
-        scale = TargetScale.of(targets) if targets.dtype.kind == "f" else None
-        return cls(
-            preparation(table, {}), scale.standardised(targets) if scale else targets, groups, preparation, scale
-        )
+        if reads_text:
+            preparation, prepared = preparation.taught(table, lesson, {})
+        else:
+            prepared = preparation(table, {})
+        return cls(prepared, lesson, preparation, scale, time.monotonic() - start)
 
     def member(self, encoding: Encoding | Features, model: Any) -> Member:
         return Member(encoding, model, self.preparation, self.target_scale)
 
-    def trained(self, template: str, seed: int) -> Member:
+    def trained(self, template: str) -> Member:
         with fitting():
-            return self.member(*fitted(template, self.table, self.targets, seed, self.groups))
+            return self.member(*fitted(template, self.table, self.lesson))
 
 
-def group_numbers(table: pd.DataFrame, heading: str | None) -> np.ndarray | None:
-    return pd.factorize(table[column_name(heading)])[0] if heading else None
+def lesson_of(table: pd.DataFrame, targets: np.ndarray, request: Mapping[str, Any], seed: int) -> Lesson:
+    """The table still has the columns of groups and of weights that the request names."""
+    groups = pd.factorize(table[column_name(request["group"])])[0] if request["group"] else None
+    return Lesson(targets, seed, groups, relative_weights(weights_in(table, request)), request["ordered"])
 
 
 def train_member(folder: Folder, shard: int, peak_memory: Callable[[], int]) -> None:
@@ -113,9 +139,9 @@ def _from_its_shard(root: Path, model: Model, shard: int) -> Member:
     inputs, seed = table[list(model.columns)], model.seed + shard
     if not model.prepared:  # It must predict as it did when it was saved.
         with fitting():
-            return Member(*fitted(model.template, inputs, targets, seed))
-    rows = TrainingRows.of(inputs, targets, group_numbers(table, model.request["group"]), {})
-    return rows.trained(model.template, seed)
+            return Member(*fitted(model.template, inputs, Lesson(targets, seed)))
+    lesson = replace(lesson_of(table, targets, model.request, seed), seconds=model.text_seconds or 0)
+    return TrainingRows.of(inputs, lesson, model.text_seconds is not None, {}).trained(model.template)
 
 
 def _keep(member: Member, root: Path, shard: int) -> None:

@@ -12,7 +12,8 @@ from ..tabular.schema import Schema, stored_schema
 
 # Format 1 has no `column_details` and no `warnings`. Format 2 has no `metric` and no scores by it.
 # Format 3 has no `prepared`, and no column of durations. Format 4 has no checksums.
-FORMAT = 5
+# Format 5 has no weights, free text or scorers of scikit-learn, and none of the fields from `text_seconds` on.
+FORMAT = 6
 LABEL = "(Class)"  # The shards' column of class numbers or quantities. No input has a capital in its name.
 
 
@@ -40,6 +41,12 @@ class Model:
     constant_score: float | None = None  # Of always giving the searched rows' mean, or their shares of the classes.
     prepared: bool = False  # Whether the members have a `Preparation`, a `TargetScale` and groups.
     files: dict[str, str] = field(default_factory=dict)  # The checksums of the shards and the held-out rows.
+    text_seconds: float | None = None  # For a member's summaries of free text. With None, that is taken for categories.
+    metric_title: str | None = None
+    positive: int | None = None  # The class that a metric such as F1 is about.
+    shares: list[float] = field(default_factory=list)  # Of the classes, which a blend's decision may depend on.
+    leaderboard: dict[str, list[Any]] = field(default_factory=dict)  # By column. It is empty without a search.
+    importances: dict[str, float] = field(default_factory=dict)  # It is empty if the time was too short.
 
     @property
     def schema(self) -> Schema:

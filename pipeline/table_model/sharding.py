@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from ..tabular.schema import NumberColumn
 from ..tabular.table import LabelledTable
 from ..tabular.value_survey import ValueSurvey
 from .record import LABEL, Model, shard_path
+from .weights import rows_that_count
 
 SEARCHED_ROWS = 20_000  # Of a table that is larger than a shard.
 HELD_OUT_SHARE = 0.2
@@ -39,6 +40,10 @@ class Sharded:
     classes: list[str]
     shards: int
     rows: int  # In all shards together.
+
+    def without(self, column: str | None) -> "Sharded":
+        dropped = [column] if column else []
+        return replace(self, searched=self.searched.drop(columns=dropped), held_out=self.held_out.drop(columns=dropped))
 
 
 def held_out_share(table: LabelledTable[Any]) -> float:
@@ -71,6 +76,7 @@ def write_shards(
     rng: np.random.Generator,
     hold_out: HoldOut | None,
     survey: ValueSurvey,
+    weight: str | None,
 ) -> Sharded:
     """Each part holds the classes in proportion. A single shard has the held-out rows too; several do not."""
     classes, sizes = _strata(table)
@@ -86,23 +92,27 @@ def write_shards(
     offsets = np.cumsum(sizes - held_out_sizes)
     schema = _arrow_schema(table)
     searched, held_out = [], []
-    read = rows = 0
+    read, filled = 0, np.zeros(shards, int)
     with ExitStack() as stack, progress_bar("splitting the rows into shards", table.rows) as advance:
         writers = [stack.enter_context(_writer(shard_path(root, shard), schema)) for shard in range(shards)]
         for batch, strata, ranks in _with_random_ranks(table, classes, sizes, rng):
             survey.add(*inputs_and_labels(batch))
             places = ranks if hold_out else ranks - held_out_sizes[strata]
             is_held = hold_out(batch, read) if hold_out else places < 0
-            searched.append(batch[~is_held & (places < searched_sizes[strata])])
-            held_out.append(batch[is_held])
-            kept = ~is_held | single
+            counts = rows_that_count(table.path, batch[weight]) if weight else np.ones(len(batch), bool)
+            searched.append(batch[counts & ~is_held & (places < searched_sizes[strata])])
+            held_out.append(batch[counts & is_held])
+            kept = counts & (~is_held | single)
             shard_of_row = (offsets[strata] - places) % shards
             converted = pa.Table.from_pandas(batch, schema, preserve_index=False)
             for shard in np.unique(shard_of_row[kept]):
                 writers[shard].write_table(converted.filter(kept & (shard_of_row == shard)))
-            read, rows = read + len(batch), rows + int(kept.sum())
+            read += len(batch)
+            filled += np.bincount(shard_of_row[kept], minlength=shards)
             advance(len(batch))
-    sharded = Sharded(pd.concat(searched), pd.concat(held_out), classes, shards, rows)
+    sharded = Sharded(pd.concat(searched), pd.concat(held_out), classes, shards, int(filled.sum()))
+    if weight and min(len(sharded.searched) - 1, len(sharded.held_out), filled.min()) < 1:
+        raise InputError(f"{table.path}: too few rows have a weight above 0 under {weight}")
     if not single:
         with _writer(shard_path(root, None), schema) as writer:
             writer.write_table(pa.Table.from_pandas(sharded.held_out, schema, preserve_index=False))

@@ -11,14 +11,18 @@ import pyarrow.parquet as pq
 
 from ..common.errors import InputError
 from ..common.terminal import progress_bar
+from ..engine.application import Score
 from ..storage.folder import Folder
 from ..tabular.table import Table
 from ..templates.preparation import Doubts
+from ..templates.scoring import Task, metric_for
 from ..templates.text import parse
 from ..templates.tree import is_blend
 from .members import open_member
 from .record import Model, member_cell
+from .scores import decisions, score_of
 from .sharding import read_rows
+from .weights import weights_in
 
 
 class Tally:
@@ -38,17 +42,19 @@ class Tally:
 
     def winners(self) -> np.ndarray:
         """The class with most votes, where the mean probability breaks ties. Blends go by that mean alone."""
+        if is_blend(parse(self._model.template)):
+            return decisions(self._model.template, self._sums, self._model.shares)
         leading = self._votes == self._votes.max(axis=1, keepdims=True)
-        return np.where(leading | is_blend(parse(self._model.template)), self._sums, -1).argmax(axis=1)
+        return np.where(leading, self._sums, -1).argmax(axis=1)
 
 
 def members_done(root: Path, model: Model) -> int:
     return sum(Folder(root).is_done(member_cell(shard)) for shard in range(model.shards))
 
 
-def vote_on_held_out(root: Path, model: Model) -> tuple[np.ndarray, Tally]:
-    """With the truth."""
-    truth = read_rows(root, model, None)[1]
+def scores_of_the_vote(root: Path, model: Model) -> tuple[float | None, Score | None]:
+    """On the held-out rows: by the model's metric, and the accuracies if it has classes."""
+    table, truth = read_rows(root, model, None)
     tally = Tally(len(truth), model)
     for shard in range(model.shards):
         path = Folder(root).path("results", member_cell(shard))
@@ -57,7 +63,11 @@ def vote_on_held_out(root: Path, model: Model) -> tuple[np.ndarray, Tally]:
             tally.add(found.reshape(len(truth), -1))
         except (OSError, LookupError, ValueError, pa.ArrowException) as error:
             raise InputError(f"{path} is damaged ({error}); delete it, and resume") from None
-    return truth, tally
+    weights = weights_in(table, model.request)
+    task = Task(truth, np.array(model.classes), is_weighted=weights is not None, positive=model.positive)
+    predicted = tally.winners() if model.classes else tally.means()[:, 0]
+    score = score_of(metric_for(model.metric, task), truth, tally.means(), predicted, weights)
+    return score, Score.of(truth, predicted) if model.classes else None
 
 
 def check_trained(root: Path, model: Model) -> None:

@@ -77,6 +77,13 @@ def as_written(column: pd.Series, form: str) -> tuple[np.ndarray, np.ndarray]:
     return _dates(column.name, texts, form)[codes], np.array([*zones, ""], object)[codes]
 
 
+def is_unreadable(column: pd.Series, form: str) -> np.ndarray:
+    """For each row of text, whether `as_written` would refuse it."""
+    codes, distinct = pd.factorize(column.array)
+    texts = _without_zones(distinct)[0]
+    return np.append(_parsed(texts, form).isna() & _parsed(texts, ISO).isna(), False)[codes]
+
+
 def in_utc(column: pd.Series, form: str) -> np.ndarray:
     """Older models were trained on such times. Newer ones take them `as_written`."""
     if pd.api.types.is_datetime64_any_dtype(column.dtype):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .dates import DateFormat, clock_format
+from .free_text import is_free_text
 
 _FEWEST_ROWS = 30
 _DISTINCT = 0.99  # A table may hold a few rows twice.
@@ -21,7 +22,7 @@ def identifier_warning(name: object, column: pd.Series, cure: str) -> str | None
     if len(values) < _FEWEST_ROWS or values.nunique() < _DISTINCT * len(values):
         return None
     if not is_numeric:
-        if clock_format(values) != DateFormat():
+        if clock_format(values) != DateFormat() or is_free_text(values):
             return None
         return (
             f"{name} has a different text in nearly every row, so nothing can be learned from it. If it is an "

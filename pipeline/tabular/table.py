@@ -17,6 +17,7 @@ from .categories import CategorySurvey, category_of, read_categories, spelling_w
 from .cells import Batch, Cells
 from .durations import DurationSurvey, read_durations, target_unit_warning
 from .formats import read_batches
+from .free_text import are_phrases
 from .header import Lacking, NoHeader, column_name
 from .numbers import LARGEST, NumberSurvey, read_numbers, refusal, settle_marks
 from .quantity import Quantity, QuantitySurvey
@@ -172,7 +173,7 @@ class _InputSurvey:
         return columns, marks
 
     def warn_of_spellings(self, name: str, survey: CategorySurvey) -> None:
-        if survey.declared is None:
+        if survey.declared is None and not are_phrases(list(survey.spellings)):
             cure = None if survey.keep_case else f"use --text {shlex.quote(name)}, or list it in text_columns"
             self.warnings += spelling_warnings(self._path, name, survey.tidied(), cure)
 

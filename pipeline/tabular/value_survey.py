@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .free_text import is_free_text
 from .identifiers import identifier_warning
 from .quantity import Quantity
 from .schema import NumberColumn
@@ -42,8 +43,8 @@ class ValueSurvey:
         self._lines = np.where(farthest > self._extremes, rows.index[signed.argmax(axis=0)], self._lines)
         self._extremes = np.maximum(farthest, self._extremes)
 
-    def warnings(self, cure: str) -> list[str]:
-        """`cure` says how to leave a column out."""
+    def warnings(self, cure: str, reads_text: bool = False) -> list[str]:
+        """`cure` says how to leave a column out. Unless the model `reads_text`, a column of free text is named too."""
         sample = pd.concat(self._samples)
         found = []
         extremes, lines = self._extremes.reshape(2, -1).T * [-1, 1], self._lines.reshape(2, -1).T
@@ -54,4 +55,8 @@ class ValueSurvey:
         for name in self._inputs:
             if not getattr(self._table.columns[name], "unit", None):
                 found.append(identifier_warning(name, sample[name], cure))
+            if not reads_text and is_free_text(sample[name]):
+                found.append(
+                    f'{name} is free text. Unless templates have preparation = "full", its words are not read.'
+                )
         return [f"{self._table.path}: {warning}" for warning in found if warning]

@@ -1,7 +1,8 @@
 """A blend: a weighted mean of templates, each of which is trained once for every fold of the rows."""
 
-from dataclasses import dataclass
-from typing import Any
+import math
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,11 @@ from ..tabular.encoding import Encoding
 from .building import Classifier, Regressor
 from .ensembles import probabilities_of
 from .features import Features, TargetEncoding
-from .fitness import Judge, adjusted
+from .finish import Finish
+from .fitness import Judge
 from .grammar import Role
 from .groups import grouped
+from .lesson import Lesson
 from .modern import Rows
 from .text import parse
 from .tree import Node, Template, is_blend
@@ -28,9 +31,15 @@ class Examples:
     weights: np.ndarray | None = None  # Positive, with a mean of 1.
 
     @classmethod
-    def of(cls, table: pd.DataFrame, targets: np.ndarray, groups: np.ndarray | None = None) -> "Examples":
+    def of(
+        cls,
+        table: pd.DataFrame,
+        targets: np.ndarray,
+        groups: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+    ) -> "Examples":
         features = Features.of(table)
-        return cls(features(table), targets, features, groups)
+        return cls(features(table), targets, features, groups, weights)
 
     @property
     def role(self) -> Role:
@@ -48,6 +57,7 @@ class _Fold:
     train: Rows
     held_out: Rows
     groups: np.ndarray | None  # Of the training rows.
+    held_out_rows: np.ndarray  # Their places among the examples.
 
 
 class Folds:
@@ -56,24 +66,28 @@ class Folds:
     def __init__(self, examples: Examples, parameters: dict[str, Any], seed: int, ordered: bool = False) -> None:
         self.classes, self.role, self._seed = examples.classes, examples.role, seed
         inputs, targets = examples.inputs, examples.targets
-        self.shares = np.bincount(targets) / len(targets) if self.classes else np.zeros(0)
+        self.shares = np.bincount(targets, examples.weights) / len(targets) if self.classes else np.zeros(0)
         self.centre, self.spread = (0.0, 1.0) if self.classes else (float(targets.mean()), float(targets.std()) or 1.0)
         if not self.classes:
             targets = (targets - self.centre) / self.spread
+        self.span = float(targets.min()), float(targets.max())
         rng = np.random.default_rng(seed)
         fold_of = _fold_of(examples, parameters["folds"], ordered, rng)
         is_used = rng.permutation(len(targets)) < parameters["rows"]
-        sizes = [len(names) for names in examples.features.codes.values()]
+        sizes = examples.features.code_counts
         self.folds = []
         for fold in np.unique(fold_of)[: 1 if ordered else parameters["trained"]]:
             train, held = is_used & (fold_of != fold), is_used & (fold_of == fold)
             if not (train.any() and held.any()):  # There is a single row, or nearly so.
                 train = held = is_used
             groups = None if examples.groups is None else examples.groups[train]
-            encoding, encoded = TargetEncoding.cross_fitted(inputs[train], targets[train], groups, sizes, rng)
             rows = Rows(inputs, targets, examples.weights)
+            learned = rows.part(train)
+            encoding, encoded = TargetEncoding.cross_fitted(
+                learned.inputs, learned.targets, groups, sizes, rng, learned.weights
+            )
             held_out = rows.part(held)._replace(inputs=encoding(inputs[held]))
-            self.folds.append(_Fold(encoding, rows.part(train)._replace(inputs=encoded), held_out, groups))
+            self.folds.append(_Fold(encoding, learned._replace(inputs=encoded), held_out, groups, np.flatnonzero(held)))
 
     def judge(self, metric: Metric) -> Judge:
         """Of the held-out rows, fold after fold."""
@@ -88,9 +102,8 @@ class Folds:
 
     def blended(self, template: Node, members: list[list[Any]]) -> "Blend":
         """`members` has, for each child of the template, its model of each fold."""
-        return Blend(
-            str(template), [fold.encoding for fold in self.folds], members, self.shares, self.centre, self.spread
-        )
+        encodings = [fold.encoding for fold in self.folds]
+        return Blend(str(template), encodings, members, self.shares, self.centre, self.spread, self.span)
 
 
 def _fold_of(examples: Examples, folds: int, ordered: bool, rng: np.random.Generator) -> np.ndarray:
@@ -117,6 +130,7 @@ class Blend:
     shares: np.ndarray  # Of the classes. It is empty for regression.
     centre: float
     spread: float
+    span: tuple[float, float] = (-math.inf, math.inf)  # Older blends have none, and no use for it.
 
     @property
     def classes_(self) -> np.ndarray:
@@ -124,34 +138,40 @@ class Blend:
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         """Probabilities, or numbers."""
-        classes = len(self.shares)
-        node: Any = parse(self.template, "classifier" if classes else "regressor")
+        classes, node = len(self.shares), self._node
         total: Any = 0.0
         for index, encoding in enumerate(self.encodings):
             encoded = encoding(inputs).astype(float)
             for weight, models in zip(node.weights, self.members, strict=True):
                 total = total + weight * outputs_of(models[index], encoded, classes).astype(float)
-        mean = total / (sum(node.weights) * len(self.encodings))
-        if not classes:
-            return self.centre + self.spread * mean
-        return adjusted(mean, node.parameters["sharpness"], node.parameters["balance"], self.shares)
+        return self.finish.outputs(total / (sum(node.weights) * len(self.encodings)))
 
     predict_proba = predict
 
+    @property
+    def finish(self) -> Finish:
+        return Finish(self._node.parameters, self.shares, self.centre, self.spread, self.span)
 
-def fitted(
-    text: str, table: pd.DataFrame, targets: np.ndarray, seed: int, groups: np.ndarray | None = None
-) -> tuple[Encoding | Features, Any]:
+    def of_fold(self, index: int) -> "Blend":
+        """With only the models that have not learned from that fold."""
+        return replace(self, encodings=[self.encodings[index]], members=[[each[index]] for each in self.members])
+
+    @property
+    def _node(self) -> Node:
+        return cast(Node, parse(self.template, "classifier" if len(self.shares) else "regressor"))
+
+
+def fitted(text: str, table: pd.DataFrame, lesson: Lesson) -> tuple[Encoding | Features, Any]:
     """Any template's model, and the encoding that it takes its inputs from. Targets that are floats are quantities."""
-    role: Role = "regressor" if targets.dtype.kind == "f" else "classifier"
+    role: Role = "regressor" if lesson.targets.dtype.kind == "f" else "classifier"
     template = parse(text, role)
     if is_blend(template):
-        examples = Examples.of(table, targets, groups)
-        return examples.features, blend_of(template, examples, seed)
+        examples = Examples.of(table, lesson.targets, lesson.groups, lesson.weights)
+        return examples.features, blend_of(template, examples, lesson.seed)
     encoding = Encoding.of(table)
     inputs, kind = encoding(table), Classifier if role == "classifier" else Regressor
-    with grouped(inputs, groups):
-        return encoding, kind(text, seed).fit(inputs, targets)
+    with grouped(inputs, lesson.groups):
+        return encoding, kind(text, lesson.seed).fit(inputs, lesson.targets, weights=lesson.weights)
 
 
 def blend_of(template: Node, examples: Examples, seed: int) -> Blend:

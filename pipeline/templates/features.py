@@ -56,6 +56,10 @@ class Features:
         size = max(500, _CELLS_AT_ONCE // len(table.arrays))
         return np.concatenate([self._encoded(table.rows(at, size)) for at in range(0, len(table.index), size)])
 
+    @property
+    def code_counts(self) -> list[int]:
+        return [len(names) for names in self.codes.values()]
+
     def sources(self) -> list[int]:
         """For each column that it gives, the position of the column that it is made from."""
         encoded = self.encoding.sources()
@@ -117,6 +121,7 @@ class TargetEncoding:
         groups: np.ndarray | None,
         sizes: list[int],
         rng: np.random.Generator,
+        weights: np.ndarray | None = None,
     ) -> tuple["TargetEncoding", np.ndarray]:
         """Also gives the training rows encoded, each by other groups alone. `sizes` counts each column's codes."""
         if not sizes:
@@ -125,11 +130,13 @@ class TargetEncoding:
             common = np.argsort(-np.bincount(targets), kind="stable")[:_MOST_CLASSES_ENCODED]
             targets = targets[:, None] == common[: 1 if len(common) == 2 else None]
         targets = targets.reshape(len(targets), -1).astype(float)
-        targets = (targets - targets.mean(axis=0)) / (targets.std(axis=0) + 1e-12)
+        targets = (targets - np.average(targets, axis=0, weights=weights)) / (targets.std(axis=0) + 1e-12)
+        counts = np.ones(len(targets)) if weights is None else weights
         codes = inputs[:, -len(sizes) :].astype(int)
 
         def fitted(rows: np.ndarray | slice) -> "TargetEncoding":
-            return cls([_effects(each, targets[rows], size) for each, size in zip(codes[rows].T, sizes, strict=True)])
+            columns = zip(codes[rows].T, sizes, strict=True)
+            return cls([_effects(each, targets[rows], counts[rows], size) for each, size in columns])
 
         fold_of = random_folds(len(inputs), groups, _INNER_FOLDS, rng)
         encoded = np.zeros((len(inputs), inputs.shape[1] + len(sizes) * (targets.shape[1] - 1)), np.float32)
@@ -144,7 +151,7 @@ class TargetEncoding:
         return np.hstack([plain, *(each[code] for each, code in zip(self.effects, codes.T.astype(int), strict=True))])
 
 
-def _effects(codes: np.ndarray, targets: np.ndarray, size: int) -> np.ndarray:
+def _effects(codes: np.ndarray, targets: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
     known = codes >= 0
-    sums = np.column_stack([np.bincount(codes[known], each[known], size + 1) for each in targets.T])
-    return (2 * sums / (np.bincount(codes[known], minlength=size + 1)[:, None] + _SMOOTHING)).astype(np.float32)
+    sums = np.column_stack([np.bincount(codes[known], (each * weights)[known], size + 1) for each in targets.T])
+    return (2 * sums / (np.bincount(codes[known], weights[known], size + 1)[:, None] + _SMOOTHING)).astype(np.float32)

@@ -1,19 +1,26 @@
 """How the search judges out-of-fold predictions, alone and in a greedily weighted mean (Caruana et al. 2004)."""
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
-from ..common.errors import InputError
-from ..engine.metrics import METRICS, Metric
-from .grammar import Role
+from ..engine.metrics import Metric
+from .finish import adjusted
 
-_SCORERS = {"neg_log_loss": "log_loss", "neg_root_mean_squared_error": "rmse", "neg_mean_absolute_error": "mae"}
-_FLOOR = 1e-4  # No class gets a probability of nothing.
-_BALANCE = {"none": 0.0, "half": 0.5, "full": 1.0}
+# A "forgiving" log loss caps gross errors, and a "balanced" one also gives rare classes more weight.
+StandIn = Literal["squared", "absolute", "log", "forgiving", "balanced"]
+
+# The first pattern that is found in a metric's name decides.
+_FOR_NUMBERS: dict[StandIn, str] = {"absolute": "^mae$|absolute|pinball", "squared": ""}
+_FOR_CLASSES: dict[StandIn, str] = {
+    "log": "log_loss",
+    "forgiving": "(?<!balanced_)accuracy|brier|micro|weighted",
+    "balanced": "",
+}
 _PICKS = 25
 _SHARPNESSES = (1.0, 0.8, 0.9, 1.1, 1.2, 1.35, 1.5, 1.75, 2.0, 2.5)
 
@@ -27,33 +34,17 @@ def stratified_order(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray
     return order[np.argsort(position, kind="stable")]
 
 
-class BadMetric(InputError, ValueError):
-    """Also a ValueError, which is what scikit-learn's users expect of a bad parameter."""
-
-
-def metric_for(name: str, role: Role) -> Metric:
-    """scikit-learn's names for its scorers are understood too."""
-    known = [name for name, metric in METRICS.items() if (metric.needs == "numbers") == (role == "regressor")]
-    name = _SCORERS.get(str(name).lower(), str(name).lower())
-    if name not in known:
-        task = "regression" if role == "regressor" else "classification"
-        raise BadMetric(f"{name!r} is no metric for {task}; use one of {', '.join(known)}")
-    return METRICS[name]
-
-
-def adjusted(probabilities: np.ndarray, sharpness: float, balance: str, shares: np.ndarray) -> np.ndarray:
-    """Raised to a power, and with rare classes favoured if `balance` says so."""
-    powers = (probabilities + _FLOOR) ** sharpness / (shares + 1e-9) ** _BALANCE[balance] * (shares > 0)
-    return powers / powers.sum(axis=1, keepdims=True)
-
-
 @dataclass(frozen=True)
 class Judge:
-    """A metric of classes or ranks moves in coarse steps, so a log loss that forgives gross errors stands in for it."""
+    """A loss stands in for the metric, which may move in coarse steps and may be slow to compute."""
 
     metric: Metric
     truth: np.ndarray  # Of the held-out rows, fold after fold.
     row_weights: np.ndarray | None = None  # The user's.
+    stand_in: StandIn | None = None  # By default, the one that suits the metric.
+
+    def with_other_stand_ins(self) -> list["Judge"]:
+        return [replace(self, stand_in=each) for each in self._stand_ins if each != self._stand_in]
 
     def essence(self, outputs: np.ndarray) -> np.ndarray:
         """One number for each of the first rows, which can be averaged: the true class's probability, or the error."""
@@ -63,14 +54,23 @@ class Judge:
     def losses(self, essence: np.ndarray) -> np.ndarray:
         weights = self._loss_weights[: essence.shape[-1]]
         if self.metric.needs == "numbers":
-            return (np.abs(essence) if self.metric.name == "mae" else np.square(essence)) * weights
-        floor = 1e-3 if self.metric.name == "log_loss" else 0.05
+            return (np.abs(essence) if self._stand_in == "absolute" else np.square(essence)) * weights
+        floor = 1e-3 if self._stand_in == "log" else 0.05
         return -np.log((essence + floor) / (1 + floor)) * weights
+
+    @property
+    def _stand_ins(self) -> dict[StandIn, str]:
+        return _FOR_NUMBERS if self.metric.needs == "numbers" else _FOR_CLASSES
+
+    @cached_property
+    def _stand_in(self) -> StandIn:
+        suitable = (each for each, pattern in self._stand_ins.items() if re.search(pattern, self.metric.name))
+        return self.stand_in or next(suitable)
 
     @cached_property
     def _loss_weights(self) -> np.ndarray:
         weights = np.ones(len(self.truth)) if self.row_weights is None else self.row_weights
-        if self.metric.needs != "numbers" and self.metric.name not in ("accuracy", "log_loss"):
+        if self._stand_in == "balanced":
             weights = weights * np.bincount(self.truth, weights)[self.truth] ** -0.5
         return (weights / weights.mean()).astype(np.float32)
 
@@ -93,24 +93,14 @@ class Judge:
                 best = losses[pick], counts.copy()
         return best[1]
 
-    def adjustment(self, probabilities: np.ndarray, shares: np.ndarray) -> dict[str, Any]:
-        """The sharpness that calibrates a blend, and the balance that scores best."""
+    def sharpness(self, probabilities: np.ndarray, shares: np.ndarray) -> float:
+        """The one that calibrates a blend."""
         rows = np.arange(len(self.truth))
 
         def log_loss(sharpness: float) -> float:
             # A few rows that happen to be all right should not make it sure of everything.
             caution = 2 * np.log(sharpness) ** 2 / len(rows)
-            return caution - np.log(adjusted(probabilities, sharpness, "none", shares)[rows, self.truth]).mean()
+            given = adjusted(probabilities, sharpness, "none", shares)[rows, self.truth]
+            return caution - np.average(np.log(given), weights=self.row_weights)
 
-        sharpness = min(_SHARPNESSES, key=log_loss)
-        if self.metric.name not in ("balanced_accuracy", "f1_macro"):
-            return {"sharpness": sharpness}
-        balance = max(
-            ("none", "half", "full"), key=lambda each: self.score(adjusted(probabilities, sharpness, each, shares))
-        )
-        return {"sharpness": sharpness, "balance": balance}
-
-    def score(self, outputs: np.ndarray) -> float:
-        return float(
-            self.metric.function(self.truth, outputs.argmax(axis=1) if self.metric.needs == "classes" else outputs)
-        )
+        return min(_SHARPNESSES, key=log_loss)

@@ -1,7 +1,8 @@
 """What is done to a table before any template sees it, so that the way it is written down does not matter."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -9,9 +10,12 @@ import numpy as np
 import pandas as pd
 
 from ..tabular.columns import Columns
-from ..tabular.dates import as_written, clock_format, date_parts
+from ..tabular.dates import DATE_PARTS, as_written, clock_format, date_parts
+from ..tabular.free_text import is_free_text
 from ..tabular.wild import Fence
 from ..tabular.zones import Zone
+from .lesson import Lesson
+from .summaries import Summary
 
 Doubts = dict[str, str]  # A warning for a column, by its name.
 # Trees break ties by a target's last digits, in which two units differ. So these digits are rounded away.
@@ -27,19 +31,48 @@ class Dates:
 
 @dataclass(frozen=True)
 class Preparation:
-    """It sorts the columns by name, turns dates into numbers, and tames wild values. No label enters it."""
+    """It sorts the columns by name, turns dates and free text into numbers, and tames wild values."""
 
-    columns: dict[int, Fence | Dates | None]  # By position, in the order of their names. None is for categories.
+    columns: dict[int, Fence | Dates | Summary | None]  # By position, in the order of their names. None: categories.
 
     @classmethod
     def of(cls, table: pd.DataFrame, doubts: Doubts) -> "Preparation":
+        """No label enters this one, and it takes free text for categories."""
         order = sorted(range(table.shape[1]), key=lambda position: _name_order(str(table.columns[position])))
         return cls({position: _treatment(table.iloc[:, position], doubts) for position in order})
+
+    def taught(self, table: pd.DataFrame, lesson: Lesson, doubts: Doubts) -> tuple["Preparation", pd.DataFrame]:
+        """One that also reads free text, and the training rows as that one prepares them."""
+        texts = [at for at, treatment in self.columns.items() if treatment is None and is_free_text(table.iloc[:, at])]
+        columns, outputs = dict(self.columns), {}
+        for position in texts:
+            share = replace(lesson, seconds=lesson.seconds / len(texts))
+            columns[position], outputs[position] = Summary.of_text(table.iloc[:, position], share)
+        taught = Preparation(columns)
+        return taught, taught._applied(Columns.of(table), outputs, doubts).frame()
 
     def __call__(self, table: pd.DataFrame, doubts: Doubts) -> pd.DataFrame:
         return self.applied(Columns.of(table), doubts).frame()
 
     def applied(self, table: Columns, doubts: Doubts) -> Columns:
+        summaries = {position: each for position, each in self.columns.items() if isinstance(each, Summary)}
+        return self._applied(table, {at: each.for_text(table.arrays[at]) for at, each in summaries.items()}, doubts)
+
+    def positions(self, kind: type) -> list[int]:
+        """Of the columns that it treats as `Dates`, or with a `Summary`."""
+        return [position for position, treatment in self.columns.items() if isinstance(treatment, kind)]
+
+    def sources(self) -> list[int]:
+        """For each column that it gives, the position of the column that it is made from."""
+        found = []
+        for position, treatment in self.columns.items():
+            if isinstance(treatment, Summary):
+                found += [position] * len(treatment.intercepts)
+            else:
+                found += [position] * (DATE_PARTS if isinstance(treatment, Dates) else 1)
+        return found
+
+    def _applied(self, table: Columns, summaries: Mapping[int, np.ndarray], doubts: Doubts) -> Columns:
         numbers = self._numbers(table, doubts)
         parts = []
         for position, treatment in self.columns.items():
@@ -47,12 +80,11 @@ class Preparation:
                 parts.append(numbers[position])
             elif isinstance(treatment, Dates):
                 parts += _calendar(table.series(position), treatment, doubts)
+            elif isinstance(treatment, Summary):
+                parts += list(summaries[position].T)
             else:
                 parts.append(table.arrays[position])
         return Columns(parts, range(len(parts)), pd.RangeIndex(len(table.index)))
-
-    def dates(self) -> list[int]:
-        return [position for position, treatment in self.columns.items() if isinstance(treatment, Dates)]
 
     def _numbers(self, table: Columns, doubts: Doubts) -> dict[int, np.ndarray]:
         """The numeric columns, by position. Those that have no wild value are handled all at once."""
@@ -149,3 +181,12 @@ class TargetScale:
     def restored(self, outputs: np.ndarray) -> np.ndarray:
         """In double precision, which a large offset needs. Some models give single."""
         return self.centre + self.spread * outputs.astype(float)
+
+    def unit_of(self, metric: str) -> float:
+        """What turns a score on standardised targets into one on the user's. A scorer is given the user's."""
+        return self.spread if metric in ("rmse", "mae") else 1.0
+
+    def for_a_scorer(self, values: np.ndarray) -> np.ndarray:
+        """Restored, and a 0 that rounding has moved is 0 again. Some scorers refuse anything below it."""
+        restored = self.restored(values)
+        return np.where(np.abs(restored) < _TARGET_STEP * self.spread, 0, restored)

@@ -13,9 +13,10 @@ from sklearn.base import MetaEstimatorMixin
 
 from ..common.errors import InputError
 from ..tabular import encoding, frames, wild, zones
-from . import blend, building, ensembles, features, modern, polynomials, preparation, units
+from . import blend, blend_inputs, building, ensembles, features, modern, polynomials, preparation, summaries, units
 
-FORMAT = 1  # Earlier pickles have no number, and name the classes themselves.
+# Format 1 has no summaries of text or of sparse columns, no span in a blend, no leaderboard and no importances.
+FORMAT = 2  # Earlier pickles have no number, and name the classes themselves.
 
 _PARTS: dict[str, type] = {
     "frame schema": frames.FrameSchema,
@@ -23,10 +24,13 @@ _PARTS: dict[str, type] = {
     "zone": zones.Zone,
     "dates": preparation.Dates,
     "preparation": preparation.Preparation,
+    "summary": summaries.Summary,
+    "wide columns": summaries.WideColumns,
     "target scale": preparation.TargetScale,
     "encoding": encoding.Encoding,
     "features": features.Features,
     "target encoding": features.TargetEncoding,
+    "blend inputs": blend_inputs.BlendInputs,
     "blend": blend.Blend,
     "classifier": building.Classifier,
     "regressor": building.Regressor,

@@ -24,12 +24,25 @@ QUICK = {
 }
 
 
-@parametrize_with_checks([TemplateClassifier("Stacking(members=2){?; NaiveBayes}"), TemplateRegressor()])
+def expected_failures(estimator):
+    reason = (
+        "A weight of 3 is not exactly three copies of a row: copies would fall into different folds and samples, "
+        "and would count in the scaling of the columns. A weight of 0 is exactly no row, which test_scoring.py checks."
+    )
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+
+
+@parametrize_with_checks(
+    [TemplateClassifier("Stacking(members=2){?; NaiveBayes}"), TemplateRegressor()],
+    expected_failed_checks=expected_failures,
+)
 def test_scikit_learns_checks_pass_on_a_given_template(estimator, check):
     check(estimator)
 
 
-@parametrize_with_checks([TemplateSearchClassifier(3600, 1), TemplateSearchRegressor(3600, 1)])
+@parametrize_with_checks(
+    [TemplateSearchClassifier(3600, 1), TemplateSearchRegressor(3600, 1)], expected_failed_checks=expected_failures
+)
 def test_scikit_learns_checks_pass_on_the_search(estimator, check, small):
     check(estimator)
 
