@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -16,9 +16,9 @@ from ..common.errors import InputError
 from ..datasets.cache import Dataset
 from ..datasets.tables import numbered, schema_of, words_of
 from ..engine.application import gives_probabilities
-from ..engine.predictor import INPUTS, Examples, Outputs, Predicts
+from ..engine.predictor import INPUTS, WRITTEN, Examples, Outputs, Predicts
 from ..experiment.grid import Setup
-from ..tabular.schema import Schema
+from ..tabular.schema import Schema, TextColumn
 from ..tabular.table import Table
 from .model import Complain, Model, Named, Warn, joined
 from .new_files import Example, Seen, read_files, read_pixels
@@ -58,15 +58,19 @@ class CellModel(Model):
         return None if gives else f"cannot be used, since {setup.application} gives none"
 
     def schema(self) -> Schema:
-        return schema_of(self.dataset)
+        schema = dict(schema_of(self.dataset))
+        for name in self.predictor.reads_as_written():  # A value that was never seen is nothing to warn of there.
+            schema[name] = replace(cast(TextColumn, schema[name]), categories=None)
+        return schema
 
     def for_table(self, table: Table, probabilities: bool, warn: Warn) -> tuple[np.ndarray, Outputs]:
-        words = words_of(self.dataset) or {}
+        words, written = words_of(self.dataset) or {}, self.predictor.reads_as_written()
 
         def rows() -> Iterator[tuple[int, Example]]:
             for inputs in table.inputs():
-                for line, row in zip(inputs.index, numbered(inputs, words), strict=True):
-                    yield line, {INPUTS: row}
+                texts = inputs[written].to_numpy(object)
+                for line, row, own in zip(inputs.index, numbered(inputs, words), texts, strict=True):
+                    yield line, {INPUTS: row, WRITTEN: own} if written else {INPUTS: row}
 
         lines, parts = zip(*self._in_chunks(rows(), probabilities), strict=True)
         return np.concatenate(lines), joined(parts)

@@ -11,6 +11,7 @@ from safetensors import safe_open
 from safetensors.numpy import save
 
 INPUTS = ""  # Beside the names of the extracted arrays.
+WRITTEN = "(as written)"  # Of a new table: the texts of the columns that a predictor `reads_as_written`.
 Examples = Mapping[str, np.ndarray]  # Each array has a row for every example.
 WEIGHTS_FILE = "weights.safetensors"
 PROGRAM_FILE = "model.pt2"  # A CNN for use without onmar.
@@ -39,6 +40,10 @@ class Predicts(ABC):
     @abstractmethod
     def outputs(self, examples: Examples, probabilities: bool) -> Outputs:
         """It may leave the probabilities out if they are not asked for."""
+
+    def reads_as_written(self) -> list[str]:
+        """A table's columns in which a value that is new, and so has no number in the dataset, still has a meaning."""
+        return []
 
 
 class Predictor(Predicts):

@@ -21,7 +21,7 @@ from ...templates.ensembles import probabilities_of
 from ...templates.fitness import stratified_order
 from ...templates.grammar import Role
 from .predictor import TemplatePredictor, rows_held
-from .rows import Rows
+from .rows import FullyPreparedRows, Rows
 from .settings import TemplatesSettings
 from .space import TemplateSpace
 
@@ -49,10 +49,11 @@ class Templates(Application[State]):
         super().__init__(settings, fold, rng)
         labels = fold.labels("train")
         self._order = rng.permutation(len(labels)) if fold.is_regression else stratified_order(labels, rng)
-        self._guarded = Rows(fold, self._order, guarded=True)
+        is_full = settings.preparation == "full"
+        self._guarded = FullyPreparedRows(fold, self._order) if is_full else Rows(fold, self._order, guarded=True)
         self._held_out = settings.select_on
         self._labels = self._guarded.labels
-        rows, columns = self._guarded.train.shape
+        rows, columns = self._guarded.stage(len(labels)).train.shape
         fewest = _FIRST_ROWS_FOR_REGRESSION if fold.is_regression else _FIRST_ROWS_PER_CLASS * fold.classes
         first = min(rows, max(_FIRST_SHARE * rows, fewest))
         self._sizes = np.geomspace(rows, first, settings.timesteps)[::-1].round().astype(int)
@@ -93,8 +94,9 @@ class Templates(Application[State]):
         model, scale = self._model(state), None
         if self.fold.is_regression:
             model, scale = model.regressor_, rows.extreme_scale() or model.transformer_
-        held = rows_held(model, rows.train[: self._rows(state.stages)])
-        return TemplatePredictor(self.fold.dataset, rows.fences, rows.encoding, model, scale, held)
+        stage = rows.stage(self._rows(state.stages))
+        held = rows_held(model, stage.train)
+        return TemplatePredictor(self.fold.dataset, stage.fences, stage.encoding, model, scale, held)
 
     def score(self, state: State, part: Part) -> Score:
         return Score.of(self.fold.labels(part), self._predictions(state, part).argmax(axis=1))
@@ -142,11 +144,12 @@ class Templates(Application[State]):
             return np.full(examples, self._labels.mean())
         if not state.stages:
             return np.full((examples, self.fold.classes), 1 / self.fold.classes)
-        model, inputs = self._model(state), self._rows_for(state).inputs
+        model = self._model(state)
+        inputs = self._rows_for(state).stage(self._rows(state.stages)).inputs(self.fold, part)
         with fitting():
             if self.fold.is_regression:
-                return model.predict(inputs(part))
-            return probabilities_of(model, inputs(part), self.fold.classes)
+                return model.predict(inputs)
+            return probabilities_of(model, inputs, self.fold.classes)
 
     def _rows_for(self, state: State) -> Rows:
         return self._guarded if state.guarded else self._unguarded
@@ -155,6 +158,7 @@ class Templates(Application[State]):
         if not state.model:
             rows, count = self._rows_for(state), self._rows(state.stages)
             make = rows.regressor if self.fold.is_regression else Classifier
+            inputs = rows.stage(count).train
             with fitting():
-                state.model.append(make(state.template, state.seed).fit(rows.train[:count], rows.labels[:count]))
+                state.model.append(make(state.template, state.seed).fit(inputs, rows.labels[:count]))
         return state.model[0]

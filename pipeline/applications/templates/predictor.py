@@ -6,17 +6,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.preprocessing import StandardScaler
 
 from ...datasets.cache import Dataset
-from ...datasets.tables import as_table
-from ...engine.predictor import INPUTS, Examples, Outputs, Predictor
+from ...datasets.tables import as_table, words_of
+from ...engine.predictor import INPUTS, WRITTEN, Examples, Outputs, Predictor
 from ...tabular.encoding import Encoding
 from ...tabular.wild import Fence
+from ...templates.blend_inputs import BlendInputs
 from ...templates.deadline import fitting
 from ...templates.ensembles import probabilities_of
-from ...templates.preparation import TargetScale
-from .rows import tamed
+from ...templates.preparation import Dates, TargetScale
+from ...templates.summaries import Summary
+from .rows import encoded
 from .settings import TemplatesSettings
 
 _FILE = "model.skops"
@@ -27,19 +30,33 @@ _SAVED = ("fences", "encoding", "model", "scale", "held")
 class TemplatePredictor(Predictor):
     dataset: Dataset  # For its columns and classes alone.
     fences: dict[Any, Fence]
-    encoding: Encoding
+    encoding: Encoding | BlendInputs
     model: Any
     scale: TargetScale | StandardScaler | None  # Of a regression's target.
     held: int
 
     def outputs(self, examples: Examples, probabilities: bool) -> Outputs:
         with fitting():
-            inputs = self.encoding(tamed(as_table(self.dataset, examples[INPUTS]), self.fences))
+            inputs = self._inputs(examples)
             if self.scale is None:
                 return Outputs.of(probabilities_of(self.model, inputs, len(self.dataset.class_names)))
             standardised = self.model.predict(inputs).reshape(-1, 1)
             restore = self.scale.restored if isinstance(self.scale, TargetScale) else self.scale.inverse_transform
             return Outputs(restore(standardised)[:, 0].astype(float), None)
+
+    def reads_as_written(self) -> list[str]:
+        if not isinstance(self.encoding, BlendInputs):
+            return []
+        names = list(words_of(self.dataset) or {})
+        return [names[at] for kind in (Dates, Summary) for at in self.encoding.preparation.positions(kind)]
+
+    def _inputs(self, examples: Examples) -> np.ndarray:
+        table = as_table(self.dataset, examples[INPUTS])
+        if WRITTEN not in examples:
+            return encoded(table, self.fences, self.encoding)
+        for name, values in zip(self.reads_as_written(), examples[WRITTEN].T, strict=True):
+            table[name] = pd.array(values, "string")
+        return self.encoding(table)
 
     def files(self) -> dict[str, bytes]:
         from ...templates.skops_files import as_skops  # It takes a second to import, and a cell has no use for it.

@@ -15,6 +15,7 @@ class TemplatesSettings(ApplicationSettings):
     depth: int = Field(2, ge=0, le=8)
     fit_seconds: float = Field(1, gt=0, le=86_400)
     models: Annotated[str, one_of("models", ("paper", "modern"))] = left_out_at("paper")
+    preparation: Annotated[str, one_of("preparation", ("basic", "full"))] = left_out_at("basic")
 
     def kind_of_space(self) -> str:
         return "" if self.models == "paper" else self.models
