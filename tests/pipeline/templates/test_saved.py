@@ -3,6 +3,7 @@
 templates-0.zip was written by commit 1b152b9, whose pickles have no format number, and templates-1.zip by the commit
 that added it. Each holds the four estimators, a model's folder and an export, with their outputs for a table that has
 wild cells, durations, zones and groups. The first misread all of those, and must go on predicting as it did.
+templates-2.zip holds the same for a table with free text and weights, and an estimator for a wide sparse matrix.
 """
 
 import copy
@@ -15,6 +16,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from sklearn.feature_extraction.text import HashingVectorizer
 
 from onmar.pipeline import InputError, TemplateClassifier, TemplateRegressor
 from onmar.pipeline.templates import saved
@@ -26,7 +28,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ESTIMATORS = ["classifier", "regressor", "search-classifier", "search-regressor"]
 
 
-@pytest.fixture(scope="module", params=["templates-0", "templates-1"])
+@pytest.fixture(scope="module", params=["templates-0", "templates-1", "templates-2"])
 def stored(request, tmp_path_factory):
     with zipfile.ZipFile(ROOT / f"tests/stored/{request.param}.zip") as archive:
         archive.extractall(folder := tmp_path_factory.mktemp("stored"))
@@ -53,6 +55,22 @@ def test_a_pickle_predicts_as_it_did_and_is_saved_again_without_private_names(st
     assert our_modules(model) == {type(model).__module__.encode()}
     for each in model, pickle.loads(pickle.dumps(model)), copy.deepcopy(model):
         assert_as_then(stored, name, outputs(each, stored))
+
+
+def test_what_a_format_has_of_decisions_findings_and_sparse_columns_is_kept(stored):
+    search = pickle.loads((stored / "search-classifier.pickle").read_bytes())
+    table = pd.read_parquet(stored / "table.parquet")
+    inputs = table.drop(columns=["client", "y"])
+    assert pickle.loads((stored / "search-regressor.pickle").read_bytes()).get_params()["metadatabase"] is None
+    if not (stored / "sparse.pickle").exists():
+        assert list(search.predict(inputs)) == list(search.classes_[search.predict_proba(inputs).argmax(axis=1)])
+        with pytest.raises(AttributeError, match="fitted by an earlier onmar"):
+            _ = search.leaderboard_
+        return
+    assert_as_then(stored, "decisions", search.predict(inputs))
+    assert set(search.importances_.index) == set(inputs) and search.leaderboard_.weight.sum() == pytest.approx(1)
+    matrix = HashingVectorizer(n_features=1000).transform(table.note)
+    assert_as_then(stored, "sparse", pickle.loads((stored / "sparse.pickle").read_bytes()).predict(matrix))
 
 
 def test_a_skops_file_predicts_as_it_did(stored):
