@@ -30,6 +30,7 @@ NAMES = (
     "autogluon",
     "portfolio",
     "templates",
+    "real_tables",
     "million",
     "grid",
     "landscape",
