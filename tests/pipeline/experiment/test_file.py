@@ -21,6 +21,12 @@ def test_every_shipped_experiment_survives_the_manifest(file):
         assert Setup.from_record(pair, record).as_record() == record
 
 
+def test_the_experiment_for_an_allocation_has_the_papers_pairs_and_approaches():
+    paper, capped = load_experiment("paper"), load_experiment("paper-5000")
+    assert list(capped.setups) == list(paper.setups) and set(paper.approaches) < set(capped.approaches)
+    assert (capped.core_hours, capped.stop_when_decided) == (5000, True)
+
+
 def test_the_most_specific_threshold_wins(tmp_path):
     top = {"theta_p": 0.5, "datasets": {"mnist": {"theta_p": 0.7}}}
     file = experiment(tmp_path, datasets=["digits", "mnist"], theta_p_relative=0.9, top=top)
