@@ -8,7 +8,8 @@ from ...pipeline.common.terminal import OUTPUT
 from ...pipeline.engine.metrics import METRICS
 from ...pipeline.table_model.record import Model
 
-_LISTED = 10  # Candidates, and columns. model.json has the others.
+_LEADERS = 5  # Candidates that are listed beside the blend's members. model.json has more.
+_LISTED = 10  # Columns.
 
 
 def print_template(model: Model) -> None:
@@ -54,11 +55,13 @@ def print_members(root: Path, model: Model) -> None:
 def _print_leaderboard(model: Model) -> None:
     if not (board := model.leaderboard):
         return
-    OUTPUT.print(f"the best candidates, by their cross-validated {_title(model)}:")
+    OUTPUT.print(f"the best candidates and the members, by their cross-validated {_title(model)}:")
     OUTPUT.print(f"{'score':>10}  weight  template")
-    for template, score, weight in zip(board["template"][:_LISTED], board["score"], board["weight"], strict=False):
+    entries = zip(board["template"], board["score"], board["weight"], strict=True)
+    for place, (template, score, weight) in enumerate(entries):
         shown = "undefined" if score is None else f"{score:#.4g}"
-        OUTPUT.print(f"{shown:>10}  {f'{weight:.2f}' if weight else '':>6}  {template}")
+        if weight or place < _LEADERS:
+            OUTPUT.print(f"{shown:>10}  {f'{weight:.2f}' if weight else '':>6}  {template}")
     OUTPUT.print()
 
 
