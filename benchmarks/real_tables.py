@@ -69,7 +69,8 @@ def accuracy(method: str, seed: int) -> float:
 def milliseconds(name: str) -> list[float]:
     """Ours, and the rival's."""
     data = split(name, 0)
-    inputs = data.inputs.astype(dict.fromkeys(data.inputs.select_dtypes(exclude="number"), "category"))
+    names = data.inputs.select_dtypes(exclude="number").fillna("missing").astype("category")
+    inputs = data.inputs.assign(**names)
 
     def timed(model: Any) -> float:
         model.fit(inputs, data.targets)
