@@ -1,6 +1,7 @@
 """The tables that the template benchmarks read, and how a fit on one is scored."""
 
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,24 +15,33 @@ from onmar.pipeline.tabular.table import table_to_learn, table_to_regress
 
 from .harness import shared_data
 
-# Every second table in alphabetical order. We developed on the first half, and report on the second.
-DEVELOPMENT = (
-    *("bank", "cmc", "credit.g", "eucalyptus", "kr.vs.kp", "page.blocks", "spambase", "telco"),
-    *("abalone", "cal.housing", "elevators", "kin8nm"),
-)
-REPORTED = (
-    "car",
-    "credit.a",
-    "diabetes",
-    "hypothyroid",
-    "optdigits",
-    "soybean",
-    "splice",
-    "autompg",
-    "cpu.small",
-    "housing",
-)
 _CSV_TARGETS = {"bank": "y", "telco": "Churn"}
+_FEWEST_IN_A_CLASS = 10
+_MOST_ROWS = 30_000
+# Tables that describe the same things, or come from the same generator. None is judged by what its relatives taught.
+_RELATIVES = (
+    ("mfeat_factors", "mfeat_fourier", "mfeat_morphological"),
+    ("flare", "solar_flare_2"),
+    ("cleveland", "heart.statlog"),
+    ("auto", "195_auto_price"),
+    ("ring", "twonorm"),
+    ("215_2dplanes", "229_pwLinear"),
+    ("225_puma8NH", "kin8nm"),
+    ("1027_ESL", "1028_SWD", "1029_LEV", "1030_ERA"),
+    ("1193_BNG_lowbwt", "1199_BNG_echoMonths"),
+    ("breast.w", "breast_cancer", "wdbc"),
+    ("car", "nursery"),
+    ("kr.vs.kp", "krkopt"),
+    ("hypothyroid", "new_thyroid"),
+)
+# The search was developed without these. The first ten are every second one in the folder `tables`, and the others every
+# fourth of the remaining tables that have no relative, in alphabetical order.
+REPORTED = (
+    *("car", "credit.a", "diabetes", "hypothyroid", "optdigits", "soybean", "splice", "autompg"),
+    *("cpu.small", "housing", "519_vinnie", "666_rmftsa_ladata", "analcatdata_authorship", "balance.scale"),
+    *("calendarDOW", "dermatology", "GAMETES_Epistasis_2_Way_20atts_0.4H_EDM_1_1", "Hill_Valley_with_noise",),
+    *("monk2", "prnn_crabs", "sleep", "tic_tac_toe", "wine"),
+)
 
 
 class Split(NamedTuple):
@@ -56,16 +66,44 @@ class Split(NamedTuple):
 
 
 @cache
-def load(name: str) -> tuple[pd.DataFrame, np.ndarray]:
-    """Classes with fewer than 10 rows are left out, as AutoGluon would leave them out."""
-    (path,) = [each for each in shared_data("tables").glob("*/*") if each.stem == name]
+def _paths() -> dict[str, Path]:
+    files = [*shared_data("tables").glob("*/*"), *shared_data("pmlb").glob("*/*"), *shared_data("uci").glob("*.arff")]
+    return {Path(path.name.removesuffix(".gz")).stem: path for path in files}
+
+
+def all_tables() -> list[str]:
+    return sorted(_paths(), key=str.lower)
+
+
+def relatives(name: str) -> tuple[str, ...]:
+    """The table itself is among them."""
+    return next((family for family in _RELATIVES if name in family), (name,))
+
+
+def _whole(name: str) -> tuple[pd.DataFrame, np.ndarray]:
+    path = _paths()[name]
+    is_regression = path.parent.name == "regression"
+    if path.suffix == ".gz":
+        inputs = pd.read_csv(path, sep="\t", dtype=float)
+        targets = inputs.pop("target").to_numpy()
+        return inputs, targets if is_regression else targets.astype(int)
     names = list(next(read_batches(path, lambda _: [], "utf-8", [])).columns)
-    target, ignored = _CSV_TARGETS.get(name, names[-1]), {"customerid", "instance_name"}.intersection(names)
-    if path.parent.name == "regression":
+    target = _CSV_TARGETS.get(name, names[0 if name == "wine" else -1])
+    if is_regression:
         return table_to_regress(path, target).whole()
-    inputs, labels = table_to_learn(path, target, sorted(ignored)).whole()
-    common = pd.Series(labels).map(pd.Series(labels).value_counts()).to_numpy() >= 10
-    return inputs[common], np.unique(labels[common], return_inverse=True)[1]
+    return table_to_learn(path, target, sorted({"customerid", "instance_name"}.intersection(names))).whole()
+
+
+@cache
+def load(name: str) -> tuple[pd.DataFrame, np.ndarray]:
+    """Rare classes are left out, as AutoGluon would leave them out."""
+    inputs, targets = _whole(name)
+    rows = np.sort(np.random.default_rng(0).permutation(len(targets))[:_MOST_ROWS])
+    inputs, targets = inputs.iloc[rows], targets[rows]
+    if targets.dtype.kind == "f":
+        return inputs, targets
+    common = pd.Series(targets).map(pd.Series(targets).value_counts()).to_numpy() >= _FEWEST_IN_A_CLASS
+    return inputs[common], np.unique(targets[common], return_inverse=True)[1]
 
 
 def split(name: str, seed: int) -> Split:

@@ -8,6 +8,7 @@ from scipy.special import softmax
 from sklearn import ensemble
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -17,16 +18,27 @@ from sklearn.tree import DecisionTreeClassifier
 from ..engine.randomness import seed_from
 from . import ensembles, modern
 from .deadline import check_deadline
+from .feature_machine import FeatureMachine
 from .grammar import KINDS, Role
 from .groups import inner_folds
 from .modern import Rows
 from .polynomials import LocalPolynomial, Polynomial
+from .scaled_network import ScaledNetwork
 from .text import parse
 from .tree import Node, Template, Wildcard
 from .units import CURVES, Unit
 
 INNER_FOLDS = 3  # From which a judge learns.
 _MANY_TARGETS = frozenset({"Linear", "Polynomial", "LocalPolynomial"})
+_MODERN = {
+    "Gradient": modern.GradientBoosting,
+    "Deep": modern.DeepNetwork,
+    "Kernel": modern.Kernel,
+    "Random": modern.Forest,
+    "Extra": modern.Forest,
+    "Feature": FeatureMachine,
+    "Scaled": ScaledNetwork,
+}
 
 
 def fits_all_classes_at_once(regressor: Template) -> bool:
@@ -152,13 +164,20 @@ def _probabilities(model: Any, inputs: np.ndarray) -> np.ndarray:
     return softmax(3 * margins, axis=1)
 
 
+def _modern_model(node: Node, seed: int) -> Any:
+    if node.kind == "Logistic":
+        return LogisticRegression(C=node.parameters["c"], max_iter=100, tol=1e-3)
+    model = next(model for start, model in _MODERN.items() if node.kind.startswith(start))
+    return model(node.kind, node.parameters, node.role == "classifier", seed)
+
+
 def _model(node: Node, rng: np.random.Generator, inputs: np.ndarray) -> Any:
     """Unfitted. The inputs only bound the parameters that depend on their number and spread."""
     p: dict[str, Any] = node.parameters
     seed = seed_from(rng)
     rows = len(inputs)
     if KINDS[node.kind].is_modern:
-        return modern.unfitted(node, seed)
+        return _modern_model(node, seed)
 
     def made(template: Any) -> Any:
         member = Classifier if template.role == "classifier" else Regressor

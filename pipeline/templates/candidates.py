@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from .blend import Folds, outputs_of
 from .deadline import OutOfTime, until
 from .fitness import Judge
 from .modern import StopsEarly
 from .tree import Node, Template
+
+_SHARPNESSES = (1.5, 2.0, 2.3, 2.6, 3.0, 3.5, 4.0, 5.0, 6.0, 7.0, 8.5, 10.0, 12.0, 15.0)
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,13 @@ def cross_validated(
             rival and not index and count > 1 and _is_hopeless(outputs[0], rival, judge)
         ):
             return None
-    joined = np.concatenate(outputs).astype(np.float32)
+    used, joined = _as_used(template, models), np.concatenate(outputs)
+    if isinstance(used, Node) and "sharpness" in used.parameters:
+        used, joined = _calibrated(used, models, joined, judge)
+    joined = joined.astype(np.float32)
     essence = judge.essence(joined)
     loss = float(judge.losses(essence).mean())
-    return Candidate(template, _as_used(template, models), models, joined, essence, loss, time.monotonic() - start)
+    return Candidate(template, used, models, joined, essence, loss, time.monotonic() - start)
 
 
 def _is_hopeless(outputs: np.ndarray, rival: Candidate, judge: Judge) -> bool:
@@ -59,6 +65,20 @@ def _as_used(template: Template, models: list[Any]) -> Template:
     if isinstance(template, Node) and all(isinstance(each.model_, StopsEarly) for each in models):
         return template.having(rounds=max(each.model_.rounds_ for each in models))
     return template
+
+
+def _calibrated(template: Node, models: list[Any], outputs: np.ndarray, judge: Judge) -> tuple[Node, np.ndarray]:
+    """Gives the models the sharpness that suits the held-out rows of all folds. One fold's would be too few."""
+    scores = np.log(outputs) / float(template.parameters["sharpness"])
+
+    def loss(sharpness: float) -> float:
+        return float(judge.losses(judge.essence(softmax(sharpness * scores, axis=1))).mean())
+
+    sharpness = min(_SHARPNESSES, key=loss)
+    for each in models:
+        if isinstance(each.model_, StopsEarly):
+            each.model_.parameters = each.model_.parameters | {"sharpness": sharpness}
+    return template.having(sharpness=sharpness), softmax(sharpness * scores, axis=1)
 
 
 def with_any_rounds(template: Template) -> Template:

@@ -71,6 +71,7 @@ class Kind:
     judged: bool = False  # Whether it takes a judge: the meta-model of stacking, or the referee of arbitrating.
     is_modern: bool = False  # Whether it goes beyond the paper. The wildcard `?` never stands for such a kind.
     weighted: bool = False  # Whether it is a blend, whose children have weights and which stands only at the top.
+    is_gene: bool = True  # Whether the `templates` application knows it. One kind more would change its scores.
 
 
 _UNIT = {"ridge": Number(1e-8, 1e-10, 1), "iterations": Number(60, 10, 500)}
@@ -141,6 +142,23 @@ _DEEP = {
     "rounds": Number(150, 1, 1000),
 }
 _KERNEL = {"c": Number(10.0, 0.01, 1e5), "gamma": Number(0.5, 0.003, 300), "centres": Number(500, 20, 3000)}
+_MACHINE: dict[str, Number | Word] = {
+    "ridge": Number(0.03, 1e-4, 10),
+    "width": Number(3.0, 0.1, 50),
+    "power": Number(1.0, 0.7, 2),
+    "stretch": Word(("columns", "directions")),
+    "rate": Number(0.6, 0.1, 1),
+    "centres": Number(1000, 50, 4000),
+    "rounds": Number(5, 1, 20),
+}
+_SCALED = {
+    "units": Number(64, 8, 512),
+    "layers": Number(2, 1, 4),
+    "rate": Number(0.01, 5e-4, 0.1),
+    "decay": Number(0.1, 1e-3, 5),
+    "dropout": Number(0.05, 0.001, 0.6),
+    "rounds": Number(150, 1, 5000),
+}
 _FOLDS = {"folds": Number(5, 2, 20), "trained": Number(20, 1, 20), "rows": Number(10**9, 20, 10**9)}
 _ADJUSTED: dict[str, Number | Word] = {
     "sharpness": Number(1.0, 0.1, 10),
@@ -156,12 +174,16 @@ _MODERN = {
     "DeepNetwork": Kind("classifier", _DEEP),
     "Logistic": Kind("classifier", {"c": Number(1.0, 1e-4, 1e3)}),
     "KernelLogistic": Kind("classifier", _KERNEL),
+    "FeatureMachine": Kind("classifier", _MACHINE | {"sharpness": Number(4.0, 0.5, 30)}, is_gene=False),
+    "ScaledNetwork": Kind("classifier", _SCALED, is_gene=False),
     "Blend": Kind("classifier", _FOLDS | _ADJUSTED, "classifier", several=True, weighted=True),
     "GradientBoostingRegressor": Kind("regressor", _BOOSTING),
     "RandomForestRegressor": Kind("regressor", _FOREST),
     "ExtraTreesRegressor": Kind("regressor", _FOREST),
     "DeepNetworkRegressor": Kind("regressor", _DEEP),
     "KernelRidge": Kind("regressor", _KERNEL),
+    "FeatureMachineRegressor": Kind("regressor", _MACHINE, is_gene=False),
+    "ScaledNetworkRegressor": Kind("regressor", _SCALED, is_gene=False),
     "BlendRegressor": Kind("regressor", _FOLDS | _SHIFTED, "regressor", several=True, weighted=True),
 }
 KINDS |= {name: replace(kind, is_modern=True) for name, kind in _MODERN.items()}

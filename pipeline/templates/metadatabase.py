@@ -56,11 +56,11 @@ def statistics(table: pd.DataFrame, inputs: np.ndarray, labels: np.ndarray) -> d
     found = {
         "log_rows": np.log10(len(inputs)),
         "log_columns": np.log10(inputs.shape[1]),
-        "log_classes": np.log10(labels.max() + 1),
-        "imbalance": imbalance(labels),
         "missing": table.isna().to_numpy().mean(),
         "text": 1 - table.select_dtypes(["number", "bool"]).shape[1] / table.shape[1],
     }
+    if labels.dtype.kind != "f":
+        found |= {"log_classes": np.log10(labels.max() + 1), "imbalance": imbalance(labels)}
     if varying.shape[1] > 1:
         found |= {
             "log_skewness": np.log1p(np.abs(skew(varying)).mean()),

@@ -14,7 +14,6 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from ..engine.randomness import seed_from
 from .deadline import check_deadline, has_time_for_a_round
 from .groups import inner_folds
-from .tree import Node
 
 _FEWEST_TO_SPLIT = 40  # Rows. With fewer, a model that stops early judges itself on its training rows.
 MOST_ROWS_IN_A_TREE = 20_000
@@ -27,14 +26,6 @@ class Rows(NamedTuple):
 
     def part(self, chosen: np.ndarray) -> "Rows":
         return Rows(self.inputs[chosen], self.targets[chosen], None if self.weights is None else self.weights[chosen])
-
-
-def unfitted(node: Node, seed: int) -> Any:
-    if node.kind == "Logistic":
-        return LogisticRegression(C=node.parameters["c"], max_iter=100, tol=1e-3)
-    families = {"Gradient": GradientBoosting, "Deep": DeepNetwork, "Kernel": Kernel, "Random": Forest, "Extra": Forest}
-    model = next(model for start, model in families.items() if node.kind.startswith(start))
-    return model(node.kind, node.parameters, node.role == "classifier", seed)
 
 
 class _Model:
