@@ -30,6 +30,7 @@ _LARGEST_POPULATION, _MOST_GENERATIONS = 10, 3
 _FEWEST_TIMESTEPS = 3  # That a cell takes, however short it is made and however late it is.
 _FEWEST_REQUESTS = 20  # A timestep is broken off only once it has asked for so many designs.
 _NOISE = 1.2  # A smaller ratio between two timings is no sign of growth.
+_FEWEST_FOR_GROWTH = 12  # Timesteps. A shorter cell is mostly its start, which is cheap.
 
 
 class Demand(NamedTuple):
@@ -112,7 +113,8 @@ def _shortened(settings: ApplicationSettings, timesteps: int) -> ApplicationSett
 def _deciding_seconds(half: "_Cell", whole: "_Cell", timesteps: int) -> float:
     """One part grows as the timesteps, and another as their square. Two sizes part them."""
     earlier, later = half.deciding_seconds / half.taken, whole.deciding_seconds / whole.taken  # For each timestep.
-    slope = (later - earlier) / (whole.taken - half.taken) if later > _NOISE * earlier else 0
+    grows = later > _NOISE * earlier and whole.taken >= _FEWEST_FOR_GROWTH
+    slope = (later - earlier) / (whole.taken - half.taken) if grows else 0
     return timesteps * (later + min(slope, later / whole.taken) * (timesteps - whole.taken))
 
 

@@ -2,8 +2,10 @@
 
 import math
 import time
+import zlib
 from collections import Counter
 from collections.abc import Callable, Mapping
+from statistics import mean
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +16,11 @@ from ...pipeline.engine.space import Design
 from .calibration import Calibration
 
 Trend = Literal["level", "rising", "falling"]  # Of the made-up scores.
+
+
+def _merit_of(design: Design) -> float:
+    """A good design stays good. Or each search would have a new winner, and OffMAR's classifier a new class."""
+    return 0.05 * (zlib.crc32(repr(sorted(design.items())).encode()) / 2**31 - 1)
 
 
 class StandIn(Algorithm):
@@ -42,6 +49,7 @@ class StandIn(Algorithm):
         self._rng = np.random.default_rng(0)
         self._timestep = 0
         self._fresh: Any = None
+        self._merit = 0.0  # Of the design that gave the state that is scored next.
         self._last_real: str | None = None  # What gave the state that is scored next, if it was real.
 
     def start(self) -> Any:
@@ -54,12 +62,14 @@ class StandIn(Algorithm):
         return self._answer("new rows", state, self._real.with_new_rows, timestep, state, reported)
 
     def step(self, state: Any, design: Design, rng: np.random.Generator) -> Any:
+        self._merit = _merit_of(design)
         kind = "first step" if state is self._fresh else "later step"
         if self.real_seconds > 0:
             self.step_seconds[kind].append(0.0)
         return self._answer(kind, self._prices.state, self._real.step, state, design, rng)
 
     def trial(self, state: Any, design: Design, rng: np.random.Generator) -> Any:
+        self._merit = _merit_of(design)
         return self._answer("trial", self._prices.state, self._real.trial, state, design, rng)
 
     def effective(self, state: Any, design: Design) -> Design:
@@ -101,7 +111,7 @@ class StandIn(Algorithm):
         metric = self._prices.problem.metric
         seen = [entry.state_score for entry in self._prices.knowledge if entry.state_score > metric.worst] or [0.0]
         if self._trend == "level":
-            return metric.clipped(seen[self._rng.integers(len(seen))] * self._rng.normal(1, 0.01))
+            return metric.clipped(mean(seen) + abs(mean(seen)) * self._rng.normal(self._merit, 0.001))
         first = max(seen)
         change = (abs(first) or 1) / 2
         highest = metric.clipped(math.inf if metric.is_share else first + change)
