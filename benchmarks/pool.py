@@ -106,7 +106,7 @@ def evaluate(name: str) -> Evaluated:
     with fitting():
         for template in pool(examples.role):
             start = time.process_time()
-            tried = cross_validated(template, folds, judge, time.monotonic() + _MOST_SECONDS, None)
+            tried = cross_validated(template, folds, judge, time.monotonic() + _MOST_SECONDS, None, trained)
             seconds = time.process_time() - start
             if not tried:
                 trials[str(template)] = Trial(seconds, None, None)

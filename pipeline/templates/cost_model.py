@@ -81,6 +81,18 @@ def _of_a_base_model(kind: str, p: dict[str, Any], size: Size) -> Cost:
             weights = p["units"] * (columns + classes + (p["layers"] - 1) * p["units"])
             each = 2e-3 + 1e-7 * weights + min(rows, 16_000) * (1.5e-6 + 1.5e-10 * weights)
             return Cost(min(p["rounds"], 40) * each, 5e-11 * weights)
+        case "ScaledNetwork":
+            weights = p["units"] * (columns + classes + (p["layers"] - 1) * p["units"])
+            batch = min(max(rows / 16, 32), 256)
+            step = 4e-5 + p["layers"] * (2e-5 + 3e-9 * batch * p["units"]) + weights * (2e-9 + 5e-11 * batch)
+            return Cost(min(p["rounds"], 30) * min(max(rows / batch, 16), 64) * step, 1e-7 + 3e-11 * weights)
+        case "FeatureMachine":
+            centres = min(p["centres"], rows)
+            mapping = centres * (5e-9 + 3e-11 * columns)
+            slopes = classes * centres * (3e-7 + 1e-8 * columns) if classes > 2 else 0
+            each = 5e-4 + centres * mapping + 6e-12 * centres**3 + 3e-6 * centres + slopes
+            last = rows * (mapping + 3e-11 * centres**2) if rows > centres else 0
+            return Cost(min(p["rounds"], 3) * each + last, mapping)
         case "Logistic":
             return Cost(6e-3 + 30 * (3e-8 * rows * classes + 1e-9 * cells * classes**0.5), 1e-9 * columns * classes)
         case "KernelLogistic" | "KernelRidge":

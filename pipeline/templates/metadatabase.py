@@ -2,9 +2,9 @@
 
 import hashlib
 import warnings
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, compress, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +15,14 @@ from scipy.stats import kurtosis, skew
 from ..common import atomic
 from ..common.errors import InputError
 from ..engine.meta_features import imbalance
-from .search import Outcome, Search
+from .grammar import Role
+from .outcome import Outcome
+from .portfolio import Experience, learned
+from .search import Search
 from .text import parse
-from .tree import Template
+from .tree import Template, is_blend
 
-FORMAT = 1
+FORMAT = 2  # Format 1 is for classification alone, and has no predictions.
 SEEDS = 8
 _SKETCH = 512  # Rows whose hashes a record keeps: the lowest, so that any two samples of a table keep the same ones.
 _SAME_DATA = 0.05  # The share of those which must turn up again.
@@ -30,12 +33,12 @@ def search_with_memory(search: Search, table: pd.DataFrame, folder: str | Path |
     if folder is None:
         return search.run()
     examples = search.examples
-    memory = Metadatabase(
-        Path(folder).expanduser(), row_hashes(table), statistics(table, examples.inputs, examples.targets)
-    )
-    outcome = search.run(lambda landmarks: memory.seeds(landmarks, search.rng, same_data))
+    facts = statistics(table, examples.inputs, examples.targets)
+    memory = Metadatabase(Path(folder).expanduser(), examples.role, row_hashes(table), facts)
+    in_turn = chain.from_iterable(zip_longest(memory.seeds(same_data), search.portfolio()))
+    outcome = search.run([each for each in dict.fromkeys(in_turn) if each])
     try:
-        memory.add(outcome.landmarks, outcome.ranks)
+        memory.add(search.experience())
     except OSError as error:  # A shared one may be read-only, and the model is worth more.
         warnings.warn(f"the metadatabase could not be added to: {error}", stacklevel=2)
     return outcome
@@ -70,48 +73,57 @@ def statistics(table: pd.DataFrame, inputs: np.ndarray, labels: np.ndarray) -> d
     return {name: float(value) for name, value in found.items()}
 
 
+def nearness(own: Mapping[str, float], others: Sequence[Mapping[str, float]]) -> np.ndarray:
+    """Of each of the other tables, by their statistics: about the inverse of the squared distance."""
+    facts = pd.DataFrame([own, *others])
+    scaled = facts / facts.std(ddof=0).where(lambda spread: spread > 1e-9)
+    return 1 / (((scaled.iloc[1:] - scaled.iloc[0]) ** 2).mean(axis=1).fillna(0).to_numpy() + 0.01)
+
+
 @dataclass(frozen=True)
 class Metadatabase:
     folder: Path
+    role: Role
     hashes: np.ndarray  # Of the rows being searched.
     statistics: Mapping[str, float]
 
-    def seeds(self, landmarks: Mapping[str, float], rng: np.random.Generator, same_data: bool) -> list[Template]:
-        """Drawn in proportion to a template's robust rank, over the squared distance of the tables that it won on."""
-        records = [record for record in self._records() if same_data or not self._holds_these_rows(record)]
+    def seeds(self, same_data: bool) -> list[Template]:
+        """A portfolio that is learned from the records, in which similar tables count for more.
+
+        Records without predictions fill what is left with their best templates.
+        """
+        records = [each for each in self._records() if each.role.iloc[0] == self.role]
+        records = [each for each in records if same_data or not self._holds_these_rows(each)]
         if not records:
             return []
-        features = pd.DataFrame(
-            [self._features(landmarks), *(record.filter(like="meta_").iloc[0].to_dict() for record in records)]
-        )
-        scaled = features / features.std(ddof=0).where(lambda spread: spread > 1e-9)
-        nearness = 1 / (((scaled.iloc[1:] - scaled.iloc[0]) ** 2).mean(axis=1).fillna(0) + 0.01)
-        entries = defaultdict(list)
-        for record, near in zip(records, nearness, strict=True):
-            for text, rank in zip(record.template, record["rank"], strict=True):
-                entries[text].append((rank, near))
-        texts = list(entries)
-        odds = np.zeros(len(entries))
-        for index, found in enumerate(entries.values()):
-            ranks, near = np.array(found).T
-            odds[index] = near.max() / (0.02 + np.average(ranks, weights=near))
-        return [parse(texts[at]) for at in rng.choice(len(texts), min(SEEDS, len(texts)), False, odds / odds.sum())]
+        near = nearness(self.statistics, [_statistics_in(record) for record in records])
+        has_predictions = np.array(["essence" in record for record in records])
+        experiences = [self._experience_in(record) for record in compress(records, has_predictions)]
+        texts = learned(experiences, SEEDS, near[has_predictions]) if experiences else []
+        odds = [
+            (near[at] / (0.02 + rank), text)
+            for at in np.flatnonzero(~has_predictions)
+            for text, rank in zip(records[at].template, records[at]["rank"], strict=True)
+        ]
+        texts += [text for _, text in sorted(odds, reverse=True)]
+        templates = (parse(text, self.role) for text in dict.fromkeys(texts))
+        return [each for each in templates if not is_blend(each)][:SEEDS]
 
-    def add(self, landmarks: Mapping[str, float], ranks: Mapping[str, float]) -> None:
-        """A record of the very same rows is replaced."""
-        if ranks:
-            record = pd.DataFrame({"format": FORMAT, "template": list(ranks), "rank": list(ranks.values())})
-            record = record.assign(**self._features(landmarks), sketch=self.hashes[:_SKETCH].astype("<u8").tobytes())
-            with atomic.writing(
-                self.folder / f"{hashlib.sha256(self.hashes.tobytes()).hexdigest()[:16]}.parquet"
-            ) as file:
-                record.to_parquet(file, compression="zstd")
+    def add(self, experience: Experience) -> None:
+        """A record of the very same rows and task is replaced."""
+        record = pd.DataFrame({"format": FORMAT, "role": self.role, "template": list(experience.essences)})
+        record["seconds"] = record.template.map(experience.seconds)
+        record["essence"] = [each.astype("<f4").tobytes() for each in experience.essences.values()]
+        record["sketch"] = self.hashes[:_SKETCH].astype("<u8").tobytes()
+        record = record.assign(**{f"meta_{name}": value for name, value in self.statistics.items()})
+        name = hashlib.sha256(self.hashes.tobytes()).hexdigest()[:16] + "-regression" * (self.role == "regressor")
+        with atomic.writing(self.folder / f"{name}.parquet") as file:
+            record.to_parquet(file, compression="zstd")
 
-    def _features(self, landmarks: Mapping[str, float]) -> dict[str, float]:
-        """A landmark is an early candidate's accuracy, less the best one's: which kind of model suits the table."""
-        best = max(landmarks.values(), default=np.nan)
-        found = {**self.statistics, "best": best, **{form: value - best for form, value in landmarks.items()}}
-        return {f"meta_{name}": value for name, value in found.items()}
+    def _experience_in(self, record: pd.DataFrame) -> Experience:
+        rows = record.set_index("template")
+        essences = {str(text): np.frombuffer(each, "<f4") for text, each in rows.essence.items()}
+        return Experience(self.role, rows.seconds.to_dict(), essences)
 
     def _holds_these_rows(self, record: pd.DataFrame) -> bool:
         sketch = np.frombuffer(record.sketch.iloc[0], "<u8")
@@ -127,5 +139,9 @@ class Metadatabase:
                     raise InputError(f"{path} was written by a newer onmar")
             except (OSError, KeyError, IndexError, pa.ArrowException) as error:
                 raise InputError(f"{path} is not a whole record of a metadatabase ({error}); remove it") from None
-            found.append(record)
+            found.append(record if "role" in record else record.assign(role="classifier"))
         return found
+
+
+def _statistics_in(record: pd.DataFrame) -> dict[str, float]:
+    return {str(name).removeprefix("meta_"): value for name, value in record.filter(like="meta_").iloc[0].items()}

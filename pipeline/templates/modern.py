@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -17,6 +18,8 @@ from .groups import inner_folds
 
 _FEWEST_TO_SPLIT = 40  # Rows. With fewer, a model that stops early judges itself on its training rows.
 MOST_ROWS_IN_A_TREE = 20_000
+# Reading a model's trees takes far longer than predicting one row. What was read stays outside it, and is never saved.
+_boosters: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
 class Rows(NamedTuple):
@@ -120,6 +123,7 @@ class GradientBoosting(StopsEarly):
     def _finish(self) -> None:
         self.trees_ = np.frombuffer(self._booster[: self.rounds_].save_raw(), np.uint8)
         del self._booster
+        _boosters.pop(self, None)
 
     def _outputs(self, raw: np.ndarray) -> np.ndarray:
         return np.column_stack([1 - raw, raw]) if self.classes == 2 else raw
@@ -127,8 +131,10 @@ class GradientBoosting(StopsEarly):
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         import xgboost
 
-        booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(self.trees_))
-        return self._outputs(booster.inplace_predict(inputs.astype(np.float32, copy=False)))
+        if self not in _boosters:
+            _boosters[self] = xgboost.Booster({"nthread": 1}, model_file=bytearray(self.trees_))
+        rows = inputs.astype(np.float32, copy=False)
+        return self._outputs(_boosters[self].inplace_predict(rows, validate_features=False))
 
 
 class DeepNetwork(StopsEarly):

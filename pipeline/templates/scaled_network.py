@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from .modern import Rows, StopsEarly
 
-_STEPS = 16  # In a round.
+_FEWEST_STEPS, _MOST_STEPS = 16, 64  # In a round, which is otherwise an epoch.
 _SCALES_RATE = 6  # The inputs' scales learn so many times as fast as the weights.
 _MOMENTUM, _SQUARES_MOMENTUM = 0.9, 0.98
 
@@ -28,6 +28,7 @@ class ScaledNetwork(StopsEarly):
         inputs, wanted = _squashed(train.inputs), (wanted / self.spread_).astype(np.float32)
         odds = None if train.weights is None else train.weights / train.weights.sum()
         batch = int(np.clip(rows // 16, 32, 256))
+        steps = int(np.clip(rows // batch, _FEWEST_STEPS, _MOST_STEPS))
         # Drawing a mask for each step would take as long as the step, so each takes a slice of this one.
         masks = (rng.random((4 * batch, p["units"])) >= p["dropout"]).astype(np.float32) / np.float32(1 - p["dropout"])
 
@@ -36,8 +37,8 @@ class ScaledNetwork(StopsEarly):
         layers, slopes = _layers(weights, self.sizes_), _layers(optimiser.gradient, self.sizes_)
         self.weights_ = weights.copy()
         for done in range(1, p["rounds"] + 1):
-            drawn = rng.choice(rows, (_STEPS, batch), p=odds)
-            for chosen, starts in zip(drawn, rng.integers(3 * batch, size=(_STEPS, p["layers"])), strict=True):
+            drawn = rng.choice(rows, (steps, batch), p=odds)
+            for chosen, starts in zip(drawn, rng.integers(3 * batch, size=(steps, p["layers"])), strict=True):
                 kept = [masks[start : start + batch] for start in starts]
                 gradient(layers, slopes, inputs[chosen], wanted[chosen], kept)
                 optimiser.step()

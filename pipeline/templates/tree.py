@@ -68,6 +68,10 @@ class Node:
     def having(self, **parameters: Value) -> "Node":
         return replace(self, given=checked(self.kind, self.parameters | parameters))
 
+    def without(self, *names: str) -> "Node":
+        """With the defaults of these parameters."""
+        return replace(self, given=tuple(each for each in self.given if each[0] not in names))
+
     def with_parts(self, parts: tuple["Template", ...]) -> "Node":
         return replace(self, children=parts[:-1], judge=parts[-1]) if self.judge else replace(self, children=parts)
 
