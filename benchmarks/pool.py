@@ -5,7 +5,7 @@ import pickle
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -18,8 +18,11 @@ from onmar.pipeline.engine.metrics import METRICS
 from onmar.pipeline.templates.blend import Examples, Folds, outputs_of
 from onmar.pipeline.templates.candidates import cross_validated
 from onmar.pipeline.templates.deadline import fitting
+from onmar.pipeline.templates.finish import adjusted
+from onmar.pipeline.templates.fitness import Judge
 from onmar.pipeline.templates.grammar import KINDS, Role, Word
 from onmar.pipeline.templates.metadatabase import statistics
+from onmar.pipeline.templates.portfolio import Experience
 from onmar.pipeline.templates.text import parse
 from onmar.pipeline.templates.tree import Node, Template, modern_forms
 
@@ -58,6 +61,10 @@ class Trial:
     held_out: np.ndarray | None  # The outputs, if it finished.
     test: np.ndarray | None
 
+    @property
+    def has_finished(self) -> bool:
+        return self.test is not None
+
 
 @dataclass(frozen=True)
 class Evaluated:
@@ -71,6 +78,29 @@ class Evaluated:
     held_out: np.ndarray  # The targets.
     test: np.ndarray
     trials: dict[str, Trial]
+
+    @cached_property
+    def judge(self) -> Judge:
+        return Judge(METRICS["log_loss" if self.role == "classifier" else "rmse"], self.held_out)
+
+    @cached_property
+    def experience(self) -> Experience:
+        """All that a portfolio learns from. It holds nothing of the test rows."""
+        essences = {text: self.judge.essence(each.held_out) for text, each in self.trials.items() if each.has_finished}
+        return Experience(self.role, {text: each.seconds for text, each in self.trials.items()}, essences)
+
+    def weights(self, texts: list[str]) -> np.ndarray:
+        return self.judge.weights([self.experience.essences[text] for text in texts], lambda _: True)
+
+    def test_loss(self, texts: list[str]) -> float:
+        """Of the blend that a search would make of these."""
+        trials, weights = [self.trials[text] for text in texts], self.weights(texts)
+        outputs = np.average([each.test for each in trials], axis=0, weights=weights)
+        if self.role == "regressor":
+            return float(np.square(outputs - self.test).mean())
+        held_out = np.average([each.held_out for each in trials], axis=0, weights=weights)
+        outputs = adjusted(outputs, self.judge.sharpness(held_out, self.shares), "none", self.shares)
+        return float(-np.log(outputs[np.arange(len(outputs)), self.test]).mean())
 
 
 def _drawn(kind: str, count: int, ranges: dict[str, tuple[float, float]]) -> list[Node]:
@@ -116,7 +146,9 @@ def evaluate(name: str) -> Evaluated:
             trials[str(template)] = Trial(seconds, tried.outputs, np.mean(outputs, axis=0, dtype=np.float32))
     test = truth if examples.classes else (truth - folds.centre) / folds.spread
     facts = statistics(table, examples.inputs, examples.targets)
-    return Evaluated(name, examples.role, *examples.inputs.shape, trained, facts, folds.shares, judge.truth, test, trials)
+    return Evaluated(
+        name, examples.role, *examples.inputs.shape, trained, facts, folds.shares, judge.truth, test, trials
+    )
 
 
 def _kept(folder: Path, name: str) -> None:

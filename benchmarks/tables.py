@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import log_loss, r2_score
+from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 
 from onmar.analysis.statistics.inference import interval
@@ -18,6 +18,7 @@ from .harness import shared_data
 _CSV_TARGETS = {"bank": "y", "telco": "Churn"}
 _FEWEST_IN_A_CLASS = 10
 _MOST_ROWS = 30_000
+_NO_LOSS = 0.01  # Added to each loss, or one table that is all but solved would decide a mean of ratios.
 # Tables that describe the same things, or come from the same generator. None is judged by what its relatives taught.
 _RELATIVES = (
     ("mfeat_factors", "mfeat_fourier", "mfeat_morphological"),
@@ -34,12 +35,17 @@ _RELATIVES = (
     ("kr.vs.kp", "krkopt"),
     ("hypothyroid", "new_thyroid"),
 )
-# The search was developed without these. The first ten are every second one in the folder `tables`, and the others every
-# fourth of the remaining tables that have no relative, in alphabetical order.
+# The search was developed without these. The first ten are every second one in the folder `tables`. The others are
+# every fourth of the remaining tables that have no relative, in alphabetical order.
 REPORTED = (
     *("car", "credit.a", "diabetes", "hypothyroid", "optdigits", "soybean", "splice", "autompg"),
     *("cpu.small", "housing", "519_vinnie", "666_rmftsa_ladata", "analcatdata_authorship", "balance.scale"),
-    *("calendarDOW", "dermatology", "GAMETES_Epistasis_2_Way_20atts_0.4H_EDM_1_1", "Hill_Valley_with_noise",),
+    *(
+        "calendarDOW",
+        "dermatology",
+        "GAMETES_Epistasis_2_Way_20atts_0.4H_EDM_1_1",
+        "Hill_Valley_with_noise",
+    ),
     *("monk2", "prnn_crabs", "sleep", "tic_tac_toe", "wine"),
 )
 
@@ -55,13 +61,14 @@ class Split(NamedTuple):
         return self.targets.dtype.kind == "f"
 
     def scores(self, outputs: np.ndarray) -> dict[str, float]:
+        """The loss is the log loss, or the mean squared error in units of the target's variance."""
         if self.is_regression:
-            return {"r2": r2_score(self.truth, outputs)}
+            return {"loss": float(np.square(outputs - self.truth).mean() / self.targets.var())}
         probabilities = np.clip(np.asarray(outputs, float), 1e-6, 1)
         probabilities /= probabilities.sum(axis=1, keepdims=True)
         return {
             "accuracy": float(np.mean(probabilities.argmax(axis=1) == self.truth)),
-            "log_loss": log_loss(self.truth, probabilities, labels=np.arange(probabilities.shape[1])),
+            "loss": log_loss(self.truth, probabilities, labels=np.arange(probabilities.shape[1])),
         }
 
 
@@ -115,3 +122,12 @@ def split(name: str, seed: int) -> Split:
 def with_interval(gaps: pd.Series, digits: int) -> str:
     low, high = interval(gaps.dropna().to_numpy())
     return f"{gaps.mean():+z.{digits}f} ({low:+z.{digits}f} to {high:+z.{digits}f})"
+
+
+GAIN_HEADINGS = ["mean gain", "median", "tables won"]
+
+
+def gain(ours: pd.Series, theirs: pd.Series) -> list[str]:
+    """From the losses on each table. A small gain is about a percentage."""
+    gains = 100 * np.log((theirs + _NO_LOSS) / (ours + _NO_LOSS)).dropna()
+    return [with_interval(gains, 1), f"{gains.median():+z.1f}", f"{(gains > 0).sum()} of {len(gains)}"]

@@ -9,11 +9,12 @@ import pandas as pd
 
 from ..common.errors import InputError
 from ..templates.blend import Examples
+from ..templates.budget import Budget
 from ..templates.importance import seconds_for_importances
 from ..templates.metadatabase import search_with_memory
 from ..templates.outcome import Leaderboard, seconds_to_score
 from ..templates.scoring import Task, metric_for
-from ..templates.search import CUT_SHORT, Budget, Search
+from ..templates.search import CUT_SHORT, Search
 from ..templates.text import parse
 from .members import Member, TrainingRows
 from .request import Means, Request

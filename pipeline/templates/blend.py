@@ -94,6 +94,10 @@ class Folds:
         _, truths, weights = zip(*(fold.held_out for fold in self.folds), strict=True)
         return Judge(metric, np.concatenate(truths), None if weights[0] is None else np.concatenate(weights))
 
+    def keep(self, count: int) -> None:
+        """Gives up the later folds."""
+        del self.folds[count:]
+
     def member(self, template: Template, index: int) -> Any:
         fold, kind = self.folds[index], Classifier if self.classes else Regressor
         inputs, targets, weights = fold.train

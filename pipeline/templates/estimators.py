@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from ..engine.metrics import Metric
 from .blend import Examples, blend_of
+from .budget import Budget
 from .deadline import fitting
 from .importance import Shuffling, seconds_for_importances
 from .lesson import Lesson
@@ -24,7 +25,7 @@ from .modern import Rows
 from .on_tables import Classifying, OnTables, Regressing
 from .outcome import Outcome, seconds_to_score
 from .scoring import Task, metric_for, metric_name
-from .search import CUT_SHORT, Budget, Search
+from .search import CUT_SHORT, Search
 
 MAX_SECONDS = 30 * 86400
 _TEXT_SHARE = 0.4  # Of the time limit, at most.

@@ -42,20 +42,12 @@ class Outcome:
     score: float  # Cross-validated on the rows that chose it, and so too good.
     accuracy: float  # Likewise. It is NaN for regression.
     generations: int
-    ranks: dict[str, float]  # Of the candidates that were kept, from 0 for the best to 1.
-    landmarks: dict[str, float]
     cut_short: bool  # Whether the time ran out before a generation limit.
     leaderboard: Leaderboard
     held_out_rows: list[np.ndarray]  # For each fold, their places among the examples.
 
     def held_out(self) -> list[HeldOut]:
         return [(self.model.of_fold(index).predict, rows) for index, rows in enumerate(self.held_out_rows)]
-
-
-def accuracy_of(outputs: np.ndarray, judge: Judge) -> float:
-    if outputs.ndim == 1:
-        return math.nan
-    return float(np.mean(outputs.argmax(axis=1) == judge.truth[: len(outputs)]))
 
 
 def seconds_to_score(metric: Metric, examples: Examples) -> float:
@@ -69,7 +61,7 @@ def seconds_to_score(metric: Metric, examples: Examples) -> float:
     return (time.thread_time() - start) * (_LISTED + calls_of(metric.name))
 
 
-def outcome_of(found: Found, generations: int, landmarks: dict[str, float], cut_short: bool) -> Outcome:
+def outcome_of(found: Found, generations: int, cut_short: bool) -> Outcome:
     folds, judge = found.folds, found.judge
     tuning = Tuning(judge, Finish(found.root.parameters, folds.shares, folds.centre, folds.spread, folds.span))
     blend = _with_weights(found.blend)
@@ -95,8 +87,6 @@ def outcome_of(found: Found, generations: int, landmarks: dict[str, float], cut_
         score=score,
         accuracy=accuracy,
         generations=generations,
-        ranks={str(each.proposed): at / len(found.kept) for at, each in enumerate(found.kept[:10])},
-        landmarks=landmarks,
         cut_short=cut_short,
         leaderboard=_leaderboard(found, scores, blend),
         held_out_rows=[fold.held_out_rows for fold in folds.folds],

@@ -1,4 +1,4 @@
-"""A portfolio is a list of templates that a search tries first. It is learned from their predictions on other tables."""
+"""A portfolio lists the templates that a search tries first. It is learned from their predictions on other tables."""
 
 import tomllib
 from collections.abc import Mapping, Sequence

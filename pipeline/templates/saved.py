@@ -14,6 +14,8 @@ from sklearn.base import MetaEstimatorMixin
 from ..common.errors import InputError
 from ..tabular import encoding, frames, wild, zones
 from . import blend, blend_inputs, building, ensembles, features, modern, polynomials, preparation, summaries, units
+from .feature_machine import FeatureMachine
+from .scaled_network import ScaledNetwork
 
 # Format 1 has no summaries of text or of sparse columns, no span in a blend, no leaderboard and no importances.
 FORMAT = 2  # Earlier pickles have no number, and name the classes themselves.
@@ -45,6 +47,8 @@ _PARTS: dict[str, type] = {
     "deep network": modern.DeepNetwork,
     "forest": modern.Forest,
     "kernel": modern.Kernel,
+    "feature machine": FeatureMachine,
+    "scaled network": ScaledNetwork,
     "polynomial": polynomials.Polynomial,
     "local polynomial": polynomials.LocalPolynomial,
     "unit": units.Unit,

@@ -1,6 +1,6 @@
 """A network whose first layer learns a scale for each input, as in RealMLP (Holzmüller et al. 2024).
 
-It is written in NumPy, with all weights in one vector, because a library's overhead is most of the time on a small table.
+It is written in NumPy, with all weights in one vector. On a small table a library's overhead takes most of the time.
 """
 
 from collections.abc import Iterator

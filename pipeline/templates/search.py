@@ -146,7 +146,7 @@ class Search:
         self._closing = 0.05 + 2 * (time.monotonic() - start)
 
     def _finish(self, pool: ThreadPoolExecutor) -> bool:
-        """Trains the blend's members on further folds, and weighs them again. Gives False if the time ran out in one."""
+        """Trains the blend's members on further folds, and weighs them again. Gives False if one is broken off."""
         members, trained, is_whole = [each for each, _ in self._blend], self._screened, True
         while trained < len(self._folds.folds) and self._can_finish(members, trained + 1):
             refitting = self._budget.final_fits * (trained + 1) * sum(each.seconds for each in members) / trained

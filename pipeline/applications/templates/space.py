@@ -53,7 +53,7 @@ class TemplateSpace:
         template = parse(design["template"], self.role)
         values = [template.depth / max(1, self.deepest)]
         for name, kind in KINDS.items():
-            if kind.is_modern and not self.is_modern:
+            if not kind.is_gene or (kind.is_modern and not self.is_modern):
                 continue
             nodes = [node for _, node in walk(template) if isinstance(node, Node) and node.kind == name]
             values.append(float(np.log2(1 + len(nodes))))
@@ -74,7 +74,8 @@ class TemplateSpace:
 
     @cached_property
     def _forms(self) -> list[Node]:
-        forms = base_forms(self.role) + (modern_forms(self.role) if self.is_modern else ())
+        modern = tuple(form for form in modern_forms(self.role) if KINDS[form.kind].is_gene)
+        forms = base_forms(self.role) + (modern if self.is_modern else ())
         return [form for form in forms if self._allows(form)] or [min(forms, key=self._seconds)]
 
     def _seconds(self, template: Template) -> float:
