@@ -1,42 +1,119 @@
 """What the learned portfolio adds.
 
-Each search has 5 seconds on one core. The portfolio was learned on 12 tables, and these are 10 others that are not
-development data, each with three random splits. An unseeded search starts from every base model with its default
-parameters, with the strongest kinds first. The loss is the log loss or the mean squared error on the test rows. The
-gain is 100 times the natural logarithm of the unseeded search's loss over the portfolio's, so a small gain is about a
-percentage. The mean has a 95% interval over the tables.
+An unseeded search starts from each base model with its defaults, the strongest kinds first. Every portfolio is learned
+without the table that it is tried on, and without that table's relatives. Gains are defined as in the section above.
+
+The first table replays searches of 5 seconds from the pool's stored predictions and times. A mutant is a pool template
+of the same kind as a member of the blend. The paper's choice takes the best template of each of the most similar tables.
+The second table has real fits on one core, on another split of the 23 tables.
 """
 
-import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from onmar.pipeline.engine.metrics import METRICS
-from onmar.pipeline.templates.blend import Examples
-from onmar.pipeline.templates.search import Budget, Search
+from onmar.pipeline.templates.grammar import Role
+from onmar.pipeline.templates.metadatabase import nearness
+from onmar.pipeline.templates.tree import base_forms, modern_forms
 
-from .harness import each, table
-from .tables import REPORTED, split, with_interval
+from .harness import table
+from .learn_portfolio import SIZE, left_out, left_out_in
+from .pool import Evaluated, evaluated
+from .table_fits import fits
+from .tables import GAIN_HEADINGS, REPORTED, gain, relatives
 
 SECONDS = 5
+_REPEATS = 3
+_STRONGEST = ("Scaled", "Gradient", "Feature", "Logistic", "Extra")
 
 
-def loss(start: str, name: str, seed: int) -> float:
-    data = split(name, seed)
-    examples = Examples.of(data.inputs, data.targets)
-    metric = METRICS["rmse" if data.is_regression else "log_loss"]
-    search = Search(examples, metric, Budget(SECONDS), seed, time.monotonic())
-    outcome = search.run(first=[] if start == "unseeded" else None)
-    scores = data.scores(outcome.model.predict(examples.features(data.unseen)))
-    return 1 - scores["r2"] if data.is_regression else scores["log_loss"]
+def unseeded(role: Role) -> list[str]:
+    texts = [str(form) for form in (*modern_forms(role), *base_forms(role))]
+    return list(dict.fromkeys([*(text for kind in _STRONGEST for text in texts if text.startswith(kind)), *texts]))
+
+
+def _kind(text: str) -> str:
+    return text.partition("(")[0]
+
+
+def replayed(found: Evaluated, first: Sequence[str], seed: int, seconds: float = SECONDS) -> float:
+    """The test loss. As in a search, some of the time is kept for the folds that remain."""
+    rng, left = np.random.default_rng(seed), seconds * (1 if found.folds == 5 else 0.55)
+    waiting, untried = [text for text in first if text in found.trials], sorted(found.trials)
+    kept: list[str] = []
+    for _ in range(10):
+        count = 4 if kept else 8
+        proposed, waiting = waiting[:count], waiting[count:]
+        if kept:
+            weights = found.weights(kept) + 0.5
+            for parent in rng.choice(kept, 8 - len(proposed), p=weights / weights.sum()):
+                proposed += rng.permutation([text for text in untried if _kind(text) == _kind(parent)])[:1].tolist()
+        for text in proposed:
+            if text in untried and found.trials[text].seconds < min(left, seconds / 2):
+                untried.remove(text)
+                left -= found.trials[text].seconds
+                kept += [text] * found.trials[text].has_finished
+    return found.test_loss(kept)
+
+
+def _alone(found: Evaluated) -> pd.Series:
+    return pd.Series({text: found.judge.losses(each).mean() for text, each in found.experience.essences.items()})
+
+
+def _facts(found: Evaluated) -> dict[str, float]:
+    """The table's statistics, and the paper's landmarks: how well each base model does there."""
+    losses = _alone(found)
+    return found.statistics | np.log((losses + 0.02) / (losses.min() + 0.02)).filter(unseeded(found.role)).to_dict()
+
+
+def by_similar_tables(tables: Sequence[Evaluated]) -> dict[str, list[str]]:
+    facts = {each.name: _facts(each) for each in tables}
+    best = {each.name: str(_alone(each).idxmin()) for each in tables}
+    found = {}
+    for own in tables:
+        others = [each.name for each in tables if each.role == own.role and each.name not in relatives(own.name)]
+        near = nearness(facts[own.name], [facts[name] for name in others])
+        found[own.name] = list(dict.fromkeys(best[others[at]] for at in np.argsort(-near)))[:SIZE]
+    return found
+
+
+def losses_of(tables: Sequence[Evaluated], firsts: dict[str, list[str]], seconds: float = SECONDS) -> pd.Series:
+    return pd.Series(
+        {
+            each.name: np.mean([replayed(each, firsts[each.name], seed, seconds) for seed in range(_REPEATS)])
+            for each in tables
+        }
+    )
 
 
 def measure(scratch: Path) -> str:
-    jobs = [(start, name, seed) for name in REPORTED for seed in range(3) for start in ("unseeded", "portfolio")]
-    losses = pd.Series(each(loss, jobs, scratch), pd.MultiIndex.from_tuples(jobs)).groupby(level=[0, 1]).mean()
-    gains = 100 * np.log(losses["unseeded"] / losses["portfolio"])
-    return table(
-        ["", *REPORTED, "mean"], [["gain", *(f"{gains[name]:+z.1f}" for name in REPORTED), with_interval(gains, 1)]]
+    seeded = left_out_in(scratch)
+    tables = evaluated(scratch.parent / "pool")
+    defaults = {each.name: unseeded(each.role) for each in tables}
+    without, ours = losses_of(tables, defaults), losses_of(tables, seeded)
+    replays = {
+        "the portfolio": ours,
+        "the same, on the 23 tables": ours[list(REPORTED)],
+        "one portfolio for all sizes": losses_of(tables, left_out(tables, lambda each: each.role)),
+        "the paper's choice": losses_of(tables, by_similar_tables(tables)),
+    }
+    real = fits("templates", SECONDS, {name: seeded[name] for name in REPORTED}, scratch)
+    rivals = {
+        limit: fits("unseeded", limit, {name: defaults[name] for name in REPORTED}, scratch)
+        for limit in (SECONDS, 3 * SECONDS)
+    }
+    return "\n\n".join(
+        [
+            table(
+                ["replayed, against the unseeded search", *GAIN_HEADINGS],
+                ([name, *gain(losses, without)] for name, losses in replays.items()),
+            ),
+            table(
+                ["the portfolio at 5 s, against", *GAIN_HEADINGS],
+                ([f"the unseeded search at {limit} s", *gain(real.loss, each.loss)] for limit, each in rivals.items()),
+            ),
+            f"The blend's members took {real.in_members.mean():.0%} of the time of a fit.",
+        ]
     )

@@ -164,5 +164,5 @@ def test_a_sequential_grid_goes_on_with_its_copy_of_a_plugin_and_a_race_from_its
 
 
 def test_a_metadatabase_seeds(stored):
-    memory = Metadatabase(stored / "metadatabase", np.zeros(1, np.uint64), {"log_rows": 2.0})
-    assert len(memory.seeds({}, np.random.default_rng(0), same_data=False)) == 8
+    memory = Metadatabase(stored / "metadatabase", "classifier", np.zeros(1, np.uint64), {"log_rows": 2.0})
+    assert len(memory.seeds(same_data=False)) == 8

@@ -1,11 +1,15 @@
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
+from scipy.special import expit, logsumexp
 from sklearn.datasets import make_classification
+from sklearn.kernel_ridge import KernelRidge
 
 from onmar.pipeline import TemplateClassifier, TemplateRegressor
-from onmar.pipeline.templates.building import Classifier
+from onmar.pipeline.templates import scaled_network
+from onmar.pipeline.templates.building import Classifier, Regressor
 from onmar.pipeline.templates.grammar import KINDS, Word
+from onmar.pipeline.templates.modern import Rows
 from onmar.pipeline.templates.units import CURVES, squared_error
 
 INPUTS = np.random.default_rng(0).uniform(-2, 2, (900, 2))
@@ -44,6 +48,52 @@ def test_gradients_match_finite_differences(curve):
 def test_each_regressor_recovers_its_own_kind_of_function(template, targets):
     assert held_out(template, targets) > 0.995
     assert template == "Linear" or held_out("Linear", targets) < 0.96
+
+
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_the_networks_gradient_matches_finite_differences(outputs):
+    rng, sizes = np.random.default_rng(0), [4, 5, 5, outputs]
+    inputs, masks = rng.normal(size=(20, 4)), 2.0 * rng.integers(2, size=(2, 20, 5))
+    wanted = np.eye(3)[rng.integers(3, size=20)][:, :outputs]
+    at = rng.normal(0, 0.5, 4 + 25 + 30 + 6 * outputs)
+
+    def loss(point):
+        scales, first, a, second, b, last, c = scaled_network._layers(point, sizes)
+        values = inputs * scales @ first + a
+        values = (values * expit(values) * masks[0]) @ second + b
+        values = (values * expit(values) * masks[1]) @ last + c
+        if outputs == 1:
+            return np.square(values - wanted).mean() / 2
+        return np.mean(logsumexp(values, axis=1) - (values * wanted).sum(axis=1))
+
+    found = np.zeros_like(at)
+    scaled_network.gradient(*(scaled_network._layers(each, sizes) for each in (at, found)), inputs, wanted, list(masks))
+    np.testing.assert_allclose(found, approx_fprime(at, loss, 1e-7), rtol=1e-3, atol=1e-5)
+
+
+def test_one_round_of_a_feature_machine_is_kernel_ridge_regression():
+    targets = np.sin(2 * X) * Y
+    model = Regressor("FeatureMachineRegressor(rounds=1, power=2, width=0.5, ridge=0.1)", 0)
+    model.fit(INPUTS[:300], targets[:300], held_out=Rows(INPUTS[300:], targets[300:]))
+    gamma, mean = 1 / (0.5**2 * 2 * INPUTS[:300].var(axis=0).sum()), targets[:300].mean()
+    expected = KernelRidge(0.1, kernel="rbf", gamma=gamma).fit(INPUTS[:300], targets[:300] - mean)
+    np.testing.assert_allclose(model.predict(INPUTS[300:]), mean + expected.predict(INPUTS[300:]), atol=2e-3)
+
+
+@pytest.mark.parametrize(("stretch", "direction"), [("columns", np.eye(20)[0]), ("directions", np.ones(20) / 20**0.5)])
+@pytest.mark.parametrize("centres", [1000, 400])
+def test_a_feature_machine_finds_the_one_direction_that_matters(stretch, direction, centres):
+    inputs = np.random.default_rng(0).normal(size=(900, 20))
+    targets = np.abs(inputs @ direction)
+    text = f"FeatureMachineRegressor(stretch={stretch}, centres={centres}, rate=1, rounds={{}})"
+    assert held_out(text.format(1), targets, inputs) < 0.7 and held_out(text.format(6), targets, inputs) > 0.95
+
+
+@pytest.mark.parametrize("kind", ["FeatureMachine", "FeatureMachine(centres=100)", "ScaledNetwork"])
+def test_the_heavier_of_two_opposite_labels_wins(kind):
+    inputs, labels = np.tile(INPUTS[:200], (2, 1)), np.r_[X[:200] > 0, X[:200] <= 0]
+    model = TemplateClassifier(kind, 0).fit(inputs, labels, sample_weight=np.repeat([9, 1], 200))
+    assert model.score(INPUTS[600:], X[600:] > 0) > 0.9
 
 
 LINE, STUMP = "ClassifierModel{Linear}", "Tree(depth=1)"

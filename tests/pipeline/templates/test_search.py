@@ -1,18 +1,17 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_iris, load_wine, make_friedman1
+from sklearn.datasets import load_iris, make_classification, make_friedman1
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from onmar.pipeline import (
-    InputError,
     TemplateClassifier,
     TemplateRegressor,
     TemplateSearchClassifier,
     TemplateSearchRegressor,
 )
 from onmar.pipeline.engine.metrics import METRICS
-from onmar.pipeline.templates import metadatabase, search
+from onmar.pipeline.templates import budget, search
 from onmar.pipeline.templates.fitness import Judge
 from onmar.pipeline.templates.portfolio import portfolio
 from onmar.pipeline.templates.text import parse
@@ -51,7 +50,7 @@ def test_scikit_learns_checks_pass_on_the_search(estimator, check, small):
 def small(monkeypatch):
     """A generation has three candidates, and the first ones are quick."""
     monkeypatch.setattr(search, "GENERATION", 3)
-    monkeypatch.setattr(search, "portfolio", lambda role: [parse(text, role) for text in QUICK[role]])
+    monkeypatch.setattr(search, "portfolio", lambda role, rows: [parse(text, role) for text in QUICK[role]])
 
 
 def test_a_generation_limit_makes_the_search_repeatable_with_any_number_of_threads(small):
@@ -68,9 +67,37 @@ def test_the_templates_text_trains_the_same_model_again(small):
     np.testing.assert_allclose(again.predict(inputs), found.predict(inputs), rtol=1e-5)
 
 
-@pytest.mark.parametrize("role", QUICK)
-def test_the_shipped_portfolio_holds_different_templates_of_its_role(role):
-    assert len(set(portfolio(role))) == 16 and {each.role for each in portfolio(role)} == {role}
+def test_only_the_blends_members_are_trained_on_the_later_folds_and_the_text_still_trains_them(monkeypatch):
+    inputs, labels = make_classification(4000, 6, n_informative=4, random_state=0)
+    first = ["Logistic", "FeatureMachine(centres=80)", "ScaledNetwork(units=16, rounds=6)", "Tree(depth=1)"]
+    monkeypatch.setattr(search, "GENERATION", 4)
+    monkeypatch.setattr(search, "portfolio", lambda role, rows: [parse(text, role) for text in first])
+    monkeypatch.setattr(budget, "_FEWEST_CANDIDATES", 10**6)
+    found = TemplateSearchClassifier(3600, 1, 0).fit(inputs, labels)
+    board = found.leaderboard_
+    assert set(board.rows[board.weight > 0]) == {4000} and board.set_index("template").rows["Tree(depth=1)"] == 800
+    again = TemplateClassifier(found.template_, 0).fit(inputs, labels)
+    np.testing.assert_allclose(again.predict_proba(inputs), found.predict_proba(inputs), atol=1e-5)
+
+
+def test_a_fold_that_could_not_be_finished_is_left_out_of_the_template(small, monkeypatch):
+    inputs, targets = make_friedman1(4000, random_state=0)
+    finish = search.with_next_fold
+    monkeypatch.setattr(budget, "_FEWEST_CANDIDATES", 10**6)
+    monkeypatch.setattr(search, "with_next_fold", lambda *given: finish(*given) if len(given[-1].models) < 2 else None)
+    with pytest.warns(UserWarning, match="not repeatable"):
+        found = TemplateSearchRegressor(3600, 1, 0).fit(inputs, targets)
+    assert found.template_.startswith("BlendRegressor(trained=2)")
+    again = TemplateRegressor(found.template_, 0).fit(inputs, targets)
+    np.testing.assert_allclose(again.predict(inputs), found.predict(inputs), rtol=1e-5)
+
+
+def test_without_generations_it_trains_the_portfolios_templates_and_no_others():
+    inputs, targets = make_friedman1(300, random_state=0)
+    first, second = (TemplateSearchRegressor(generations=0, random_state=0).fit(inputs, targets) for _ in range(2))
+    tried = {parse(text, "regressor").without("rounds") for text in first.leaderboard_.template}
+    assert first.generations_ == 0 and len(tried) > 1 and tried <= set(portfolio("regressor", 300))
+    assert first.template_ == second.template_ and first.score(*make_friedman1(300, random_state=1)) > 0.85
 
 
 def test_the_weights_cancel_opposite_errors_and_leave_out_a_useless_member():
@@ -130,33 +157,3 @@ def test_words_gaps_and_rare_classes_need_no_preparation(small):
     model = TemplateSearchClassifier(3600, 1, 0).fit(table, labels)
     assert list(model.predict(pd.DataFrame({"colour": ["red", "blue"], "size": [np.nan, 9]}))) == ["stop", "go"]
     assert model.predict_proba(pd.DataFrame({"colour": ["never seen"], "size": [1]})).sum() == pytest.approx(1)
-
-
-def memory_of(folder, inputs, labels):
-    table = pd.DataFrame(inputs)
-    return metadatabase.Metadatabase(
-        folder, metadatabase.row_hashes(table), metadatabase.statistics(table, inputs, labels)
-    )
-
-
-def test_a_search_is_never_seeded_from_the_same_rows_unless_it_asks(small, tmp_path):
-    TemplateSearchClassifier(3600, 1, 0, metadatabase=tmp_path).fit(*IRIS)
-    recorded, rng = set(pd.read_parquet(tmp_path).template), np.random.default_rng(0)
-    again = memory_of(
-        tmp_path, IRIS[0][::-3, ::-1], IRIS[1][::-3]
-    )  # Some of its rows, with the columns in another order.
-    assert again.seeds({}, rng, same_data=False) == [] and again.seeds({}, rng, same_data=True)
-    seeds = memory_of(tmp_path, *load_wine(return_X_y=True)).seeds({}, rng, same_data=False)
-    assert seeds and set(map(str, seeds)) <= recorded
-
-
-def test_seeds_favour_near_tables_and_good_ranks(tmp_path, monkeypatch):
-    monkeypatch.setattr(metadatabase, "SEEDS", 1)
-    rng, (inputs, labels) = np.random.default_rng(0), IRIS
-    memory_of(tmp_path, inputs + 1, labels).add({}, {"KNN": 0.0, "Tree": 0.8})
-    memory_of(tmp_path, *load_wine(return_X_y=True)).add({}, {"SVM": 0.0})
-    memory = memory_of(tmp_path, *IRIS)
-    assert [str(memory.seeds({}, rng, False)[0]) for _ in range(20)].count("KNN") >= 17
-    (tmp_path / "cut.parquet").write_bytes(b"PAR1")
-    with pytest.raises(InputError, match=r"cut\.parquet is not a whole record"):
-        memory.seeds({}, rng, False)
