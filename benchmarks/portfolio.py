@@ -4,8 +4,8 @@ An unseeded search starts from each base model with its defaults, the strongest 
 without the table that it is tried on, and without that table's relatives. Gains are defined as in the section above.
 
 The first table replays searches of 5 seconds from the pool's stored predictions and times. A mutant is a pool template
-of the same kind as a member of the blend. The paper's choice takes the best template of each of the most similar tables.
-The second table has real fits on one core, on another split of the 23 tables.
+of the same kind as a member of the blend. The paper's choice takes the best template of each of the most similar
+tables. The second table has real fits on one core, on another split of the 23 tables.
 """
 
 from collections.abc import Sequence
