@@ -23,7 +23,8 @@ from .tables import GAIN_HEADINGS, REPORTED, gain, with_interval
 
 def _row(name: str, rival: str, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[str]:
     accuracy = with_interval(100 * (ours.accuracy - theirs.accuracy), 1)
-    return [name, rival, *gain(ours.loss, theirs.loss), accuracy, f"{ours.seconds.sum() / theirs.seconds.sum():.2f}"]
+    ratios = ours.seconds / theirs.seconds
+    return [name, rival, *gain(ours.loss, theirs.loss), accuracy, f"{ratios.median():.1f} ({ratios.max():.1f})"]
 
 
 def measure(scratch: Path) -> str:
@@ -33,4 +34,5 @@ def measure(scratch: Path) -> str:
     rows = [_row(f"{limit} s", "AutoGluon", fits("templates", limit, firsts, scratch), rival) for limit in (10, 30)]
     for name, tables in (("`generations=0`", firsts), ("the same, on all tables", everywhere)):
         rows.append(_row(name, "boosting", fits("templates", 0, tables, scratch), fits("boosting", 0, tables, scratch)))
-    return table(["templates", "against", *GAIN_HEADINGS, "accuracy, in points", "ratio of the total times"], rows)
+    headings = ["templates", "against", *GAIN_HEADINGS, "accuracy, in points", "median ratio of times (highest)"]
+    return table(headings, rows)

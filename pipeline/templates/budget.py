@@ -8,10 +8,10 @@ from .cost_model import Size, seconds
 from .tree import Node, modern_forms
 
 CANDIDATE_SHARE = 0.25  # Of the time limit.
-_FEW_ROWS = 300  # With fewer, a member should miss as few of them as possible.
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 800, 20_000
 _ROWS_IN_A_FOLD = 2000  # A large table has more folds, so that each model learns from more of it.
 _FEWEST_CANDIDATES = 60  # Time for more of them goes into judging each on more folds.
+_TIMES_BOOSTING = 3.5
 
 
 @dataclass(frozen=True)
@@ -37,26 +37,24 @@ class Plan:
 def seconds_without_a_search(examples: Examples) -> float:
     """A few times what a hundred rounds of gradient boosting take, by the cost model's clock."""
     rows, columns = examples.inputs.shape
-    trees = 100 * (examples.classes if examples.classes > 2 else 1)
-    leaves = min(31, rows / 20)
-    return 3.0 * trees * (2e-4 + leaves * (2e-5 + 1e-6 * columns) + rows * (2e-8 + 2e-9 * columns))
+    trees = 100 * (3 if examples.classes > 2 else 1)
+    each = 2e-4 + min(31, rows / 20) * (4e-5 + 1.6e-6 * columns) + rows * (3e-8 + 3e-9 * columns)
+    return _TIMES_BOOSTING * trees * each
 
 
 def plan_for(examples: Examples, limit: float, budget: Budget, ordered: bool) -> Plan:
     rows, columns = examples.inputs.shape
-    boosting = modern_forms(examples.role)[0]
+    boosting = modern_forms(examples.role)[0].having(rate=0.2, depth=5)
     blend = Node("Blend" if examples.classes else "BlendRegressor", children=(boosting,), weights=(1,))
     once = seconds(boosting, Size(rows, columns, examples.classes or 1))
     allowed = max(0.05, 2 * CANDIDATE_SHARE * limit / (1 + budget.final_fits))
     usable = min(rows, max(1000, int(2 * rows * allowed / once))) if budget.generations != 0 else rows
     if ordered or budget.one_fold:
         folds, trained = min(20, max(5, math.ceil(usable / _MOST_HELD_OUT))), 1
-    elif rows < _FEW_ROWS and 40 * once < allowed:
-        folds = trained = 10
     else:
         folds = min(20, max(5, usable // _ROWS_IN_A_FOLD))
         needed = math.ceil(folds * _FEWEST_HELD_OUT / usable)
-        trained = min(folds, max(needed, int(2 * allowed / once)), max(1, 2 * folds * _MOST_HELD_OUT // usable))
+        trained = min(folds, max(needed, int(3 * allowed / once)), max(1, 2 * folds * _MOST_HELD_OUT // usable))
     wanted = max(math.ceil(folds * _FEWEST_HELD_OUT / usable), int(limit / once / _FEWEST_CANDIDATES))
     screened = min(trained, wanted, max(1, folds * _MOST_HELD_OUT // usable))
     return Plan(blend.having(folds=folds, trained=trained, **({"rows": usable} if usable < rows else {})), screened)

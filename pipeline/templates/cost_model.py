@@ -5,6 +5,8 @@ them by what it measures, unless it has to be repeatable.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from .building import INNER_FOLDS, fits_all_classes_at_once
@@ -24,20 +26,30 @@ class Cost(NamedTuple):
     predict: float  # For each row.
 
 
+_BaseCost = Callable[[str, dict[str, Any], Size], Cost]
+
+
 def seconds(template: Template, size: Size, predicted_rows: int = 0) -> float:
-    found = _cost(template, size)
+    found = _cost(template, size, _of_a_base_model)
     return found.fit + predicted_rows * found.predict
 
 
-def _cost(template: Template, size: Size) -> Cost:
+def seconds_in_an_experiment(template: Template, size: Size, predicted_rows: int) -> float:
+    """It is too low for boosting on large tables. But it decides which designs are allowed, so it may not change."""
+    found = _cost(template, size, _of_a_base_model_in_an_experiment)
+    return found.fit + predicted_rows * found.predict
+
+
+def _cost(template: Template, size: Size, of_a_base_model: _BaseCost) -> Cost:
+    cost = partial(_cost, of_a_base_model=of_a_base_model)
     if isinstance(template, Wildcard):
-        return _mean([_cost(option, size) for option in template.options])
+        return _mean([cost(option, size) for option in template.options])
     if not template.children:
-        return _of_a_base_model(template.kind, template.parameters, size)
+        return of_a_base_model(template.kind, template.parameters, size)
     if is_blend(template):
         p: dict[str, Any] = template.parameters
         rows = min(size.rows, p["rows"]) * (p["folds"] - 1) // p["folds"]
-        each = _mean([_cost(child, size._replace(rows=rows)) for child in template.children])
+        each = _mean([cost(child, size._replace(rows=rows)) for child in template.children])
         return Cost(*(min(p["folds"], p["trained"]) * template.members * part for part in each))
     kind = template.kind
     count = template.members
@@ -45,15 +57,15 @@ def _cost(template: Template, size: Size) -> Cost:
         count = 1 if fits_all_classes_at_once(template.children[0]) else size.classes
     if kind.startswith("CascadeGen"):
         size = size._replace(columns=size.columns + count * size.classes // 2)
-    member = _mean([_cost(child, size) for child in template.children])
+    member = _mean([cost(child, size) for child in template.children])
     on_train = 0 if kind in ("ClassifierModel", "Voting", "Bagging", "BaggingRegressor") else size.rows
     judge = Cost(0, 0)
     judges = 0
     if template.judge and kind == "Arbitrating":
-        judge = _cost(template.judge, size._replace(classes=2))
+        judge = cost(template.judge, size._replace(classes=2))
         judges = count
     elif template.judge:
-        judge = _cost(template.judge, size._replace(columns=count * size.classes))
+        judge = cost(template.judge, size._replace(columns=count * size.classes))
         judges = 1
     fit = (1.5e-3 + member.fit) * (INNER_FOLDS + 1 if judges else 1) + on_train * member.predict
     return Cost(count * fit + judges * judge.fit, count * member.predict + judges * judge.predict)
@@ -63,15 +75,28 @@ def _mean(costs: list[Cost]) -> Cost:
     return Cost(*(sum(each) / len(costs) for each in zip(*costs, strict=True)))
 
 
+def _of_a_base_model_in_an_experiment(kind: str, p: dict[str, Any], size: Size) -> Cost:
+    if not kind.startswith("GradientBoosting"):
+        return _of_a_base_model(kind, p, size)
+    rows, columns, classes = size
+    cells = rows * columns
+    trees = min(p["rounds"], 12 / p["rate"]) * (classes if classes > 2 else 1)
+    nodes = min(2 ** p["depth"], 8 + rows / 50)
+    each = 6e-5 + p["depth"] * (6e-9 * rows + 1.2e-10 * cells) + 3e-7 * nodes * columns * p["features"]
+    return Cost(4e-3 + 4e-8 * cells + trees * each, 2e-8 * trees)
+
+
 def _of_a_base_model(kind: str, p: dict[str, Any], size: Size) -> Cost:
     rows, columns, classes = size
     cells = rows * columns
     match kind.removesuffix("Regressor"):
         case "GradientBoosting":
-            trees = min(p["rounds"], 12 / p["rate"]) * (classes if classes > 2 else 1)
-            nodes = min(2 ** p["depth"], 8 + rows / 50)
-            each = 6e-5 + p["depth"] * (6e-9 * rows + 1.2e-10 * cells) + 3e-7 * nodes * columns * p["features"]
-            return Cost(4e-3 + 4e-8 * cells + trees * each, 2e-8 * trees)
+            rounds = min(p["rounds"], 8 + (1.5 + 0.3 * min(rows, 20_000) ** 0.5) / p["rate"])
+            trees = rounds * (classes if classes > 2 else 1)
+            nodes = min(2 ** p["depth"], 2 + rows / 40)
+            bins = min(max(rows / 25, 32), 255) if columns < 200 else 32
+            each = 3e-5 + p["depth"] * (1e-8 * rows + 3e-10 * cells) + 8e-9 * nodes * columns * bins
+            return Cost(5e-3 + 1e-7 * cells + 3e-4 * rounds + trees * each, 2e-8 * trees)
         case "RandomForest" | "ExtraTrees":
             used = min(rows, MOST_ROWS_IN_A_TREE)
             sorting = 8e-9 if kind.startswith("Extra") else 2.5e-8
@@ -84,14 +109,17 @@ def _of_a_base_model(kind: str, p: dict[str, Any], size: Size) -> Cost:
         case "ScaledNetwork":
             weights = p["units"] * (columns + classes + (p["layers"] - 1) * p["units"])
             batch = min(max(rows / 16, 32), 256)
-            step = 4e-5 + p["layers"] * (2e-5 + 3e-9 * batch * p["units"]) + weights * (2e-9 + 5e-11 * batch)
-            return Cost(min(p["rounds"], 30) * min(max(rows / batch, 16), 64) * step, 1e-7 + 3e-11 * weights)
+            steps = min(max(rows / batch, 16), 64) * min(
+                p["rounds"], 8 + 1.2 * min(rows, 4000) ** 0.25 / p["rate"] ** 0.3
+            )
+            step = 6e-5 + 1e-8 * p["layers"] * batch * p["units"] + weights * (2e-9 + 1e-11 * batch)
+            return Cost(steps * step, 1e-7 + 3e-11 * weights)
         case "FeatureMachine":
             centres = min(p["centres"], rows)
-            mapping = centres * (5e-9 + 3e-11 * columns)
-            slopes = classes * centres * (3e-7 + 1e-8 * columns) if classes > 2 else 0
-            each = 5e-4 + centres * mapping + 6e-12 * centres**3 + 3e-6 * centres + slopes
-            last = rows * (mapping + 3e-11 * centres**2) if rows > centres else 0
+            mapping = centres * (1.5e-8 + 1e-10 * columns)
+            slopes = (classes if classes > 2 else 1) * centres * (3e-7 + 1.5e-8 * columns)
+            each = 7e-4 + centres * mapping + 2e-12 * centres**3 + slopes
+            last = rows * (mapping + 4e-11 * centres**2) if rows > centres else 0
             return Cost(min(p["rounds"], 3) * each + last, mapping)
         case "Logistic":
             return Cost(6e-3 + 30 * (3e-8 * rows * classes + 1e-9 * cells * classes**0.5), 1e-9 * columns * classes)

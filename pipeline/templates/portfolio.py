@@ -12,24 +12,16 @@ from .grammar import Role
 from .text import parse
 from .tree import Template
 
-_FEW_ROWS = 1000
 _SHARES = np.array([0.1, 0.2, 0.35, 0.5, 0.75, 1], np.float32)  # Of a blend, that a new member may get.
 _NEGLIGIBLE_LOSS = 0.02  # Or the tables that are all but solved would outweigh the others.
-_THRIFT = 0.7  # A gain is divided by this power of the time that it takes.
-
-
-def kind_of_table(role: Role, rows: int) -> str:
-    return f"{role}-{'small' if rows < _FEW_ROWS else 'large'}"
+_THRIFT = 0.5  # A gain is divided by this power of the time that it takes.
 
 
 @cache
-def _shipped() -> dict[str, list[str]]:
-    """`python -m benchmarks.learn_portfolio` writes the file."""
-    return tomllib.loads((resources.files(__package__) / "portfolio.toml").read_text())
-
-
-def portfolio(role: Role, rows: int) -> list[Template]:
-    return [parse(text, role) for text in _shipped()[kind_of_table(role, rows)]]
+def portfolio(role: Role) -> tuple[Template, ...]:
+    """The one that ships. `python -m benchmarks.learn_portfolio` writes its file."""
+    texts = tomllib.loads((resources.files(__package__) / "portfolio.toml").read_text())[role]
+    return tuple(parse(text, role) for text in texts)
 
 
 @dataclass(frozen=True)
@@ -81,7 +73,7 @@ def learned(experiences: Sequence[Experience], size: int, weights: np.ndarray | 
     texts = sorted({text for each in experiences for text in each.essences})
     replays = [_Replay(each, texts) for each in experiences]
     seconds = np.array([[each.seconds.get(text, np.nan) for text in texts] for each in experiences])
-    costs = np.nanmean(0.05 + seconds / np.nanmedian(seconds, axis=1, keepdims=True), axis=0) ** _THRIFT
+    costs = np.nanmean(0.1 + seconds / np.nanmedian(seconds, axis=1, keepdims=True), axis=0) ** _THRIFT
     gains = np.array([replay.gains() for replay in replays])
     chosen: list[int] = []
     while len(chosen) < size:

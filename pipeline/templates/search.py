@@ -52,12 +52,9 @@ class Search:
         self._slowness: dict[frozenset[str], list[float]] = {}  # Measured over estimated times.
         self._closing = 0.0  # The seconds that choosing the weights takes.
 
-    def portfolio(self) -> list[Template]:
-        return portfolio(self.examples.role, len(self.examples.targets))
-
     def run(self, first: Sequence[Template] | None = None) -> Outcome:
         """It starts from the shipped portfolio, unless `first` has other templates."""
-        first = self.portfolio() if first is None else first
+        first = portfolio(self.examples.role) if first is None else first
         with fitting(), threadpool_limits(1), ThreadPoolExecutor(self._budget.threads) as pool:
             generations = self._evolve(first, pool) if self._budget.generations != 0 else self._recommend(first, pool)
             cut_short = self._budget.is_repeatable and self._seconds_left() <= 0
@@ -218,9 +215,10 @@ class Search:
         return self._screened * seconds(template, size, len(fold.held_out.targets))
 
     def _is_affordable(self, template: Template) -> bool:
-        expected = self._estimate(template) * median(self._slowness.get(mutation.families(template), [1])[-5:])
-        if isinstance(template, Node) and "rounds" in template.parameters:
-            expected /= 3  # It can stop at any round.
+        expected = self._estimate(template)
+        if isinstance(template, Node) and "rounds" in template.parameters:  # It can stop at any round.
+            expected = max(expected / 3, self._estimate(template.having(rounds=1)))
+        expected *= median(self._slowness.get(mutation.families(template), [1])[-5:])
         if self._budget.is_repeatable:
             return expected < self._most_seconds() and self._seconds_left() > 0
         return expected < min(self._most_seconds(), self._seconds_left() / (1 + self._budget.final_fits))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...engine.space import Design, Pick
 from ...templates import mutation, parameters
-from ...templates.cost_model import Size, seconds
+from ...templates.cost_model import Size, seconds_in_an_experiment
 from ...templates.grammar import KINDS, Role
 from ...templates.text import parse
 from ...templates.tree import Node, Template, base_forms, modern_forms, walk
@@ -79,7 +79,7 @@ class TemplateSpace:
         return [form for form in forms if self._allows(form)] or [min(forms, key=self._seconds)]
 
     def _seconds(self, template: Template) -> float:
-        return seconds(template, self.size, self.size.rows // 3)
+        return seconds_in_an_experiment(template, self.size, self.size.rows // 3)
 
     def _allows(self, template: Template) -> bool:
         return template.depth <= self.deepest and self._seconds(template) <= self.most_seconds
