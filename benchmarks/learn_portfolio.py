@@ -10,7 +10,7 @@ from pathlib import Path
 
 from onmar.jobs.execution.processes import use_one_thread
 from onmar.pipeline.templates import portfolio
-from onmar.pipeline.templates.portfolio import learned
+from onmar.pipeline.templates.portfolio import kind_of_table, learned
 
 from .pool import Evaluated, evaluated
 from .tables import relatives
@@ -20,7 +20,7 @@ _PARTS = 10
 
 
 def kind_of(table: Evaluated) -> str:
-    return table.role
+    return kind_of_table(table.role, table.rows)
 
 
 def portfolios(tables: Sequence[Evaluated], kind: Callable[[Evaluated], str] = kind_of) -> dict[str, list[str]]:

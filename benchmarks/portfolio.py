@@ -96,9 +96,7 @@ def measure(scratch: Path) -> str:
     replays = {
         "the portfolio": ours,
         "the same, on the 23 tables": ours[list(REPORTED)],
-        "one portfolio for under 1,000 rows, and one for more": losses_of(
-            tables, left_out(tables, lambda each: f"{each.role} {each.rows < 1000}")
-        ),
+        "one portfolio for all sizes": losses_of(tables, left_out(tables, lambda each: each.role)),
         "the paper's choice": losses_of(tables, by_similar_tables(tables)),
     }
     real = fits("templates", SECONDS, {name: seeded[name] for name in REPORTED}, scratch)

@@ -37,7 +37,7 @@ def _by_templates(data: Split, seconds: int, first: list[str]) -> dict[str, floa
     options = {"time_limit": seconds} if seconds else {"generations": 0}
     model: Any = TemplateSearchRegressor() if data.is_regression else TemplateSearchClassifier(scoring="log_loss")
     model.set_params(random_state=_SEED, **options)
-    with mock.patch.object(search, "portfolio", lambda role: [parse(text, role) for text in first]):
+    with mock.patch.object(search, "portfolio", lambda role, rows: [parse(text, role) for text in first]):
         scores = _timed(model, data)
     members = model.leaderboard_.query("weight > 0")
     return scores | {"in_members": members.seconds.sum() / scores["seconds"]}

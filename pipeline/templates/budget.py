@@ -11,7 +11,7 @@ CANDIDATE_SHARE = 0.25  # Of the time limit.
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 800, 20_000
 _ROWS_IN_A_FOLD = 2000  # A large table has more folds, so that each model learns from more of it.
 _FEWEST_CANDIDATES = 60  # Time for more of them goes into judging each on more folds.
-_TIMES_BOOSTING = 3.5
+_TIMES_BOOSTING = 3
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,20 @@ def _mean(costs: list[Cost]) -> Cost:
     return Cost(*(sum(each) / len(costs) for each in zip(*costs, strict=True)))
 
 
+def usual_rounds(kind: str, p: dict[str, Any], rows: int) -> float:
+    """Of a model that stops early, with those that it runs to see that it should."""
+    match kind.removesuffix("Regressor"):
+        case "GradientBoosting":
+            usual = 8 + (1.5 + 0.3 * min(rows, 20_000) ** 0.5) / p["rate"]
+        case "ScaledNetwork":
+            usual = 8 + 1.2 * min(rows, 4000) ** 0.25 / p["rate"] ** 0.3
+        case "FeatureMachine":
+            usual = 3
+        case _:
+            usual = 40
+    return min(p["rounds"], usual)
+
+
 def _of_a_base_model_in_an_experiment(kind: str, p: dict[str, Any], size: Size) -> Cost:
     if not kind.startswith("GradientBoosting"):
         return _of_a_base_model(kind, p, size)
@@ -91,7 +105,7 @@ def _of_a_base_model(kind: str, p: dict[str, Any], size: Size) -> Cost:
     cells = rows * columns
     match kind.removesuffix("Regressor"):
         case "GradientBoosting":
-            rounds = min(p["rounds"], 8 + (1.5 + 0.3 * min(rows, 20_000) ** 0.5) / p["rate"])
+            rounds = usual_rounds(kind, p, rows)
             trees = rounds * (classes if classes > 2 else 1)
             nodes = min(2 ** p["depth"], 2 + rows / 40)
             bins = min(max(rows / 25, 32), 255) if columns < 200 else 32
@@ -105,13 +119,11 @@ def _of_a_base_model(kind: str, p: dict[str, Any], size: Size) -> Cost:
         case "DeepNetwork":
             weights = p["units"] * (columns + classes + (p["layers"] - 1) * p["units"])
             each = 2e-3 + 1e-7 * weights + min(rows, 16_000) * (1.5e-6 + 1.5e-10 * weights)
-            return Cost(min(p["rounds"], 40) * each, 5e-11 * weights)
+            return Cost(usual_rounds(kind, p, rows) * each, 5e-11 * weights)
         case "ScaledNetwork":
             weights = p["units"] * (columns + classes + (p["layers"] - 1) * p["units"])
             batch = min(max(rows / 16, 32), 256)
-            steps = min(max(rows / batch, 16), 64) * min(
-                p["rounds"], 8 + 1.2 * min(rows, 4000) ** 0.25 / p["rate"] ** 0.3
-            )
+            steps = min(max(rows / batch, 16), 64) * usual_rounds(kind, p, rows)
             step = 6e-5 + 1e-8 * p["layers"] * batch * p["units"] + weights * (2e-9 + 1e-11 * batch)
             return Cost(steps * step, 1e-7 + 3e-11 * weights)
         case "FeatureMachine":
@@ -120,7 +132,7 @@ def _of_a_base_model(kind: str, p: dict[str, Any], size: Size) -> Cost:
             slopes = (classes if classes > 2 else 1) * centres * (3e-7 + 1.5e-8 * columns)
             each = 7e-4 + centres * mapping + 2e-12 * centres**3 + slopes
             last = rows * (mapping + 4e-11 * centres**2) if rows > centres else 0
-            return Cost(min(p["rounds"], 3) * each + last, mapping)
+            return Cost(usual_rounds(kind, p, rows) * each + last, mapping)
         case "Logistic":
             return Cost(6e-3 + 30 * (3e-8 * rows * classes + 1e-9 * cells * classes**0.5), 1e-9 * columns * classes)
         case "KernelLogistic" | "KernelRidge":

@@ -17,7 +17,7 @@ from ..common.errors import InputError
 from ..engine.meta_features import imbalance
 from .grammar import Role
 from .outcome import Outcome
-from .portfolio import Experience, learned, portfolio
+from .portfolio import Experience, learned
 from .search import Search
 from .text import parse
 from .tree import Template, is_blend
@@ -35,7 +35,7 @@ def search_with_memory(search: Search, table: pd.DataFrame, folder: str | Path |
     examples = search.examples
     facts = statistics(table, examples.inputs, examples.targets)
     memory = Metadatabase(Path(folder).expanduser(), examples.role, row_hashes(table), facts)
-    in_turn = chain.from_iterable(zip_longest(memory.seeds(same_data), portfolio(examples.role)))
+    in_turn = chain.from_iterable(zip_longest(memory.seeds(same_data), search.portfolio()))
     outcome = search.run([each for each in dict.fromkeys(in_turn) if each])
     try:
         memory.add(search.experience())

@@ -12,16 +12,25 @@ from .grammar import Role
 from .text import parse
 from .tree import Template
 
+MANY_ROWS = 2000
 _SHARES = np.array([0.1, 0.2, 0.35, 0.5, 0.75, 1], np.float32)  # Of a blend, that a new member may get.
 _NEGLIGIBLE_LOSS = 0.02  # Or the tables that are all but solved would outweigh the others.
-_THRIFT = 0.5  # A gain is divided by this power of the time that it takes.
+_THRIFT = 0.3  # A gain is divided by this power of the time that it takes.
+
+
+def kind_of_table(role: Role, rows: int) -> str:
+    """What is quick on a small table, such as a search for neighbours, may take all the time on a large one."""
+    return f"{role}-{'small' if rows < MANY_ROWS else 'large'}"
 
 
 @cache
-def portfolio(role: Role) -> tuple[Template, ...]:
-    """The one that ships. `python -m benchmarks.learn_portfolio` writes its file."""
-    texts = tomllib.loads((resources.files(__package__) / "portfolio.toml").read_text())[role]
-    return tuple(parse(text, role) for text in texts)
+def _shipped() -> dict[str, list[str]]:
+    """`python -m benchmarks.learn_portfolio` writes the file."""
+    return tomllib.loads((resources.files(__package__) / "portfolio.toml").read_text())
+
+
+def portfolio(role: Role, rows: int) -> list[Template]:
+    return [parse(text, role) for text in _shipped()[kind_of_table(role, rows)]]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from . import mutation
 from .blend import Examples, Folds
 from .budget import CANDIDATE_SHARE, Budget, plan_for, seconds_without_a_search
 from .candidates import Candidate, cross_validated, with_next_fold, without_fitted_parameters
-from .cost_model import Size, seconds
+from .cost_model import Size, seconds, usual_rounds
 from .deadline import fitting
 from .outcome import Found, Outcome, outcome_of
 from .portfolio import Experience, portfolio
@@ -52,9 +52,12 @@ class Search:
         self._slowness: dict[frozenset[str], list[float]] = {}  # Measured over estimated times.
         self._closing = 0.0  # The seconds that choosing the weights takes.
 
+    def portfolio(self) -> list[Template]:
+        return portfolio(self.examples.role, len(self.examples.targets))
+
     def run(self, first: Sequence[Template] | None = None) -> Outcome:
         """It starts from the shipped portfolio, unless `first` has other templates."""
-        first = portfolio(self.examples.role) if first is None else first
+        first = self.portfolio() if first is None else first
         with fitting(), threadpool_limits(1), ThreadPoolExecutor(self._budget.threads) as pool:
             generations = self._evolve(first, pool) if self._budget.generations != 0 else self._recommend(first, pool)
             cut_short = self._budget.is_repeatable and self._seconds_left() <= 0
@@ -70,10 +73,11 @@ class Search:
     def experience(self) -> Experience:
         """Of the candidates that were kept, the best first."""
         rows = min(_REMEMBERED_ROWS, *(len(each.essence) for each in self._kept))
+        kept = {str(without_fitted_parameters(each.proposed)): each for each in self._kept}
         return Experience(
             self.examples.role,
-            {str(each.proposed): self._seconds_a_fold(each) for each in self._kept},
-            {str(each.proposed): each.essence[:rows] for each in self._kept},
+            {text: self._seconds_a_fold(each) for text, each in kept.items()},
+            {text: each.essence[:rows] for text, each in kept.items()},
         )
 
     def _evolve(self, first: Sequence[Template], pool: ThreadPoolExecutor) -> int:
@@ -95,12 +99,19 @@ class Search:
         is_staged = self._screened < len(self._folds.folds)
         left = self._limit * (1 - _FINISHING_SHARE / 2 * is_staged)
         chosen = []
-        for template in first:
+        for template in map(self._with_usual_rounds, first):
             if (cost := self._estimate(template)) <= left:
                 chosen.append(template)
                 left -= cost
         self._try(chosen, pool)
         return 0
+
+    def _with_usual_rounds(self, template: Template) -> Template:
+        """On some tables a model goes on learning for several times its estimate."""
+        if not (isinstance(template, Node) and "rounds" in template.parameters):
+            return template
+        rounds = usual_rounds(template.kind, template.parameters, len(self._folds.folds[0].train.targets))
+        return template.having(rounds=min(int(template.parameters["rounds"]), math.ceil(1.3 * rounds)))
 
     def _try(self, proposed: Sequence[Template], pool: ThreadPoolExecutor) -> bool:
         """Gives whether any of them could be started."""

@@ -13,4 +13,4 @@ FEW = {
 def few_candidates(monkeypatch):
     """A generation has three candidates, and the first ones are very quick."""
     monkeypatch.setattr(search, "GENERATION", 3)
-    monkeypatch.setattr(search, "portfolio", lambda role: [parse(text, role) for text in FEW[role]])
+    monkeypatch.setattr(search, "portfolio", lambda role, rows: [parse(text, role) for text in FEW[role]])

@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import load_iris, load_wine, make_friedman1
 
 from onmar.pipeline import InputError, TemplateSearchClassifier, TemplateSearchRegressor
-from onmar.pipeline.templates import metadatabase
+from onmar.pipeline.templates import search
 from onmar.pipeline.templates.metadatabase import Metadatabase, row_hashes, statistics
 from onmar.pipeline.templates.portfolio import Experience, learned, portfolio
 from onmar.pipeline.templates.text import parse
@@ -18,8 +18,9 @@ def experience(errors, seconds=None):
 
 
 @pytest.mark.parametrize("role", ["classifier", "regressor"])
-def test_each_shipped_portfolio_holds_different_templates_of_its_role(role):
-    assert len(set(portfolio(role))) == 24 and {each.role for each in portfolio(role)} == {role}
+@pytest.mark.parametrize("rows", [100, 10_000])
+def test_each_shipped_portfolio_holds_different_templates_of_its_role(role, rows):
+    assert len(set(portfolio(role, rows))) == 24 and {each.role for each in portfolio(role, rows)} == {role}
 
 
 def test_a_portfolio_prefers_a_complement_to_a_better_copy():
@@ -53,7 +54,7 @@ def test_a_search_is_never_seeded_from_the_same_rows_unless_it_asks(few_candidat
 
 def test_what_one_regression_found_is_trained_on_the_next_table_without_a_search(tmp_path, monkeypatch):
     def fitted(seed, first):
-        monkeypatch.setattr(metadatabase, "portfolio", lambda role: [parse(text, role) for text in first])
+        monkeypatch.setattr(search, "portfolio", lambda role, rows: [parse(text, role) for text in first])
         model = TemplateSearchRegressor(generations=0, random_state=0, metadatabase=tmp_path)
         return model.fit(*make_friedman1(300, 5, random_state=seed))
 

@@ -50,7 +50,7 @@ def test_scikit_learns_checks_pass_on_the_search(estimator, check, small):
 def small(monkeypatch):
     """A generation has three candidates, and the first ones are quick."""
     monkeypatch.setattr(search, "GENERATION", 3)
-    monkeypatch.setattr(search, "portfolio", lambda role: [parse(text, role) for text in QUICK[role]])
+    monkeypatch.setattr(search, "portfolio", lambda role, rows: [parse(text, role) for text in QUICK[role]])
 
 
 def test_a_generation_limit_makes_the_search_repeatable_with_any_number_of_threads(small):
@@ -71,7 +71,7 @@ def test_only_the_blends_members_are_trained_on_the_later_folds_and_the_text_sti
     inputs, labels = make_classification(4000, 6, n_informative=4, random_state=0)
     first = ["Logistic", "FeatureMachine(centres=80)", "ScaledNetwork(units=16, rounds=6)", "Tree(depth=1)"]
     monkeypatch.setattr(search, "GENERATION", 4)
-    monkeypatch.setattr(search, "portfolio", lambda role: [parse(text, role) for text in first])
+    monkeypatch.setattr(search, "portfolio", lambda role, rows: [parse(text, role) for text in first])
     monkeypatch.setattr(budget, "_FEWEST_CANDIDATES", 10**6)
     found = TemplateSearchClassifier(3600, 1, 0).fit(inputs, labels)
     board = found.leaderboard_
@@ -96,7 +96,7 @@ def test_without_generations_it_trains_the_portfolios_templates_and_no_others():
     inputs, targets = make_friedman1(300, random_state=0)
     first, second = (TemplateSearchRegressor(generations=0, random_state=0).fit(inputs, targets) for _ in range(2))
     tried = {parse(text, "regressor").without("rounds") for text in first.leaderboard_.template}
-    assert first.generations_ == 0 and len(tried) > 1 and tried <= set(portfolio("regressor"))
+    assert first.generations_ == 0 and len(tried) > 1 and tried <= set(portfolio("regressor", 300))
     assert first.template_ == second.template_ and first.score(*make_friedman1(300, random_state=1)) > 0.85
 
 
