@@ -7,7 +7,7 @@ from .blend import Examples
 from .cost_model import Size, seconds
 from .tree import Node, modern_forms
 
-CANDIDATE_SHARE = 0.25  # Of the time limit.
+CANDIDATE_SHARE = 0.3  # Of the time limit.
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 800, 20_000
 _ROWS_IN_A_FOLD = 2000  # A large table has more folds, so that each model learns from more of it.
 _FEWEST_CANDIDATES = 60  # Time for more of them goes into judging each on more folds.
@@ -38,16 +38,16 @@ def seconds_without_a_search(examples: Examples) -> float:
     """A few times what a hundred rounds of gradient boosting take, by the cost model's clock."""
     rows, columns = examples.inputs.shape
     trees = 100 * (3 if examples.classes > 2 else 1)
-    each = 2e-4 + min(31, rows / 20) * (4e-5 + 1.6e-6 * columns) + rows * (3e-8 + 3e-9 * columns)
+    each = 2e-4 + min(31, rows / 20) * (4e-5 + 1e-6 * columns) + rows * (1.2e-7 + 2e-9 * columns)
     return _TIMES_BOOSTING * trees * each
 
 
 def plan_for(examples: Examples, limit: float, budget: Budget, ordered: bool) -> Plan:
-    rows, columns = examples.inputs.shape
+    rows = len(examples.inputs)
     boosting = modern_forms(examples.role)[0].having(rate=0.2, depth=5)
     blend = Node("Blend" if examples.classes else "BlendRegressor", children=(boosting,), weights=(1,))
-    once = seconds(boosting, Size(rows, columns, examples.classes or 1))
-    allowed = max(0.05, 2 * CANDIDATE_SHARE * limit / (1 + budget.final_fits))
+    once = seconds(boosting, Size.of(examples.inputs, examples.classes))
+    allowed = max(0.05, limit / 2 / (1 + budget.final_fits))
     usable = min(rows, max(1000, int(2 * rows * allowed / once))) if budget.generations != 0 else rows
     if ordered or budget.one_fold:
         folds, trained = min(20, max(5, math.ceil(usable / _MOST_HELD_OUT))), 1

@@ -9,16 +9,27 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .building import INNER_FOLDS, fits_all_classes_at_once
 from .modern import MOST_ROWS_IN_A_TREE
 from .polynomials import MOST_LOCAL_TERMS, MOST_TERMS, monomials
 from .tree import Template, Wildcard, is_blend
+
+_MOST_BINS = 255
 
 
 class Size(NamedTuple):
     rows: int
     columns: int
     classes: int
+    values: float = _MOST_BINS  # That a column has on average. Boosting tries a split between each two.
+
+    @classmethod
+    def of(cls, inputs: np.ndarray, classes: int) -> "Size":
+        sample = np.sort(inputs[:: 1 + len(inputs) // 1000, :: 1 + inputs.shape[1] // 200], axis=0)
+        values = 1 + np.count_nonzero(np.diff(sample, axis=0), axis=0)
+        return cls(len(inputs), inputs.shape[1], classes or 1, float(values.clip(max=_MOST_BINS).mean()))
 
 
 class Cost(NamedTuple):
@@ -92,7 +103,7 @@ def usual_rounds(kind: str, p: dict[str, Any], rows: int) -> float:
 def _of_a_base_model_in_an_experiment(kind: str, p: dict[str, Any], size: Size) -> Cost:
     if not kind.startswith("GradientBoosting"):
         return _of_a_base_model(kind, p, size)
-    rows, columns, classes = size
+    rows, columns, classes, _ = size
     cells = rows * columns
     trees = min(p["rounds"], 12 / p["rate"]) * (classes if classes > 2 else 1)
     nodes = min(2 ** p["depth"], 8 + rows / 50)
@@ -101,15 +112,15 @@ def _of_a_base_model_in_an_experiment(kind: str, p: dict[str, Any], size: Size) 
 
 
 def _of_a_base_model(kind: str, p: dict[str, Any], size: Size) -> Cost:
-    rows, columns, classes = size
+    rows, columns, classes, _ = size
     cells = rows * columns
     match kind.removesuffix("Regressor"):
         case "GradientBoosting":
             rounds = usual_rounds(kind, p, rows)
             trees = rounds * (classes if classes > 2 else 1)
             nodes = min(2 ** p["depth"], 2 + rows / 40)
-            bins = min(max(rows / 25, 32), 255) if columns < 200 else 32
-            each = 3e-5 + p["depth"] * (1e-8 * rows + 3e-10 * cells) + 8e-9 * nodes * columns * bins
+            bins = min(max(rows / 25, 32), size.values, _MOST_BINS if columns < 200 else 32)
+            each = 3e-5 + p["depth"] * (1e-8 * rows + 3e-10 * cells) + nodes * (2e-6 + 8e-9 * columns * bins)
             return Cost(5e-3 + 1e-7 * cells + 3e-4 * rounds + trees * each, 2e-8 * trees)
         case "RandomForest" | "ExtraTrees":
             used = min(rows, MOST_ROWS_IN_A_TREE)

@@ -70,22 +70,22 @@ class FeatureMachine(StopsEarly):
         self.stretch_, self.centres_, self.coefficients_ = self.__dict__.pop("_best")
         rows = self.__dict__.pop("_all")
         if len(rows.targets) > len(self.centres_):
-            self.coefficients_ = self._coefficients_for(rows)
+            self.coefficients_ = self._coefficients_for(*rows)
 
-    def _coefficients_for(self, rows: Rows) -> np.ndarray:
+    def _coefficients_for(self, inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """By Nyström's method."""
         kernel = self._kernel(self.centres_)
         np.fill_diagonal(kernel, 1 + 10 * _JITTER)
         root = _factor(kernel)
         gram = np.diag(np.full(len(root), self.parameters["ridge"] + 10 * _JITTER))
         moments = np.zeros(self.coefficients_.shape)
-        for first in range(0, len(rows.targets), _ROWS_AT_ONCE):
+        for first in range(0, len(targets), _ROWS_AT_ONCE):
             check_deadline()
-            inputs, targets, weights = (each[first : first + _ROWS_AT_ONCE] for each in rows)
-            similar = self._kernel(_stretched(inputs, self.stretch_))
+            part = slice(first, first + _ROWS_AT_ONCE)
+            similar = self._kernel(_stretched(inputs[part], self.stretch_))
             features = solve_triangular(root, similar.T, lower=True, overwrite_b=True, check_finite=False)
-            moments += features @ (weights[:, None] * targets)
-            features *= np.sqrt(weights)
+            moments += features @ (weights[part, None] * targets[part])
+            features *= np.sqrt(weights[part])
             gram += features @ features.T
         solved = cho_solve((_factor(gram), True), moments, check_finite=False)
         return solve_triangular(root, solved, lower=True, trans="T", check_finite=False).astype(np.float32)

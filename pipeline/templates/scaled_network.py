@@ -23,7 +23,8 @@ class ScaledNetwork(StopsEarly):
         p, rng = self.parameters, np.random.default_rng(self.seed)
         rows, columns = train.inputs.shape
         self.sizes_ = [columns, *[p["units"]] * p["layers"], self.classes or 1]
-        self.mean_, self.spread_ = (0.0, 1.0) if self.classes else (train.targets.mean(), train.targets.std() or 1.0)
+        self.mean_ = 0.0 if self.classes else float(train.targets.mean())
+        self.spread_ = 1.0 if self.classes else float(train.targets.std()) or 1.0
         wanted = np.eye(self.classes)[train.targets] if self.classes else (train.targets[:, None] - self.mean_)
         inputs, wanted = _squashed(train.inputs), (wanted / self.spread_).astype(np.float32)
         odds = None if train.weights is None else train.weights / train.weights.sum()

@@ -24,7 +24,7 @@ from .tree import MAX_NODES, Node, Template, base_forms, modern_forms, walk
 CUT_SHORT = "the time limit came before the last generation, so this fit is not repeatable"
 GENERATION = 8  # Candidates.
 _MOST_KEPT = 40  # Candidates whose models stay in memory. A large table keeps fewer.
-_FINISHING_SHARE = 0.45  # Of the time limit, the most that is kept for training the blend on the other folds.
+_FINISHING_SHARE = 0.45  # Of the time limit.
 _REMEMBERED_ROWS = 1000
 _DEEPEST = 2
 
@@ -45,6 +45,7 @@ class Search:
         self._root = plan.root
         self._folds = Folds(examples, plan.root.parameters, seed, ordered)
         self._screened = min(plan.screened, len(self._folds.folds))
+        self._size = Size.of(self._folds.folds[0].train.inputs, examples.classes)
         self._judge = self._folds.judge(metric)
         self._kept: list[Candidate] = []  # The best comes first.
         self._blend: list[tuple[Candidate, int]] = []  # Each with its weight.
@@ -97,7 +98,7 @@ class Search:
     def _recommend(self, first: Sequence[Template], pool: ThreadPoolExecutor) -> int:
         """Tries as much of the portfolio as is estimated to fit, and runs no generation."""
         is_staged = self._screened < len(self._folds.folds)
-        left = self._limit * (1 - _FINISHING_SHARE / 2 * is_staged)
+        left = self._limit - self._finishing_seconds() / 2 * is_staged
         chosen = []
         for template in map(self._with_usual_rounds, first):
             if (cost := self._estimate(template)) <= left:
@@ -110,7 +111,7 @@ class Search:
         """On some tables a model goes on learning for several times its estimate."""
         if not (isinstance(template, Node) and "rounds" in template.parameters):
             return template
-        rounds = usual_rounds(template.kind, template.parameters, len(self._folds.folds[0].train.targets))
+        rounds = usual_rounds(template.kind, template.parameters, self._size.rows)
         return template.having(rounds=min(int(template.parameters["rounds"]), math.ceil(1.3 * rounds)))
 
     def _try(self, proposed: Sequence[Template], pool: ThreadPoolExecutor) -> bool:
@@ -174,8 +175,8 @@ class Search:
     def _can_finish(self, members: Sequence[Candidate], folds: int) -> bool:
         each_fold = sum(map(self._seconds_a_fold, members))
         if self._budget.is_repeatable:
-            share = _FINISHING_SHARE / 2 if self._budget.generations == 0 else _FINISHING_SHARE
-            return each_fold * (folds - self._screened) <= share * self._limit
+            allowed = self._finishing_seconds() / (2 if self._budget.generations == 0 else 1)
+            return each_fold * (folds - self._screened) <= allowed
         needed = each_fold * (1 / min(len(members), self._budget.threads) + self._budget.final_fits * folds)
         return needed <= self._end - time.monotonic() - self._closing
 
@@ -210,9 +211,14 @@ class Search:
         each_fold = sum(each.seconds for each, _ in self._blend) / self._screened
         reserved = each_fold * budget.final_fits * self._screened
         if not budget.is_repeatable:
-            for_all = each_fold * ((folds - self._screened) / budget.threads + budget.final_fits * folds)
-            reserved = max(reserved, min(for_all, _FINISHING_SHARE * self._limit))
+            each_later = each_fold * (1 / budget.threads + budget.final_fits)
+            later = (self._finishing_seconds() - reserved) // each_later if each_later else 0
+            reserved += each_later * min(max(0, later), folds - self._screened)
         return self._end - time.monotonic() - self._closing - reserved
+
+    def _finishing_seconds(self) -> float:
+        """The most that is kept for the blend's later folds. They add less where one fold holds out fewer rows."""
+        return _FINISHING_SHARE * self._limit * (5 / int(self._root.parameters["folds"])) ** 0.5
 
     def _most_seconds(self) -> float:
         """For one candidate. The first may take longer, since without it there is no answer."""
@@ -220,15 +226,12 @@ class Search:
         return self._budget.seconds * share / (1 + self._budget.final_fits / 2)
 
     def _estimate(self, template: Template) -> float:
-        fold = self._folds.folds[0]
-        rows, columns = fold.train.inputs.shape
-        size = Size(rows, columns, self._folds.classes or 1)
-        return self._screened * seconds(template, size, len(fold.held_out.targets))
+        return self._screened * seconds(template, self._size, len(self._folds.folds[0].held_out.targets))
 
     def _is_affordable(self, template: Template) -> bool:
         expected = self._estimate(template)
         if isinstance(template, Node) and "rounds" in template.parameters:  # It can stop at any round.
-            expected = max(expected / 3, self._estimate(template.having(rounds=1)))
+            expected = max(expected / 4, self._estimate(template.having(rounds=1)))
         expected *= median(self._slowness.get(mutation.families(template), [1])[-5:])
         if self._budget.is_repeatable:
             return expected < self._most_seconds() and self._seconds_left() > 0

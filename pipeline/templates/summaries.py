@@ -49,7 +49,9 @@ class Summary:
         wanted = _wanted(lesson.targets)
         columns, filled = np.unique(matrix.indices, return_counts=True)
         commonest = np.sort(np.argsort(-filled, kind="stable")[: _MOST_COEFFICIENTS // wanted.shape[1]])
-        columns, filled = (columns[commonest], filled[commonest]) if len(columns) else (np.zeros(1, int), np.ones(1))
+        columns, filled = columns[commonest], filled[commonest]
+        if not len(columns):
+            columns, filled = np.zeros(1, int), np.ones(1, int)
         rarities = 1 + np.log((1 + matrix.shape[0]) / (1 + filled))
         scales = rarities if is_of_words else _scales(_only(matrix, columns))
         unfitted = cls(is_of_words, columns, scales, np.zeros(0), np.zeros(0))

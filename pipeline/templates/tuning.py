@@ -89,8 +89,8 @@ class Tuning:
             step = (abs(odds) + 2 * _BEYOND) / _THRESHOLDS
             steps = np.arange(round((min(odds, 0) - _BEYOND) / step), round((max(odds, 0) + _BEYOND) / step) + 1)
             name, values, usual = "threshold", expit(steps * step), 0.5
-        values = [_rounded(value) for value in values]
-        return {name: _on_the_broadest_peak(values, usual, lambda each: self.merit(outputs, calibrated | {name: each}))}
+        tried = [_rounded(value) for value in values]
+        return {name: _on_the_broadest_peak(tried, usual, lambda each: self.merit(outputs, calibrated | {name: each}))}
 
     def _shift(self, outputs: np.ndarray) -> Parameters:
         """Some metrics punish errors on one side more, and some are undefined for a prediction below 0."""
