@@ -11,7 +11,7 @@ from onmar.pipeline.templates.text import parse
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 REGRESSORS = [name for name, kind in KINDS.items() if kind.role == "regressor"]
-_SMALL = {"rounds": 8, "trees": 5, "members": 2, "folds": 2, "centres": 30, "iterations": 15, "units": 8}
+_SMALL = {"rounds": 8, "trees": 5, "members": 2, "folds": 2, "centres": 50, "iterations": 15, "units": 8}
 
 
 def small(name):
@@ -73,7 +73,7 @@ def test_an_offset_beyond_single_precision_is_learned(name):
 @pytest.mark.parametrize("scoring", ["rmse", "mae", "r2"])
 def test_a_search_finds_the_same_in_any_unit_and_scores_in_that_unit(scoring, monkeypatch):
     monkeypatch.setattr(search, "GENERATION", 2)
-    monkeypatch.setattr(search, "portfolio", lambda role: [parse(text, role) for text in ("Linear", "Sine")])
+    monkeypatch.setattr(search, "portfolio", lambda role, rows: [parse(text, role) for text in ("Linear", "Sine")])
     table, targets, _ = random_table(0)
     usual, tiny = (
         TemplateSearchRegressor(3600, 1, 0, scoring=scoring).fit(table, each)

@@ -154,7 +154,8 @@ def test_a_wildcard_is_drawn_anew_for_each_member():
 
 @pytest.mark.parametrize(("name", "key"), [(name, key) for name, kind in KINDS.items() for key in kind.parameters])
 def test_every_parameter_changes_the_model(name, key):
-    inputs, labels = make_classification(160, 6, n_informative=4, flip_y=0.1, weights=[0.6], random_state=1)
+    noise = 0 if key == "rounds" else 0.1  # With noise, the first round can be the best.
+    inputs, labels = make_classification(160, 6, n_informative=4, flip_y=noise, weights=[0.6], random_state=1)
     kind = KINDS[name]
     child = {"classifier": "Tree(depth=3, splitter=random)", "regressor": "BaggingRegressor(members=2){Linear}"}.get(
         kind.below
@@ -163,7 +164,9 @@ def test_every_parameter_changes_the_model(name, key):
     known, outputs = kind.parameters[key], []
     for value in known.options if isinstance(known, Word) else (known.low, min(known.high, max(12, 4 * known.low))):
         text = f"{name}({key}={value}){braces}"
-        if kind.role == "classifier":
+        if key in ("threshold", "favour") and name == "Blend":  # They move the decision alone.
+            outputs.append(TemplateClassifier(text, 0).fit(inputs, labels).predict(inputs + 0.3))
+        elif kind.role == "classifier":
             outputs.append(TemplateClassifier(text, 0).fit(inputs, labels).predict_proba(inputs + 0.3))
         else:
             outputs.append(TemplateRegressor(text, 0).fit(inputs, 1.0 * labels).predict(inputs + 0.3))

@@ -68,8 +68,9 @@ def test_near_tables_count_for_more_and_a_damaged_record_is_named(tmp_path):
         make_friedman1(rows, columns, random_state=rows) for rows, columns in [(99, 5), (98, 5), (900, 30)]
     )
     memory_of(tmp_path, *near).add(experience({"Linear": ERRORS[0], "Sine": 0.7 * ERRORS[1]}))
-    memory_of(tmp_path, *far).add(experience({"Linear": ERRORS[0], "Sigmoid": 0.3 * ERRORS[1]}))
+    memory_of(tmp_path, *far).add(experience({"Linear": ERRORS[0], "Sigmoid": 0.65 * ERRORS[1]}))
     assert str(memory_of(tmp_path, *own).seeds(same_data=False)[0]) == "Sine"
+    assert str(memory_of(tmp_path, *make_friedman1(901, 30, random_state=0)).seeds(same_data=False)[0]) == "Sigmoid"
     (tmp_path / "cut.parquet").write_bytes(b"PAR1")
     with pytest.raises(InputError, match=r"cut\.parquet is not a whole record"):
         memory_of(tmp_path, *own).seeds(same_data=False)
