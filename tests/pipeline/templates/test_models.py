@@ -154,7 +154,7 @@ def test_a_wildcard_is_drawn_anew_for_each_member():
 
 @pytest.mark.parametrize(("name", "key"), [(name, key) for name, kind in KINDS.items() for key in kind.parameters])
 def test_every_parameter_changes_the_model(name, key):
-    noise = 0 if key == "rounds" else 0.1  # With noise, the first round can be the best.
+    noise = 0 if name.startswith("Scaled") else 0.1  # With noise, its first round is the best.
     inputs, labels = make_classification(160, 6, n_informative=4, flip_y=noise, weights=[0.6], random_state=1)
     kind = KINDS[name]
     child = {"classifier": "Tree(depth=3, splitter=random)", "regressor": "BaggingRegressor(members=2){Linear}"}.get(
