@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,8 @@ from onmar.pipeline.templates import search
 from onmar.pipeline.templates.metadatabase import Metadatabase, row_hashes, statistics
 from onmar.pipeline.templates.portfolio import Experience, learned, portfolio
 from onmar.pipeline.templates.text import parse
+
+from support import ROOT
 
 IRIS = load_iris(return_X_y=True)
 ERRORS = np.random.default_rng(0).normal(size=(3, 500))
@@ -74,3 +78,12 @@ def test_near_tables_count_for_more_and_a_damaged_record_is_named(tmp_path):
     (tmp_path / "cut.parquet").write_bytes(b"PAR1")
     with pytest.raises(InputError, match=r"cut\.parquet is not a whole record"):
         memory_of(tmp_path, *own).seeds(same_data=False)
+
+
+@pytest.mark.parametrize("table", [IRIS, make_friedman1(60, 6, random_state=1)], ids=["classes", "numbers"])
+def test_records_of_format_2_seed_a_search(table, tmp_path):
+    shutil.unpack_archive(ROOT / "tests/stored/metadatabase-2.zip", tmp_path)
+    memory = memory_of(tmp_path, *table)
+    recorded = pd.read_parquet(tmp_path).query("role == @memory.role").template
+    seeds = memory.seeds(same_data=False)
+    assert len(seeds) > 1 and set(map(str, seeds)) <= set(recorded)
