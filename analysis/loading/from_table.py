@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -19,10 +19,11 @@ from ...pipeline.storage.upgrades import with_scores
 from ...pipeline.tabular.categories import case_variants, spelling_warnings
 from ...pipeline.tabular.header import column_name
 from ...pipeline.tabular.sheet import open_sheet
-from .study import CELL, PAIR, Study, tidy
+from .study import CELL, PAIR, Pair, Study, tidy
 from .table_margins import split_heading, without_margins
 from .table_metrics import TRUE, check_ranges, read_metrics
 from .table_numbers import BLANK, SCORES, read_numbers
+from .table_stopping import read_stopping_rule
 
 MAX_APPROACHES = 30
 MAX_PAIRS = 200
@@ -53,7 +54,10 @@ def study_of_table(path: Path, encoding: str = DEFAULT_ENCODING) -> Study:
     if blank.any():
         gaps.append(f"{count(blank.sum(), 'row')} without a {score} left out: line {some(list(blank.index[blank]))}.")
     results = with_scores(results[~blank].dropna(axis="columns", how="all"))
-    return Study(Path(path.name.removesuffix(".gz")).stem, tidy(results), gaps=gaps + _absent(results))
+    rule = read_stopping_rule(path, text[~blank], results)
+    gaps += _absent(results, rule.looks if rule else {})
+    study = Study(Path(path.name.removesuffix(".gz")).stem, tidy(results), gaps=gaps, stated_rule=rule)
+    return study.with_options(rule.reference, rule.margin) if rule else study
 
 
 def _lacking(header: Collection[str]) -> list[str]:
@@ -129,8 +133,8 @@ def _check_grid(path: Path, results: pd.DataFrame) -> None:
             raise InputError(f"{path}: the table has {found:,} {what}, and the limit is {most}")
 
 
-def _absent(results: pd.DataFrame) -> list[str]:
-    """A table has no plan, so it is held against itself."""
+def _absent(results: pd.DataFrame, looks: Mapping[Pair, Sequence[int]]) -> list[str]:
+    """A table has no plan, so it is held against itself. An approach may have stopped at any look."""
     short = []
     for application, rows in results.groupby("application"):
         runs = rows.groupby(["dataset", "approach"]).size().unstack(fill_value=0)
@@ -138,7 +142,7 @@ def _absent(results: pd.DataFrame) -> list[str]:
             short += [
                 f"{application}/{dataset}/{approach} ({size} of {sizes.max()})"
                 for approach, size in sizes.items()
-                if size < sizes.max()
+                if size < sizes.max() and size not in looks.get((application, dataset), ())
             ]
     if not short:
         return []

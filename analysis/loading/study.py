@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import pandas as pd
 
@@ -36,6 +36,14 @@ def metric_named(name: str, higher_is_better: bool) -> Metric:
 COST = replace(metric_named("time", higher_is_better=False), bounds=(0, math.inf))
 
 
+class StoppingRule(NamedTuple):
+    """Of `stop_when_decided`."""
+
+    reference: str | None  # None for a table from several folders, in which not every comparison was planned.
+    margin: float
+    looks: dict[Pair, tuple[int, ...]]
+
+
 @dataclass(frozen=True)
 class Study:
     name: str
@@ -48,6 +56,7 @@ class Study:
     missing: Sequence[Cell] = ()  # The cells without a result that have not failed. Some may have been stopped.
     evaluation_summaries: dict[Pair, EvaluationSummary] = field(default_factory=dict)
     parts: Sequence["Study"] = ()  # If it is of several folders: each one's own, with the names that it has there.
+    stated_rule: StoppingRule | None = None  # What a table says of its stopping rule.
 
     def with_options(self, reference: str | None, margin: float | None) -> Self:
         """As the command line gives them."""
@@ -68,18 +77,25 @@ class Study:
         """A study for each. A table has none."""
         return self.parts or ([self] if self.manifest else [])
 
+    @cached_property
+    def stopping_rule(self) -> StoppingRule | None:
+        """A study of several folders has none, since not every comparison was planned. Its parts may have one."""
+        if not (self.manifest and self.manifest.experiment.stop_when_decided):
+            return self.stated_rule
+        experiment = self.manifest.experiment
+        looks = {
+            (each.application, each.dataset): experiment.looks_of(pair) for pair, each in experiment.setups.items()
+        }
+        return StoppingRule(experiment.reference, experiment.margin, looks)
+
     @property
     def stopped_against(self) -> str | None:
-        """The reference of its stopping rule. In a report on several folders, not every comparison was planned."""
-        experiment = self.manifest.experiment if self.manifest else None
-        return experiment.reference if experiment and experiment.stop_when_decided else None
+        return self.stopping_rule.reference if self.stopping_rule else None
 
     def looks_of(self, pair: Pair) -> tuple[int, ...]:
         """The numbers of runs after which it could stop in any of its folders. Empty for a fixed design."""
-        name = "/".join(pair)
-        experiments = [each.manifest.experiment for each in self.folders if each.manifest]
-        sequential = [each for each in experiments if each.stop_when_decided and name in each.setups]
-        return tuple(sorted({runs for each in sequential for runs in each.looks_of(name)}))
+        rules = [each.stopping_rule for each in self.parts or [self] if each.stopping_rule]
+        return tuple(sorted({runs for rule in rules for runs in rule.looks.get(pair, ())}))
 
     def has(self, *columns: str) -> bool:
         return all(column in self.results for column in columns)

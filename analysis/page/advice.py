@@ -65,6 +65,8 @@ def _too_few_for_any_lead(found: Standing, strata: int) -> Iterator[str]:
 
 
 def _how_to_add(study: Study, rows: pd.DataFrame, basis: Basis, wanted: int) -> str:
+    if study.stated_rule and basis is not Basis.DATASETS:
+        return _under_stopping(study, rows)
     if not study.manifest:
         return f"To add {basis.value}s, add their rows to the table, and make the report again."
     if study.parts:

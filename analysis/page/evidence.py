@@ -9,6 +9,7 @@ import pandas as pd
 from ...pipeline.common.formatting import some
 from ..figures import overview, scores
 from ..loading.study import PAIR, Study, metric_name
+from ..loading.table_stopping import with_stopping_rule
 from ..statistics import summaries
 from ..statistics.comparisons import across_datasets, by_dataset, overall, overall_ranks, ranks
 from ..statistics.published import APPROACHES as PUBLISHED_APPROACHES
@@ -123,7 +124,7 @@ def runs_section(study: Study) -> Section:
         lead += " OffMAR's first phase runs on other data, and takes no part in the tests."
     tables = [
         Table("summary", "Summary", "The interval is the mean's 95% interval.", summaries.summary(study)),
-        Table("results", "Every cell", "", study.results),
+        Table("results", "Every cell", "", with_stopping_rule(study)),
     ]
     return Section("accuracy", "Runs", lead, pictures, tables)
 

@@ -14,7 +14,7 @@ from .what_ran import listed
 
 def stopping_rule(study: Study) -> Iterator[str]:
     """For Methods."""
-    rules = [rule for part in study.folders if (rule := _rule_of(part, is_alone=not study.parts))]
+    rules = [rule for part in study.parts or [study] if (rule := _rule_of(part, is_alone=not study.parts))]
     if not rules:
         return
     yield from rules
@@ -28,15 +28,17 @@ def stopping_rule(study: Study) -> Iterator[str]:
 
 def _rule_of(study: Study, is_alone: bool) -> str | None:
     designs = [looks for pair, _ in study.pairs() if len(looks := study.looks_of(pair)) > 1]
-    if not (designs and study.manifest):
+    rule = study.stopping_rule
+    if not (designs and rule):
         return None
-    experiment = study.manifest.experiment
-    scope = "" if is_alone else f" for {listed(experiment.approaches)}"
+    scope = f" for {listed(study.manifest.experiment.approaches)}" if study.manifest and not is_alone else ""
     when = ", or after ".join(f"{listed(looks)} runs" for looks in dict.fromkeys(designs))
+    if not rule.reference:
+        return f"The design was group-sequential, with looks after {when}."
     return (
         f"The design was group-sequential{scope}. On each dataset, each approach was compared with "
-        f"{experiment.reference} after {when}. It got no more runs once it was better, worse, or equivalent within a "
-        f"margin of {experiment.margin:g}, and {experiment.reference} stopped with the last of them. These "
+        f"{rule.reference} after {when}. It got no more runs once it was better, worse, or equivalent within a "
+        f"margin of {rule.margin:g}, and {rule.reference} stopped with the last of them. These "
         "comparisons were corrected as a family of their own."
     )
 
@@ -50,7 +52,7 @@ def redesign(study: Study) -> Iterator[str]:
 
 
 def stops_table(study: Study) -> Table:
-    stops = [each for part in study.folders for each in stops_of_study(part).stopped.items()]
+    stops = [each for part in study.parts or [study] for each in stops_of_study(part).stopped.items()]
     rows = [(*pair.split("/"), *each) for pair, stopped in stops for each in stopped.items()]
     note = "The others go on to the experiment's most runs. The table against the reference gives each verdict."
     return Table(

@@ -4,9 +4,12 @@ import pandas as pd
 import pytest
 
 from onmar.analysis.loading.from_folder import study_of_folder
+from onmar.analysis.loading.from_table import study_of_table
+from onmar.analysis.loading.table_stopping import with_stopping_rule
 from onmar.analysis.page.answers import answers
 from onmar.analysis.page.cautions import cautions
 from onmar.analysis.page.methods import methods
+from onmar.analysis.page.stopping import stopping_rule, stops_table
 from onmar.analysis.statistics.results_tables import against_the_reference
 from onmar.jobs.cli import experiments
 from onmar.jobs.state.ledger import Ledger
@@ -62,6 +65,12 @@ def test_each_look_submits_the_next_runs_of_those_that_are_undecided(onmar, subm
     assert outcomes == {"pbt": "too few runs to tell", "static": "worse", "periodic": "equivalent"}
     assert not any("without a result" in each for each in cautions(study))
     assert "with baseline after 12, 16, 21, 26 and 30 runs" in methods(study, answers(study))
+
+    with_stopping_rule(study).to_csv(tmp_path / "results.csv", index=False)
+    again = study_of_table(tmp_path / "results.csv")
+    pd.testing.assert_frame_equal(against_the_reference(again), against_the_reference(study))
+    pd.testing.assert_frame_equal(stops_table(again).frame, stops_table(study).frame)
+    assert not again.gaps and list(stopping_rule(again)) == list(stopping_rule(study))
 
 
 def test_a_look_leaves_a_missing_cell_to_resume_and_the_last_one_writes_the_report(
