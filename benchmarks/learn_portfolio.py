@@ -42,11 +42,8 @@ def left_out(tables: Sequence[Evaluated], kind: Callable[[Evaluated], str] = kin
 
 
 def left_out_in(scratch: Path) -> dict[str, list[str]]:
-    """The benchmarks share the pool and these portfolios, which lie beside their own folders."""
-    file = scratch.parent / "pool" / "left-out.json"
-    if not file.exists():
-        file.write_text(json.dumps(left_out(evaluated(file.parent))))
-    return json.loads(file.read_text())
+    """The benchmarks share the pool, which lies beside their own folders."""
+    return left_out(evaluated(scratch.parent / "pool"))
 
 
 if __name__ == "__main__":

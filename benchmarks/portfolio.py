@@ -3,9 +3,10 @@
 An unseeded search starts from each base model with its defaults, the strongest kinds first. Every portfolio is learned
 without the table that it is tried on, and without that table's relatives. Gains are defined as in the section above.
 
-The first table replays searches of 5 seconds from the pool's stored predictions and times. A mutant is a pool template
-of the same kind as a member of the blend. The paper's choice takes the best template of each of the most similar
-tables. The second table has real fits on one core, on another split of the 23 tables.
+The first table has real fits on one core. The second replays searches of 5 seconds from the pool's stored predictions
+and times, on another split. There a mutant is a pool template of the same kind as a member of the blend, which gives
+the unseeded search good settings for nothing. The pool uses at most 4,000 rows, so a replay cannot show what large
+tables need. The paper's choice takes the best template of each of the most similar tables.
 """
 
 from collections.abc import Sequence
@@ -95,24 +96,25 @@ def measure(scratch: Path) -> str:
     without, ours = losses_of(tables, defaults), losses_of(tables, seeded)
     replays = {
         "the portfolio": ours,
-        "the same, on the 23 tables": ours[list(REPORTED)],
         "one portfolio for all sizes": losses_of(tables, left_out(tables, lambda each: each.role)),
         "the paper's choice": losses_of(tables, by_similar_tables(tables)),
     }
-    real = fits("templates", SECONDS, {name: seeded[name] for name in REPORTED}, scratch)
+    real, rival = fits("templates", SECONDS, seeded, scratch), fits("unseeded", SECONDS, defaults, scratch)
+    longer = fits("unseeded", 3 * SECONDS, {name: defaults[name] for name in REPORTED}, scratch)
     rivals = {
-        limit: fits("unseeded", limit, {name: defaults[name] for name in REPORTED}, scratch)
-        for limit in (SECONDS, 3 * SECONDS)
+        f"the unseeded search at {SECONDS} s": rival,
+        "the same, on the 23 tables": rival.loc[list(REPORTED)],
+        f"the unseeded search at {3 * SECONDS} s, on those": longer,
     }
     return "\n\n".join(
         [
             table(
-                ["replayed, against the unseeded search", *GAIN_HEADINGS],
-                ([name, *gain(losses, without)] for name, losses in replays.items()),
+                [f"the portfolio at {SECONDS} s, against", *GAIN_HEADINGS],
+                ([name, *gain(real.loss, each.loss)] for name, each in rivals.items()),
             ),
             table(
-                ["the portfolio at 5 s, against", *GAIN_HEADINGS],
-                ([f"the unseeded search at {limit} s", *gain(real.loss, each.loss)] for limit, each in rivals.items()),
+                ["replayed, against the unseeded search", *GAIN_HEADINGS],
+                ([name, *gain(losses, without)] for name, losses in replays.items()),
             ),
             f"The blend's members took {real.in_members.mean():.0%} of the time of a fit.",
         ]

@@ -72,14 +72,9 @@ class Folds:
             targets = (targets - self.centre) / self.spread
         self.span = float(targets.min()), float(targets.max())
         rng = np.random.default_rng(seed)
-        fold_of = _fold_of(examples, parameters["folds"], ordered, rng)
-        is_used = rng.permutation(len(targets)) < parameters["rows"]
         sizes = examples.features.code_counts
         self.folds = []
-        for fold in np.unique(fold_of)[: 1 if ordered else parameters["trained"]]:
-            train, held = is_used & (fold_of != fold), is_used & (fold_of == fold)
-            if not (train.any() and held.any()):  # There is a single row, or nearly so.
-                train = held = is_used
+        for train, held in splits(examples, parameters, ordered, rng)[: 1 if ordered else parameters["trained"]]:
             groups = None if examples.groups is None else examples.groups[train]
             rows = Rows(inputs, targets, examples.weights)
             learned = rows.part(train)
@@ -108,6 +103,18 @@ class Folds:
         """`members` has, for each child of the template, its model of each fold."""
         encodings = [fold.encoding for fold in self.folds]
         return Blend(str(template), encodings, members, self.shares, self.centre, self.spread, self.span)
+
+
+def splits(
+    examples: Examples, parameters: dict[str, Any], ordered: bool, rng: np.random.Generator
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each fold, the masks of its training rows and of its held-out rows."""
+    fold_of = _fold_of(examples, parameters["folds"], ordered, rng)
+    is_used = rng.permutation(len(fold_of)) < parameters["rows"]
+    folds = np.unique(fold_of[is_used])
+    if len(folds) == 1:  # There is a single row, or nearly so.
+        return [(is_used, is_used)]
+    return [(is_used & (fold_of != fold), is_used & (fold_of == fold)) for fold in folds]
 
 
 def _fold_of(examples: Examples, folds: int, ordered: bool, rng: np.random.Generator) -> np.ndarray:

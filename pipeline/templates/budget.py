@@ -3,7 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from .blend import Examples
+import numpy as np
+
+from .blend import Examples, splits
 from .cost_model import Size, seconds
 from .tree import Node, modern_forms
 
@@ -42,7 +44,7 @@ def seconds_without_a_search(examples: Examples) -> float:
     return _TIMES_BOOSTING * trees * each
 
 
-def plan_for(examples: Examples, limit: float, budget: Budget, ordered: bool) -> Plan:
+def plan_for(examples: Examples, limit: float, budget: Budget, ordered: bool, seed: int) -> Plan:
     rows = len(examples.inputs)
     boosting = modern_forms(examples.role)[0].having(rate=0.2, depth=5)
     blend = Node("Blend" if examples.classes else "BlendRegressor", children=(boosting,), weights=(1,))
@@ -57,4 +59,14 @@ def plan_for(examples: Examples, limit: float, budget: Budget, ordered: bool) ->
         trained = min(folds, max(needed, int(3 * allowed / once)), max(1, 2 * folds * _MOST_HELD_OUT // usable))
     wanted = max(math.ceil(folds * _FEWEST_HELD_OUT / usable), int(limit / once / _FEWEST_CANDIDATES))
     screened = min(trained, wanted, max(1, folds * _MOST_HELD_OUT // usable))
-    return Plan(blend.having(folds=folds, trained=trained, **({"rows": usable} if usable < rows else {})), screened)
+    blend = blend.having(folds=folds, **({"rows": usable} if usable < rows else {}))
+    if examples.groups is not None and not ordered:
+        screened = max(screened, _folds_with_enough_rows(examples, blend, seed))
+    return Plan(blend.having(trained=max(trained, screened)), screened)
+
+
+def _folds_with_enough_rows(examples: Examples, blend: Node, seed: int) -> int:
+    """Groups can make the folds very unequal."""
+    masks = splits(examples, blend.parameters, False, np.random.default_rng(seed))
+    held_out = np.cumsum([held.sum() for _, held in masks])
+    return 1 + int(np.searchsorted(held_out, min(_FEWEST_HELD_OUT, held_out[-1])))

@@ -95,7 +95,8 @@ def _is_uncalibrated(template: Template) -> TypeGuard[Node]:
 
 def _calibrated(template: Node, models: list[Any], outputs: np.ndarray, judge: Judge) -> tuple[Node, np.ndarray]:
     """Gives the models the sharpness that suits the held-out rows of all folds. One fold's would be too few."""
-    scores = np.log(outputs) / float(template.parameters["sharpness"])
+    with np.errstate(divide="ignore"):  # A fold may lack a class.
+        scores = np.log(outputs) / float(template.parameters["sharpness"])
 
     def loss(sharpness: float) -> float:
         return float(judge.losses(judge.essence(softmax(sharpness * scores, axis=1))).mean())

@@ -38,7 +38,7 @@ def search_with_memory(search: Search, table: pd.DataFrame, folder: str | Path |
     in_turn = chain.from_iterable(zip_longest(memory.seeds(same_data), search.portfolio()))
     outcome = search.run([each for each in dict.fromkeys(in_turn) if each])
     try:
-        memory.add(search.experience())
+        memory.add(search.experience(), examples.targets, replace=outcome.generations > 0)
     except OSError as error:  # A shared one may be read-only, and the model is worth more.
         warnings.warn(f"the metadatabase could not be added to: {error}", stacklevel=2)
     return outcome
@@ -109,15 +109,18 @@ class Metadatabase:
         templates = (parse(text, self.role) for text in dict.fromkeys(texts))
         return [each for each in templates if not is_blend(each)][:SEEDS]
 
-    def add(self, experience: Experience) -> None:
-        """A record of the very same rows and task is replaced."""
+    def add(self, experience: Experience, targets: np.ndarray, replace: bool = True) -> None:
+        """The same rows with the same targets have one record."""
+        name = hashlib.sha256(self.hashes.tobytes() + np.sort(targets).tobytes()).hexdigest()[:16]
+        path = self.folder / f"{name}.parquet"
+        if path.exists() and not replace:
+            return
         record = pd.DataFrame({"format": FORMAT, "role": self.role, "template": list(experience.essences)})
         record["seconds"] = record.template.map(experience.seconds)
         record["essence"] = [each.astype("<f4").tobytes() for each in experience.essences.values()]
         record["sketch"] = self.hashes[:_SKETCH].astype("<u8").tobytes()
         record = record.assign(**{f"meta_{name}": value for name, value in self.statistics.items()})
-        name = hashlib.sha256(self.hashes.tobytes()).hexdigest()[:16] + "-regression" * (self.role == "regressor")
-        with atomic.writing(self.folder / f"{name}.parquet") as file:
+        with atomic.writing(path) as file:
             record.to_parquet(file, compression="zstd")
 
     def _experience_in(self, record: pd.DataFrame) -> Experience:

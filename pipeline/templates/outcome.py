@@ -106,8 +106,8 @@ def _scores(found: Found, tuning: Tuning, parameters: Parameters) -> dict[int, f
     """Of the members and the best others, by their places in `kept`, and the best first. Each decides as the blend."""
     members = {id(each) for each, _ in found.blend}
     places = sorted(range(len(found.kept)), key=lambda at: id(found.kept[at]) not in members)
-    alone = {name: value for name, value in parameters.items() if name != "sharpness"}
-    scores = {at: tuning.score(found.kept[at].outputs, alone) for at in sorted(places[: max(_LISTED, len(members))])}
+    listed = sorted(places[: max(_LISTED, len(members))])
+    scores = {at: tuning.score(found.kept[at].outputs, parameters) for at in listed}
     order = np.argsort([-found.judge.metric.signed(each) for each in scores.values()], kind="stable")
     return dict(list(scores.items())[at] for at in order)
 

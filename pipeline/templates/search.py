@@ -21,7 +21,7 @@ from .outcome import Found, Outcome, outcome_of
 from .portfolio import Experience, portfolio
 from .tree import MAX_NODES, Node, Template, base_forms, modern_forms, walk
 
-CUT_SHORT = "the time limit came before the last generation, so this fit is not repeatable"
+CUT_SHORT = "the time limit came before the search had ended, so this fit is not repeatable"
 GENERATION = 8  # Candidates.
 _MOST_KEPT = 40  # Candidates whose models stay in memory. A large table keeps fewer.
 _FINISHING_SHARE = 0.45  # Of the time limit.
@@ -41,7 +41,7 @@ class Search:
         if budget.generations == 0:
             self._limit = min(budget.seconds, seconds_without_a_search(examples))
         left = self._limit if budget.is_repeatable else self._end - time.monotonic()
-        plan = plan_for(examples, left, budget, ordered)
+        plan = plan_for(examples, left, budget, ordered, seed)
         self._root = plan.root
         self._folds = Folds(examples, plan.root.parameters, seed, ordered)
         self._screened = min(plan.screened, len(self._folds.folds))

@@ -71,8 +71,8 @@ def test_near_tables_count_for_more_and_a_damaged_record_is_named(tmp_path):
     own, near, far = (
         make_friedman1(rows, columns, random_state=rows) for rows, columns in [(99, 5), (98, 5), (900, 30)]
     )
-    memory_of(tmp_path, *near).add(experience({"Linear": ERRORS[0], "Sine": 0.7 * ERRORS[1]}))
-    memory_of(tmp_path, *far).add(experience({"Linear": ERRORS[0], "Sigmoid": 0.65 * ERRORS[1]}))
+    memory_of(tmp_path, *near).add(experience({"Linear": ERRORS[0], "Sine": 0.7 * ERRORS[1]}), near[1])
+    memory_of(tmp_path, *far).add(experience({"Linear": ERRORS[0], "Sigmoid": 0.65 * ERRORS[1]}), far[1])
     assert str(memory_of(tmp_path, *own).seeds(same_data=False)[0]) == "Sine"
     assert str(memory_of(tmp_path, *make_friedman1(901, 30, random_state=0)).seeds(same_data=False)[0]) == "Sigmoid"
     (tmp_path / "cut.parquet").write_bytes(b"PAR1")
@@ -87,3 +87,13 @@ def test_records_of_format_2_seed_a_search(table, tmp_path):
     recorded = pd.read_parquet(tmp_path).query("role == @memory.role").template
     seeds = memory.seeds(same_data=False)
     assert len(seeds) > 1 and set(map(str, seeds)) <= set(recorded)
+
+
+def test_another_target_or_a_fit_without_a_search_erases_no_record(few_candidates, tmp_path):
+    inputs, labels = IRIS
+    TemplateSearchClassifier(3600, 2, 0, metadatabase=tmp_path).fit(inputs, labels)
+    (record,) = tmp_path.iterdir()
+    before = record.read_bytes()
+    TemplateSearchClassifier(3600, 0, 1, metadatabase=tmp_path).fit(inputs, labels)
+    TemplateSearchClassifier(3600, 1, 0, metadatabase=tmp_path).fit(inputs, labels > 0)
+    assert record.read_bytes() == before and len(list(tmp_path.iterdir())) == 2
