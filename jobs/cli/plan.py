@@ -1,6 +1,7 @@
 """A plan and its cost, for people."""
 
 import json
+from collections.abc import Iterator
 
 from ...pipeline.common.formatting import count, duration, size, some
 from ...pipeline.common.terminal import OUTPUT, print_table
@@ -23,11 +24,19 @@ def print_plan(plan: Plan) -> None:
     OUTPUT.print(f"\n{count(plan.cells, 'cell')}: {pairs} x {runs} x {', '.join(plan.approaches)}")
     if plan.reference != "baseline":
         OUTPUT.print(f"The report compares the others with {plan.reference}.")
-    for looks in dict.fromkeys(plan.looks.values()):
-        OUTPUT.print(f"An approach stops once it is decided. The looks come after {some(looks, len(looks))} runs.")
+    if plan.looks:
+        OUTPUT.print(" ".join(["An approach stops once it is decided.", *_looks(plan)]))
     if plan.most_evaluations_bytes:
         disk = size(max(plan.most_evaluations_bytes, _LEAST_SHOWN))
         OUTPUT.print(f"The evaluations will take up to {disk} of disk. Set keep_evaluations to keep fewer.")
+
+
+def _looks(plan: Plan) -> Iterator[str]:
+    designs = dict.fromkeys(plan.looks.values())
+    for looks in designs:
+        own = list(dict.fromkeys(pair.partition("/")[0] for pair, each in plan.looks.items() if each == looks))
+        scope = f" for {some(own, len(own))}" if len(designs) > 1 else ""
+        yield f"The looks{scope} come after {some(looks, len(looks))} runs."
 
 
 def _changes(plan: Plan, variant: str) -> str:

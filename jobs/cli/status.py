@@ -60,7 +60,7 @@ def _print_stops(status: Status) -> None:
     text = f"Up to {count(status.awaiting_a_look, 'more cell')} may follow, after a look at the scores."
     if status.look in ("running", "queued"):
         text += f" The job that looks is {status.look}."
-    elif not (status.running or status.cap_reached):
+    elif not (status.running or status.cap_reached or status.preparation in ("running", "queued")):
         text += " Use `onmar resume` or `onmar run` for that."
     OUTPUT.print(text)
 

@@ -116,3 +116,15 @@ def test_a_local_run_looks_by_itself(run, tmp_path):
 def test_a_design_that_cannot_work_is_refused(onmar, tmp_path, approaches, top, cause):
     code, _, message = onmar("plan", sequential(tmp_path, approaches, **top))
     assert code == 2 and cause in " ".join(message.split())
+
+
+def test_the_plan_says_which_application_has_which_looks(onmar, tmp_path):
+    applications = {"clustering": {"datasets": ["digits"]}, "cnn": {"datasets": ["digits"], "runs": 12}}
+    said = " ".join(onmar("plan", sequential(tmp_path, applications=applications))[1].split())
+    assert "looks for clustering come after 12, 16," in said and "looks for cnn come after 10 and 12 runs" in said
+
+
+def test_nobody_is_told_to_resume_while_the_data_waits_to_be_prepared(onmar, submit, scheduler, tmp_path):
+    submit(sequential(tmp_path), tmp_path / "out", "--prepare", "job")
+    said = onmar("status", tmp_path / "out")[1]
+    assert "more cells may follow" in said and "resume" not in said
