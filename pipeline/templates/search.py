@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -27,6 +28,9 @@ _MOST_KEPT = 40  # Candidates whose models stay in memory. A large table keeps f
 _FINISHING_SHARE = 0.45  # Of the time limit.
 _REMEMBERED_ROWS = 1000
 _DEEPEST = 2
+_QUICK_SHARE = 0.01  # Of the time limit.
+_PROGRESS = 0.005  # Of a family's loss.
+_PATIENCE = 4  # So many mutants without progress halve a family's odds of the next one.
 
 
 class Search:
@@ -51,6 +55,7 @@ class Search:
         self._blend: list[tuple[Candidate, int]] = []  # Each with its weight.
         self._tried: set[Template] = set()
         self._slowness: dict[frozenset[str], list[float]] = {}  # Measured over estimated times.
+        self._in_vain: Counter[frozenset[str]] = Counter()  # Mutants of each family since its best last improved.
         self._closing = 0.0  # The seconds that choosing the weights takes.
 
     def portfolio(self) -> list[Template]:
@@ -82,15 +87,17 @@ class Search:
         )
 
     def _evolve(self, first: Sequence[Template], pool: ThreadPoolExecutor) -> int:
-        """Gives the number of generations. After the first, half of each is from the portfolio while that lasts."""
-        waiting = list(first)
+        """Gives the number of generations. After the first, half of each is from the portfolio, or is a base model."""
         defaults: list[Template] = [*modern_forms(self.examples.role), *base_forms(self.examples.role)]
+        waiting = list(dict.fromkeys([*first, *sorted(defaults, key=self._estimate)]))
         generations = idle = 0
         while generations != self._budget.generations and self._seconds_left() > 0 and idle < 20:
             count = GENERATION // 2 if self._kept else GENERATION
-            waiting, defaults = ([each for each in found if each not in self._tried] for found in (waiting, defaults))
-            proposed = waiting[:count] or defaults[: 1 if self._kept else count]
+            waiting = [each for each in waiting if each not in self._tried]
+            proposed = waiting[:count]
             proposed += [self._offspring() for _ in range(GENERATION - len(proposed)) if self._kept]
+            if generations == 1 and not self._budget.is_repeatable:  # On a few tables, one of them is far the best.
+                proposed += [each for each in defaults if self._estimate(each) < _QUICK_SHARE * self._limit]
             idle = 0 if self._try(proposed, pool) else idle + 1
             generations += 1
         return generations
@@ -143,7 +150,14 @@ class Search:
         return found
 
     def _add(self, found: Sequence[Candidate], reweigh: bool = True) -> None:
-        self._kept = sorted([*self._kept, *found], key=lambda each: each.loss)
+        for each in found:
+            family = mutation.families(each.template)
+            losses = [kept.loss for kept in self._kept if mutation.families(kept.template) == family]
+            if each.loss < (1 - _PROGRESS) * min(losses, default=math.inf):
+                self._in_vain[family] = 0
+            if each.loss not in losses:  # Or its change had no effect on this table.
+                self._kept.append(each)
+        self._kept.sort(key=lambda each: each.loss)
         if not (reweigh and self._kept):
             return
         start = time.monotonic()
@@ -189,16 +203,24 @@ class Search:
         return self._budget.is_repeatable or refitting <= max(0, self._end - time.monotonic())
 
     def _offspring(self) -> Template:
-        """A mutant of a member of the blend, or of the best of a family. Good and quick ones are mutated more often."""
+        """A mutant of a member of the blend, or of the best of a family.
+
+        Good and quick ones are mutated more often, and so are those whose family still improves.
+        """
         rng, picks = self._rng, sum(count for _, count in self._blend)
         leaders = _best_of_each_family(self._kept)
         merits = [(each, count / picks) for each, count in self._blend]
-        merits += [(each, 0.25 / (rank + 2)) for rank, each in enumerate(leaders)]
-        odds = np.array([merit / (0.02 + self._screened * self._seconds_a_fold(each)) ** 0.5 for each, merit in merits])
+        merits += [(each, 0.5 / (rank + 2)) for rank, each in enumerate(leaders)]
+        odds = np.array([merit * self._promise(each) for each, merit in merits])
         parent = merits[rng.choice(len(merits), p=odds / odds.sum())][0]
+        self._in_vain[mutation.families(parent.template)] += 1
         is_modern = mutation.families(parent.proposed) & {form.kind for form in modern_forms(self.examples.role)}
         mutant = mutation.mutant(parent.proposed, -1 if is_modern else _DEEPEST, rng, spread=0.2)
         return without_fitted_parameters(mutant)
+
+    def _promise(self, parent: Candidate) -> float:
+        seconds = 0.02 + self._screened * self._seconds_a_fold(parent)
+        return 1 / seconds**0.7 / (_PATIENCE + self._in_vain[mutation.families(parent.template)])
 
     def _seconds_a_fold(self, candidate: Candidate) -> float:
         if self._budget.is_repeatable:

@@ -97,3 +97,10 @@ def test_another_target_or_a_fit_without_a_search_erases_no_record(few_candidate
     TemplateSearchClassifier(3600, 0, 1, metadatabase=tmp_path).fit(inputs, labels)
     TemplateSearchClassifier(3600, 1, 0, metadatabase=tmp_path).fit(inputs, labels > 0)
     assert record.read_bytes() == before and len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_template_that_predicts_exactly_as_an_earlier_one_is_not_kept(monkeypatch):
+    texts = ["FeatureMachine(centres=500)", "FeatureMachine(centres=900)", "Tree"]  # Iris has fewer rows than that.
+    monkeypatch.setattr(search, "portfolio", lambda role, rows: [parse(text, role) for text in texts])
+    listed = TemplateSearchClassifier(3600, 1, 0).fit(*IRIS).leaderboard_.template
+    assert listed.str.contains("centres=500").any() and not listed.str.contains("centres=900").any()
