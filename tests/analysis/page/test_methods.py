@@ -38,6 +38,7 @@ OTHER_VALUES = {
     "precision": "bfloat16",
     "pretrained": "resnet18",
     "models": "modern",
+    "preparation": "full",
     "medium": "tables",
     "options": {"rate": 0.12345},
 }
