@@ -9,6 +9,7 @@ from plugins import counter, leisurely
 from support import ONMAR, ROOT, UNREPORTED, assert_same_scores, call, wait_for, workers_below, write_toml
 
 
+@pytest.mark.lengthy
 @pytest.mark.parametrize("times", [1, pytest.param(5, marks=pytest.mark.slow)])
 def test_the_time_limit_signal_requeues_a_task(trial, times):
     trial.submit(cores=1)

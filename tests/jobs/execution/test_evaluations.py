@@ -1,6 +1,7 @@
 """The evaluations table has the rows that the results count, whatever the cells went through."""
 
 import pandas as pd
+import pytest
 import pyarrow as pa
 
 from onmar.pipeline import load_results
@@ -57,6 +58,7 @@ def mortal(folder, name):
     return experiment(folder, "mortal", approaches=APPROACHES, timesteps=5, theta_t=1, budget=22, top=top)
 
 
+@pytest.mark.lengthy
 def test_after_kills_and_with_shared_work_every_approach_stores_each_evaluation_once(run, tmp_path):
     file, out = mortal(tmp_path / "killed", "InAWorker"), tmp_path / "out"
     for life in (8, 11):

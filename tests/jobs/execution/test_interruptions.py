@@ -28,6 +28,8 @@ from support import (
     workers_below,
 )
 
+pytestmark = pytest.mark.lengthy
+
 
 @pytest.fixture(scope="module")
 def grid(tmp_path_factory):

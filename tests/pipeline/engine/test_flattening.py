@@ -102,6 +102,7 @@ def test_what_cannot_be_saved_is_named_and_no_other_function_is_called():
         restore({"description": np.frombuffer(json.dumps(description).encode(), np.uint8)}, __name__)
 
 
+@pytest.mark.lengthy
 def test_the_torch_example_passes_the_checks_and_its_kept_model_is_read_back(tmp_path, onmar, run):
     top = {"plugins": {"applications": {"stream": f"{ROOT}/examples/torch_net.py:Net"}}, "keep_models": True}
     file = experiment(tmp_path, "stream", approaches=["frugal"], top=top, timesteps=3, budget=6)

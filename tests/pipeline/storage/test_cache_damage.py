@@ -134,6 +134,7 @@ def test_every_damage_to_a_prepared_table_is_named_and_cured(tmp_path, cache, fr
             pair.survives(f"own-*/{name}", damage, seed)
 
 
+@pytest.mark.lengthy
 def test_every_damage_to_clips_features_and_weights_is_named_and_cured(tmp_path, cache):
     pair = video(tmp_path, cache)
     arrays = [f"own-*/extracted-*/{name}*.bin" for name in (BACKBONE, "colours", "problems")]
