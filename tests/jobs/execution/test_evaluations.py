@@ -1,8 +1,8 @@
 """The evaluations table has the rows that the results count, whatever the cells went through."""
 
 import pandas as pd
-import pytest
 import pyarrow as pa
+import pytest
 
 from onmar.pipeline import load_results
 from onmar.pipeline.approaches import APPROACHES
