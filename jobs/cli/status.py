@@ -23,8 +23,7 @@ def print_status(status: Status) -> None:
     if status.scheduler_error:
         OUTPUT.print(f"\nThe scheduler could not be asked, so its cells count as queued: {status.scheduler_error}")
     else:
-        if status.seconds_left is not None:
-            OUTPUT.print(f"\nAbout {duration(status.seconds_left)} left, not counting time in the queue.")
+        _print_time_left(status)
         for reason, tasks in status.waiting.items():
             OUTPUT.print(f"{count(tasks, 'task')} waiting: {reason}")
     _print_spending(status)
@@ -42,6 +41,16 @@ def print_status(status: Status) -> None:
         OUTPUT.print(
             f"\n`onmar resume` or `onmar run` takes up the {status.failed + status.missing:,} failed or missing."
         )
+
+
+def _print_time_left(status: Status) -> None:
+    if status.seconds_left is None:
+        return
+    scope = " until the next look" if status.awaiting_a_look else ""
+    text = f"\nAbout {duration(status.seconds_left)} left{scope}, not counting time in the queue."
+    if status.seconds_left_at_this_pace:
+        text += f" If no more tasks run at a time than now, it will take {duration(status.seconds_left_at_this_pace)}."
+    OUTPUT.print(text)
 
 
 def _print_spending(status: Status) -> None:

@@ -73,7 +73,8 @@ class Status:
     missing: int
     preparation: State | None
     shards_left: dict[State, int]
-    seconds_left: float | None
+    seconds_left: float | None  # If the tasks in the queue started now.
+    seconds_left_at_this_pace: float | None  # If no more tasks run at a time than now. None unless that is slower.
     pairs: list[PairStatus]
     failures: list[Failures]
     ended_early: list[EarlyEnd]
@@ -110,6 +111,9 @@ def status_of(ledger: Ledger, workload: Workload) -> Status:
     stopped, later = _closed_cells(workload)
     spent = core_hours_spent(ledger)
     left = _core_hours_left(surveys, later)
+    lengths = [] if preparation or stuck else [_task_lengths(each) for each in surveys]
+    soonest = sum(max(stage, default=0) for stage in lengths)
+    at_this_pace = _at_the_pace_of(sum(task.state == "running" for task in tasks.values()), lengths)
     return Status(
         cells=len(states),
         done=counts["done"],
@@ -119,7 +123,8 @@ def status_of(ledger: Ledger, workload: Workload) -> Status:
         missing=counts["missing"],
         preparation=earlier[preparation] if preparation else None,
         shards_left={} if preparation else dict(Counter(earlier.values())),
-        seconds_left=None if preparation or stuck else sum(map(_seconds_left, surveys)) or None,
+        seconds_left=soonest or None,
+        seconds_left_at_this_pace=at_this_pace if at_this_pace > soonest else None,
         pairs=_pairs(states),
         failures=_failures([*surveys, looking] if looking else surveys),
         ended_early=[end for each in surveys for end in _ended_early(ledger, each)],
@@ -223,12 +228,12 @@ def _by_task(survey: Survey, work: list[Work]) -> dict[TaskId, list[Work]]:
     return tasks
 
 
-def _seconds_left(survey: Survey) -> float:
-    """Until the longest live task ends, if those in the queue started now."""
+def _task_lengths(survey: Survey) -> list[float]:
+    """The seconds that each live task still has to run."""
     seconds, memory = survey.costs()
     tasks = _by_task(survey, survey.having("running", "queued"))
-    if not tasks or not seconds:
-        return 0
+    if not seconds:
+        return []
     typical = mean(seconds.values())
     lengths = []
     for task, work in tasks.items():
@@ -239,7 +244,12 @@ def _seconds_left(survey: Survey) -> float:
         if site and not running:
             lanes = min(map(Packer(Site.model_validate(site), seconds, memory).at_once, work))
         lengths.append(max(sum(left) / lanes, *left))
-    return max(lengths)
+    return lengths
+
+
+def _at_the_pace_of(running: int, lengths: list[list[float]]) -> float:
+    """The seconds that the stages take one after another, with so many tasks at a time. 0 if none is running."""
+    return sum(max([sum(stage) / running, *stage]) for stage in lengths) if running else 0
 
 
 def _ended_early(ledger: Ledger, survey: Survey) -> list[EarlyEnd]:

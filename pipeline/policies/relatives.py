@@ -66,8 +66,11 @@ def _origin(name: str) -> str:
 
 
 def _matches(hashes: np.ndarray, among: np.ndarray, bits: int) -> int:
-    words = np.ascontiguousarray(among).view(np.uint64)
-    return sum(bool((np.bitwise_count(words ^ each.view(np.uint64)).sum(axis=1) <= bits).any()) for each in hashes)
+    words = np.ascontiguousarray(among).view(np.uint64).T.copy()  # NumPy adds long rows far faster than short ones.
+    distances = (
+        np.bitwise_count(words ^ each.view(np.uint64)[:, None]).sum(axis=0, dtype=np.uint16) for each in hashes
+    )
+    return sum(bool((distance <= bits).any()) for distance in distances)
 
 
 def _no_hashes() -> np.ndarray:

@@ -12,7 +12,7 @@ from ..common.errors import InputError
 from ..common.formatting import some
 from ..common.terminal import print_warnings
 from ..datasets.availability import Unavailable, fetch_files, files_here, is_built_in
-from ..datasets.cache import open_verified
+from ..datasets.cache import READER_VERSION, open_verified
 from ..datasets.integrity import DamagedCache
 from ..datasets.locate import Located, split_reader_version
 from ..datasets.named import NAMED
@@ -133,7 +133,9 @@ def located_here(setup: Setup) -> Located | None:
 def supersedes(located: Located, folder: str) -> bool:
     """Whether that folder of the cache holds these very files, as an earlier version of onmar read them."""
     name, version = split_reader_version(folder)
-    return name == split_reader_version(located.folder)[0] and version < located.reader_version
+    if version >= READER_VERSION:  # Listing the files of a large dataset takes long.
+        return False
+    return version < located.reader_version and name == split_reader_version(located.folder)[0]
 
 
 def preparation_is_heavy(experiment: Experiment, known: Mapping[str, Prepared] | None = None) -> bool:

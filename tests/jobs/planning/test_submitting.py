@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from onmar.jobs.planning import preparation
+from onmar.jobs.schedulers.base import TaskState
 from onmar.jobs.work.commands import PreparationWork
 from onmar.pipeline import load_results
 from onmar.pipeline.common.errors import InputError
@@ -68,6 +69,22 @@ def test_resume_takes_only_the_tasks_that_ended_and_applies_new_limits(onmar, su
     site = scheduler.jobs[1].site
     assert claimed(out)[1] == [claimed(out)[0][1]]
     assert (site.minutes, site.options, site.memory_of_a_task) == (540, {"mem-per-cpu": "3072M"}, None)
+
+
+def test_the_time_left_allows_for_tasks_that_wait_their_turn(onmar, submit, scheduler, status, file, out):
+    def times_left():
+        found = status(out)
+        return found["seconds_left"] / 3600, found["seconds_left_at_this_pace"]
+
+    def start(tasks):
+        scheduler.tasks |= {(scheduler.jobs[0].name, task): TaskState("running") for task in range(tasks)}
+
+    submit(file, out)
+    assert times_left() == (1, None)
+    start(2)
+    assert times_left() == (1, 3 * 3600) and "at a time than now" in " ".join(onmar("status", out)[1].split())
+    start(6)
+    assert times_left() == (1, None)
 
 
 def test_a_silent_scheduler_means_unknown_and_never_dead(onmar, submit, scheduler, status, file, out):

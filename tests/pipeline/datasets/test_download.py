@@ -194,6 +194,14 @@ def test_preparation_is_heavy_only_while_much_is_left_to_read(server, pets, tmp_
     assert preparation_is_heavy(loaded, known)
 
 
+def test_resuming_lists_no_source_file_of_a_dataset_that_is_prepared(server, pets, tmp_path, monkeypatch):
+    loaded = download_sources(grid(tmp_path, "pets"))
+    known = prepare_experiment(loaded).prepared
+    monkeypatch.setattr("onmar.pipeline.datasets.locate.list_entries", lambda root: pytest.fail(f"listed {root}"))
+    assert not preparation_is_heavy(loaded, known)
+    assert prepare_experiment(loaded, known).prepared == known
+
+
 @pytest.mark.parametrize(
     ("medium", "name", "files", "megabytes", "heavy"),
     [
