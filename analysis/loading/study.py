@@ -73,6 +73,11 @@ class Study:
         return replace(self, margin=margin, chosen_reference=reference if reference in spelled else spelled[0])
 
     @property
+    def sources(self) -> Sequence["Study"]:
+        """A study for each folder or table."""
+        return self.parts or [self]
+
+    @property
     def folders(self) -> Sequence["Study"]:
         """A study for each. A table has none."""
         return self.parts or ([self] if self.manifest else [])
@@ -94,7 +99,7 @@ class Study:
 
     def looks_of(self, pair: Pair) -> tuple[int, ...]:
         """The numbers of runs after which it could stop in any of its folders. Empty for a fixed design."""
-        rules = [each.stopping_rule for each in self.parts or [self] if each.stopping_rule]
+        rules = [each.stopping_rule for each in self.sources if each.stopping_rule]
         return tuple(sorted({runs for rule in rules for runs in rule.looks.get(pair, ())}))
 
     def has(self, *columns: str) -> bool:

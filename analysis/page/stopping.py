@@ -14,7 +14,7 @@ from .what_ran import listed
 
 def stopping_rule(study: Study) -> Iterator[str]:
     """For Methods."""
-    rules = [rule for part in study.parts or [study] if (rule := _rule_of(part, is_alone=not study.parts))]
+    rules = [rule for part in study.sources if (rule := _rule_of(part, is_alone=not study.parts))]
     if not rules:
         return
     yield from rules
@@ -52,7 +52,7 @@ def redesign(study: Study) -> Iterator[str]:
 
 
 def stops_table(study: Study) -> Table:
-    stops = [each for part in study.parts or [study] for each in stops_of_study(part).stopped.items()]
+    stops = [each for part in study.sources for each in stops_of_study(part).stopped.items()]
     rows = [(*pair.split("/"), *each) for pair, stopped in stops for each in stopped.items()]
     note = "The others go on to the experiment's most runs. The table against the reference gives each verdict."
     return Table(

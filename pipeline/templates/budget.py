@@ -52,12 +52,13 @@ def plan_for(examples: Examples, limit: float, budget: Budget, ordered: bool, se
     allowed = max(0.05, limit / 2 / (1 + budget.final_fits))
     usable = min(rows, max(1000, int(2 * rows * allowed / once))) if budget.generations != 0 else rows
     if ordered or budget.one_fold:
-        folds, trained = min(20, max(5, math.ceil(usable / _MOST_HELD_OUT))), 1
+        folds, most_trained = min(20, max(5, math.ceil(usable / _MOST_HELD_OUT))), 1
     else:
         folds = min(20, max(5, usable // _ROWS_IN_A_FOLD))
-        needed = math.ceil(folds * _FEWEST_HELD_OUT / usable)
-        trained = min(folds, max(needed, int(3 * allowed / once)), max(1, 2 * folds * _MOST_HELD_OUT // usable))
-    wanted = max(math.ceil(folds * _FEWEST_HELD_OUT / usable), int(limit / once / _FEWEST_CANDIDATES))
+        most_trained = min(folds, max(1, 2 * folds * _MOST_HELD_OUT // usable))
+    needed = math.ceil(folds * _FEWEST_HELD_OUT / usable)
+    trained = min(most_trained, max(needed, int(3 * allowed / once)))
+    wanted = max(needed, int(limit / once / _FEWEST_CANDIDATES))
     screened = min(trained, wanted, max(1, folds * _MOST_HELD_OUT // usable))
     blend = blend.having(folds=folds, **({"rows": usable} if usable < rows else {}))
     if examples.groups is not None and not ordered:
