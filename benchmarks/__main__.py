@@ -18,29 +18,25 @@ NAMES = (
     "learned",
     "learned_cnn",
     "no_policy",
-    "learners",
     "raced",
     "price",
     "cnn",
     "pretrained",
     "tuner",
-    "tuner_costs",
     "streams",
-    "long_stream",
     "autogluon",
     "portfolio",
     "templates",
     "real_tables",
     "million",
     "grid",
-    "landscape",
-    "epoch",
     "estimate",
-    "report",
     "verdicts",
     "stopping",
     "stopping_replayed",
 )
+# These are only printed. They watch onmar's own speed, and leave a user nothing to choose.
+CHECKS = ("trial_speed", "tuner_costs", "long_stream", "landscape", "epoch", "report")
 _HEAD = """# Benchmarks
 
 `make bench FLAGS=NAME` measures one section again and rewrites it. Some need [real data](development.md#real-data).
@@ -55,9 +51,10 @@ since the runs split the same examples.
 
 def main(names: list[str]) -> None:
     use_one_thread()
-    if unknown := set(names) - set(NAMES):
-        sys.exit(f"no benchmark {', '.join(unknown)}; choose from {', '.join(NAMES)}")
-    for name in names or NAMES:
+    known = NAMES + CHECKS
+    if unknown := set(names) - set(known):
+        sys.exit(f"no benchmark {', '.join(unknown)}; choose from {', '.join(known)}")
+    for name in names or known:
         module = import_module(f"benchmarks.{name}")
         title, _, method = inspect.cleandoc(module.__doc__ or "").partition("\n\n")
         with tempfile.TemporaryDirectory(prefix="onmar-bench-") as scratch:

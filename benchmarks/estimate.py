@@ -1,9 +1,8 @@
 """The estimate against the cost.
 
 This compares `onmar plan --estimate` with the time that `onmar run --workers 1` then took, from the end of its first
-cell to the end of its last, plus the first cell's own time. The estimate is a range, from gates that always keep the
-design to gates that never do. "Reuses" is how often the gates really kept it. The error is that of the matching point
-in the range. The first two experiments have the paper's seven approaches.
+cell to the end of its last, plus the first cell's own time. "Reuses" is how often the gates kept the design, and the
+error is that of the matching point in the range. The first two experiments have the paper's seven approaches.
 """
 
 import json

@@ -1,14 +1,11 @@
-"""What OnMAR, shared work and a second worker save.
+"""What shared work and a second worker save.
 
 The paper's seven approaches cluster Fashion-MNIST with `limit = 10000`. There are 40 timesteps, a GA of 30 by 5,
-`theta_p_relative = 0.9` and 4 runs. In the first table the cells share no work. In the second, wall time covers all of
-`onmar run`, including its report.
+`theta_p_relative = 0.9` and 4 runs. Wall time covers all of `onmar run`, including its report.
 """
 
 import json
 from pathlib import Path
-
-import pandas as pd
 
 from .harness import experiment, onmar, table
 
@@ -31,17 +28,8 @@ def _run(folder: Path, share: bool, workers: int) -> tuple[float, float]:
 
 def measure(scratch: Path) -> str:
     alone, two, one = (_run(scratch / str(index), *how) for index, how in enumerate([(False, 2), (True, 2), (True, 1)]))
-    means = pd.read_parquet(scratch / "0" / "out" / "results").groupby("approach").mean(numeric_only=True)
-    means["share"] = means.cpu_seconds / means.cpu_seconds["baseline"]
-    approaches = table(
-        ["approach", "test accuracy", "searches", "CPU seconds", "against the baseline"],
-        (
-            [name, f"{row.test_accuracy:.3f}", f"{row.searches:.1f}", f"{row.cpu_seconds:.1f}", f"{row.share:.2f}x"]
-            for name, row in means.iterrows()
-        ),
-    )
     savings = [
         ["sharing: core time", f"{alone[1]:.0f} s", f"{two[1]:.0f} s", f"{alone[1] / two[1]:.2f}x"],
         ["a second worker: wall time", f"{one[0]:.0f} s", f"{two[0]:.0f} s", f"{one[0] / two[0]:.2f}x"],
     ]
-    return f"{approaches}\n\n{table(['', 'without', 'with', 'gain'], savings)}"
+    return table(["", "without", "with", "gain"], savings)

@@ -1,13 +1,8 @@
 """The price of the paper's grid.
 
-These are the core-hours that `onmar plan --estimate` gives for the shipped experiment `paper`, with shared work counted
-once. A range runs from gates that always keep the design to gates that always search. Noise of the same shape stands in
-for every dataset but Fashion-MNIST, and the backbones have random weights.
-
-The estimate times a few timesteps with a small population, in CPU time, and extrapolates. The grid itself has never
-been run. A CNN's cost depends on which architectures win later in a run, so read the total as an order of magnitude.
-It also depends strongly on the CPU, so run `onmar plan paper --estimate` on your own cluster. Most of the cost is the
-CNN on the three datasets of photographs, which are cached at 64 by 64 pixels.
+This is [the estimate](allocation.md#the-estimate) for the shipped experiment `paper`, which has never been run. Noise
+stands in for every dataset but Fashion-MNIST, and the backbones have random weights. The cost depends strongly on the
+CPU, so read it as an order of magnitude. Most of it is the CNN on the three datasets of photographs.
 """
 
 import json

@@ -9,18 +9,12 @@ two runs here.
 The differences are raced minus whole, in points of test accuracy, with paired 95% intervals. The CPU times are raced
 divided by whole, for the searches alone and for the whole cell. On a few hundred images, a trial has so few batches
 that the race saves less.
-
-The second table gives billions of multiply-adds a second, for ten random designs on Fashion-MNIST. The rest of a
-trial's time goes into batch norm, activations and pooling, which multiply little.
 """
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import torch
 
 from onmar.pipeline.engine.loop import run_cell
 from onmar.pipeline.experiment.file import load_experiment
@@ -28,7 +22,7 @@ from onmar.pipeline.experiment.problem import extracted_here
 from onmar.pipeline.storage.preparation import prepare_experiment
 
 from .contest import lead, ten_classes_of_cifar100
-from .harness import cpu_seconds, each, experiment, problems_of, table, whole_data
+from .harness import each, experiment, table, whole_data
 
 _IMAGES = "limit = 5000, image_size = 16, split = [0.26, 0.2, 0.54]"
 _SETTINGS = {
@@ -64,7 +58,7 @@ def cell(dataset: str, trials: str, run: int, application: str, keys: str, scrat
     }
 
 
-def _comparison(scratch: Path) -> str:
+def measure(scratch: Path) -> str:
     datasets = {
         "mnist": ("cnn", f'path = "{whole_data("mnist") / "test"}", {_IMAGES}'),
         "cifar10": ("cnn", f'path = "{whole_data("cifar10") / "test"}", {_IMAGES}'),
@@ -92,40 +86,3 @@ def _comparison(scratch: Path) -> str:
         for name, own in parts.items()
     ]
     return table(["", "runs", "whole", "difference", "CPU time of the searches", "of the cell"], rows)
-
-
-def _rates(scratch: Path) -> str:
-    text = """
-        runs = 1
-        datasets.fashion-mnist.limit = 20000
-        applications.cnn.datasets = ["fashion-mnist"]
-    """
-    (problem,) = problems_of(experiment(scratch, text))
-    cnn: Any = problem.application(2)
-    designs = [cnn.space.sample(np.random.default_rng(seed)) for seed in range(10)]
-    scored = len(cnn.fold.rows["validation"])
-    trained = cnn._settings.trial_batches * cnn._settings.batch_size
-    seconds = {"whole": np.zeros(2), "raced": np.zeros(2)}
-    for design in designs:
-        for trials, total in seconds.items():
-            states: list[Any] = []
-            total[0] += cpu_seconds(partial(_train, cnn, design, trials, states))
-            total[1] += cpu_seconds(partial(cnn.score, states[0], "validation"))
-    # Training also multiplies for the gradients of the weights and of the inputs.
-    work = sum(sum(cnn.space.costs(design)) for design in designs) * np.array([3 * trained, scored]) / 1e9
-    square = torch.ones(1024, 1024)
-    product = 1024**3 / 1e9 / cpu_seconds(lambda: square @ square, 10)
-    rows = [[trials, *(f"{rate:.1f}" for rate in work / total), f"{product:.0f}"] for trials, total in seconds.items()]
-    return table(["trial", "training", "scoring", "a matrix product"], rows)
-
-
-def _train(cnn: Any, design: Any, trials: str, states: list[Any]) -> None:
-    rng = partial(np.random.default_rng, 0)
-    if trials == "whole":
-        states.append(cnn.trial(cnn.start(), design, rng()))
-    else:
-        states.append(cnn.finish_trial(cnn.begin_trial(cnn.start(), design, rng()), design, rng()))
-
-
-def measure(scratch: Path) -> str:
-    return "\n\n".join([_comparison(scratch), _rates(scratch)])

@@ -3,7 +3,7 @@
 Fourteen small loops are tuned with 90 and with 300 steps in all. A step is a few batches, or two trees. Every method
 gets the same starting design, first weights and batches, and may keep the best state of any step. `Tuner` is given
 `start` and `anneal`, and the others lower the rate along a cosine. We developed its rule on seven loops, whose means
-come first. The other seven were held out.
+come first. The other seven were held out. For 300 steps, only those on which `Tuner` lost have a row.
 
 "One run" trains the starting design for the whole budget. "Three rates" trains it at 1, 3 and 10 times its rate, for
 a third each. Optuna has the TPE sampler and the median pruner, ASHA is Syne Tune's, and PriorBand is that of NePS.
@@ -70,7 +70,8 @@ def _rows(budget: int, title: str, names: Sequence[str], scratch: Path) -> list[
     found = {method: losses((method, budget, share), names, scratch) for method, share in SHARES.items()}
     better = np.array([min((found[recipe][at] for recipe in RECIPES), key=np.mean) for at in range(len(names))])
     gaps = {method: _above(loss, better[:, : loss.shape[1]]) for method, loss in found.items()}
-    groups = {name: [at] for at, name in enumerate(names) if name in HELD_OUT}
+    listed = [at for at in range(len(names)) if budget == min(SEEDS) or gaps[OURS][at].mean() > 0]
+    groups = {names[at]: [at] for at in listed if names[at] in HELD_OUT}
     groups[f"**mean of the {title} loops**"] = list(range(len(names)))
     groups["the same without the poor start"] = [at for at, name in enumerate(names) if "poor start" not in name]
     return [

@@ -126,7 +126,8 @@ def home(tmp_path_factory):
         follow(TEXTS["tutorial.md"])
     loans(folder / "loans.csv")
     (folder / "new-loans.csv").write_text("town,age,income\nOslo,40,1.5\n")
-    shutil.copytree(ROOT / "examples", folder / "examples")
+    for name in ("examples", "docs/replication"):
+        shutil.copytree(ROOT / name, folder / name)
     (folder / "new-images").mkdir()
     seven = load_digits().images[7] * 255 / 16
     Image.fromarray(seven.round().astype("uint8")).save(folder / "new-images/seven.png")

@@ -49,7 +49,8 @@ def _print_time_left(status: Status) -> None:
     scope = " until the next look" if status.awaiting_a_look else ""
     text = f"\nAbout {duration(status.seconds_left)} left{scope}, not counting time in the queue."
     if status.seconds_left_at_this_pace:
-        text += f" If no more tasks run at a time than now, it will take {duration(status.seconds_left_at_this_pace)}."
+        slower = duration(status.seconds_left_at_this_pace)
+        text += f" If no more tasks run at a time than now, it will take {slower} or more."
     OUTPUT.print(text)
 
 

@@ -74,7 +74,7 @@ class Status:
     preparation: State | None
     shards_left: dict[State, int]
     seconds_left: float | None  # If the tasks in the queue started now.
-    seconds_left_at_this_pace: float | None  # If no more tasks run at a time than now. None unless that is slower.
+    seconds_left_at_this_pace: float | None  # If no more tasks run at a time than now. None if hardly slower.
     pairs: list[PairStatus]
     failures: list[Failures]
     ended_early: list[EarlyEnd]
@@ -124,7 +124,7 @@ def status_of(ledger: Ledger, workload: Workload) -> Status:
         preparation=earlier[preparation] if preparation else None,
         shards_left={} if preparation else dict(Counter(earlier.values())),
         seconds_left=soonest or None,
-        seconds_left_at_this_pace=at_this_pace if at_this_pace > soonest else None,
+        seconds_left_at_this_pace=at_this_pace if at_this_pace > 1.1 * soonest else None,
         pairs=_pairs(states),
         failures=_failures([*surveys, looking] if looking else surveys),
         ended_early=[end for each in surveys for end in _ended_early(ledger, each)],
