@@ -19,6 +19,7 @@ from onmar.analysis.loading.from_table import study_of_table
 from onmar.analysis.loading.study import AT_BEST, PAIR, Study
 from onmar.analysis.statistics.contrasts import Basis, Contrast, scores_of
 from onmar.analysis.statistics.paper_claims import Finding, findings
+from onmar.analysis.statistics.published import ONMARS
 from onmar.analysis.statistics.results_tables import against_the_reference
 from onmar.analysis.statistics.scales import Scale
 from onmar.analysis.statistics.standings import Outcome
@@ -31,7 +32,6 @@ FOLDER = PAGE.with_suffix("")
 RESULTS = FOLDER / "results.csv.gz"
 MARKDOWN_TABLE = re.compile(r"(?m)^\|.*(?:\n\|.*)+")
 _APPLICATIONS = ("clustering", "cnn", "video")
-_ONMARS = ("onmar-knn", "onmar-rf", "onmar-xgb")
 _SHOWN_BY_DATASET = ("onmar-xgb", "last-score", "half-search", "learned")
 _TIME = "cpu_seconds"
 
@@ -93,11 +93,11 @@ def _claims(study: Study) -> str:
 
     rows = [
         verdicts(matches),
-        *(_row(study, f"`{name}`", name, "baseline") for name in _ONMARS),
+        *(_row(study, f"`{name}`", name, "baseline") for name in ONMARS),
         verdicts(is_faster),
-        *(_row(study, f"`{name}`", name, "baseline", _TIME) for name in _ONMARS),
+        *(_row(study, f"`{name}`", name, "baseline", _TIME) for name in ONMARS),
         verdicts(beats_offmar),
-        *(_row(study, f"`{name}`", name, name.replace("onmar", "offmar")) for name in _ONMARS),
+        *(_row(study, f"`{name}`", name, name.replace("onmar", "offmar")) for name in ONMARS),
         verdicts(ranks_first),
         ["against the best of the other six", *map(closest_rival, _APPLICATIONS)],
     ]
@@ -110,7 +110,7 @@ def _gates(study: Study) -> str:
         _row(study, "`half-search` minus the baseline", "half-search", "baseline"),
         _row(study, "its CPU time", "half-search", "baseline", _TIME),
         ["evaluations in searches that gained nothing", *(f"{wasted[each]:.0%}" for each in _APPLICATIONS)],
-        *(_row(study, f"`{name}` minus `last-score`", name, "last-score") for name in _ONMARS),
+        *(_row(study, f"`{name}` minus `last-score`", name, "last-score") for name in ONMARS),
         _row(study, "the CPU time of `onmar-xgb` against it", "onmar-xgb", "last-score", _TIME),
     ]
     return table(["", *_APPLICATIONS], rows)

@@ -13,9 +13,8 @@ from . import power
 from .contrasts import Contrast, scores_of
 from .differences import Difference, rank_test_over
 from .inference import ALPHA, holm
-from .published import APPROACHES
+from .published import APPROACHES, ONMARS
 
-_ONMARS = ("onmar-knn", "onmar-rf", "onmar-xgb")
 _NOTHING_TO_COMPARE = "these results lack what it compares"
 Verdict = Literal["supported", "contradicted", "undecided"]
 Vote = Literal["for", "against", "split", "ranks and mean disagree", "open"]
@@ -53,7 +52,7 @@ class Finding:
 
 def findings(study: Study) -> list[Finding]:
     """Nothing for a study without OnMAR. Every comparison has one test, whose two tails are for and against."""
-    if not set(study.approaches) & set(_ONMARS):
+    if not set(study.approaches) & set(ONMARS):
         return []
     claims = (
         ("OnMAR matches or beats the baseline", _matches_the_baseline),
@@ -73,8 +72,8 @@ def _matches_the_baseline(study: Study, rows: pd.DataFrame) -> Tally:
     idle = pd.Series(False, rows.index)
     if study.has("gate_reused"):
         reused = rows.groupby(["dataset", "approach"]).gate_reused.transform("max")
-        idle = rows.approach.isin(_ONMARS) & (reused == 0)
-    contrasts = _contrasts(study, rows[~idle], [(name, "baseline") for name in _ONMARS])
+        idle = rows.approach.isin(ONMARS) & (reused == 0)
+    contrasts = _contrasts(study, rows[~idle], [(name, "baseline") for name in ONMARS])
     tally = _tally(contrasts, margin=study.margin)
     if not (idle.any() and "baseline" in set(rows.approach)):
         return tally
@@ -85,12 +84,12 @@ def _matches_the_baseline(study: Study, rows: pd.DataFrame) -> Tally:
 
 
 def _is_faster(study: Study, rows: pd.DataFrame) -> Tally:
-    pairs = [(name, "baseline") for name in _ONMARS]
+    pairs = [(name, "baseline") for name in ONMARS]
     return replace(_tally(_contrasts(study, rows, pairs, study.cost) if study.cost else []), is_of_time=True)
 
 
 def _beats_offmar(study: Study, rows: pd.DataFrame) -> Tally:
-    return _tally(_contrasts(study, rows, [(name, name.replace("onmar", "offmar")) for name in _ONMARS]))
+    return _tally(_contrasts(study, rows, [(name, name.replace("onmar", "offmar")) for name in ONMARS]))
 
 
 def _ranks_first(study: Study, rows: pd.DataFrame) -> Tally:

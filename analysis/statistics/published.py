@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-APPROACHES = ("baseline", "onmar-knn", "onmar-rf", "onmar-xgb", "offmar-knn", "offmar-rf", "offmar-xgb")
+ONMARS = ("onmar-knn", "onmar-rf", "onmar-xgb")
+APPROACHES = ("baseline", *ONMARS, "offmar-knn", "offmar-rf", "offmar-xgb")
 # A digit for each approach, in the order above.
 _RANKS = {
     "clustering": {
