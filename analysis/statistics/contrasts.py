@@ -133,6 +133,11 @@ class Contrast:
         of_the_ranks = max(self.test_against(-margin).p_towards(1), self.test_against(margin).p_towards(-1))
         return max(self._repeated(of_the_mean), of_the_ranks)
 
+    def p_not_behind(self, margin: float) -> float:
+        """The half of `p_equivalent` that shows a loss to be smaller than the margin."""
+        of_the_mean = mean_over(self._with(-MISHAP * margin)).p_above(-margin)
+        return max(self._repeated(of_the_mean), self.test_against(-margin).p_towards(1))
+
     def _with(self, mishap: float) -> list[Difference]:
         """A dozen ties do not rule out a rare disaster. So at an early look, one more run is imagined to have it."""
         return [

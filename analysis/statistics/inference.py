@@ -162,7 +162,13 @@ class Mean(NamedTuple):
 
     def p_within(self, margin: float) -> float:
         """The lowest alpha whose interval lies between -margin and margin."""
-        room = margin - abs(self.value)
+        return self._p_of_reaching_less_than(margin - abs(self.value))
+
+    def p_above(self, bound: float) -> float:
+        """The lowest alpha whose interval lies above the bound."""
+        return self._p_of_reaching_less_than(self.value - bound)
+
+    def _p_of_reaching_less_than(self, room: float) -> float:
         if not room > 0:
             return 1.0
         return 2 * float(special.stdtr(self.freedom, -room / self.standard_error)) if self.standard_error else 0.0

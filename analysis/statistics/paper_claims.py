@@ -110,12 +110,12 @@ def _tally(contrasts: Sequence[Contrast], *, margin: float = 0, unanimous: bool 
     """A loss smaller than `margin` is for the claim. A single loss refutes a claim that must be `unanimous`."""
     if not contrasts:
         return Tally("undecided", _NOTHING_TO_COMPARE)
-    p_values = [each.test_of(_tested(each, margin)[0]).p_two_sided for each in contrasts]
+    p_values = [_p_value(each, margin) for each in contrasts]
     votes = [_vote(each, margin, p) for each, p in zip(contrasts, p_values, strict=True)]
     if not (unanimous and set(votes) == {"for"}):  # As in `standing`, beating all others needs no correction.
         votes = [_vote(each, margin, p) for each, p in zip(contrasts, holm(p_values), strict=True)]
     comparisons = [
-        Comparison(each, vote, power.needed_for(_tested(each, margin)[0], ALPHA / len(contrasts)))
+        Comparison(each, vote, _needed(each, margin, ALPHA / len(contrasts)))
         for each, vote in zip(contrasts, votes, strict=True)
     ]
     agree, disagree = votes.count("for"), votes.count("against")
@@ -136,6 +136,24 @@ def _tested(contrast: Contrast, margin: float) -> tuple[list[Difference], int]:
         return contrast.differences, contrast.mean_direction
     allowed = contrast.scale.margin(margin)
     return [each.minus(-allowed) for each in contrast.leads], int(np.sign(contrast.lead + allowed))
+
+
+def _seems_to_match(contrast: Contrast, margin: float) -> bool:
+    """Whether the ranks and the mean both put the loss below the margin, significantly or not."""
+    differences, side_of_the_mean = _tested(contrast, margin)
+    has_margin = bool(margin) and contrast.scale.has_margin
+    return has_margin and side_of_the_mean == rank_test_over(differences).direction == 1
+
+
+def _p_value(contrast: Contrast, margin: float) -> float:
+    if _seems_to_match(contrast, margin):
+        return contrast.p_not_behind(contrast.scale.margin(margin))
+    return contrast.test_of(_tested(contrast, margin)[0]).p_two_sided
+
+
+def _needed(contrast: Contrast, margin: float, level: float) -> float:
+    estimate = power.needed_to_match if _seems_to_match(contrast, margin) else power.needed_for
+    return estimate(_tested(contrast, margin)[0], level)
 
 
 def _vote(contrast: Contrast, margin: float, p_value: float) -> Vote:

@@ -40,6 +40,13 @@ def needed_for(strata: Sequence[Difference], level: float) -> float:
     return _first_enough(_power(abs(_effect(strata)), len(strata), level), min(each.size for each in strata))
 
 
+def needed_to_match(strata: Sequence[Difference], level: float) -> float:
+    """The same for showing that these differences are positive, by their ranks and by their mean."""
+    if not _has_spread(strata):
+        return math.nan
+    return _first_enough(_power(_lesser_effect(strata), len(strata), level), min(each.size for each in strata))
+
+
 def size_of(standing: Standing) -> int:
     """The runs on a dataset, or the datasets, behind the undecided comparisons. The fewest, if they differ."""
     return min((each.contrast.size for each in standing.judgements if each.outcome is Outcome.UNDECIDED), default=0)
@@ -69,17 +76,18 @@ def _chance_of_settling_each(contrasts: Sequence[Contrast], standing: Standing) 
         strata = len(contrast.differences)
         chance = _power(abs(_effect(contrast.differences)), strata, ALPHA / standing.pairs)
         if contrast.scale.has_margin:
-            above = _effect([leads.minus(-standing.margin) for leads in contrast.leads], _by_the_mean)
-            below = -_effect([leads.minus(standing.margin) for leads in contrast.leads], _by_the_mean)
+            above = _lesser_effect([leads.minus(-standing.margin) for leads in contrast.leads])
+            below = _lesser_effect([leads.minus(standing.margin) for leads in contrast.leads], side=-1)
             inside = sum(_power(effect, strata, ALPHA / len(contrasts)) for effect in (above, below)) - 1
             chance = np.fmax(chance, inside)
         chances.append(chance)
     return np.prod(chances, axis=0)
 
 
-def _by_the_mean(stratum: Difference) -> float:
+def _by_the_mean(*strata: Difference) -> float:
+    variances = [sum(term.var(ddof=1) for term in each.terms) for each in strata]
     with np.errstate(divide="ignore", invalid="ignore"):
-        return float(mean_of(stratum) / np.sqrt(sum(term.var(ddof=1) for term in stratum.terms)))
+        return float(np.mean([mean_of(each) for each in strata]) / np.sqrt(np.mean(variances)))
 
 
 def _by_the_ranks(stratum: Difference) -> float:
@@ -101,6 +109,12 @@ def _effect(strata: Sequence[Difference], measure: Callable[[Difference], float]
     """The lead in standard deviations. Several datasets' are averaged as ranks see them, so that none can dominate."""
     effects = np.clip(np.nan_to_num([measure(each) for each in strata if each.size > 1]), -5, 5)
     return float(ndtri(ndtr(math.sqrt(2) * effects).mean()) / math.sqrt(2))
+
+
+def _lesser_effect(strata: Sequence[Difference], side: int = 1) -> float:
+    """Where the ranks and the mean must both pass. One noisy dataset can dominate the mean over several."""
+    of_the_mean = np.nan_to_num(_by_the_mean(*(each for each in strata if each.size > 1)))
+    return min(side * _effect(strata, _by_the_mean), side * float(np.clip(of_the_mean, -5, 5)))
 
 
 def _power(effect: float, strata: int, level: float) -> np.ndarray:

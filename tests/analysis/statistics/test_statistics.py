@@ -129,6 +129,38 @@ def test_claims_are_supported_contradicted_or_left_undecided():
     assert verdicts(study_of(dict.fromkeys(APPROACHES, 0.7), rng, runs=5, spread=0.1)) == ["undecided"] * 4
 
 
+def match_with(*gaps):
+    """Of onmar-rf, which leads the baseline by these points in the runs of each dataset."""
+    rows = [
+        ("clustering", f"set{dataset}", name, run, 0.7 + lead / 100)
+        for dataset, own in enumerate(gaps)
+        for run, gap in enumerate(own)
+        for name, lead in (("baseline", 0), ("onmar-rf", gap))
+    ]
+    frame = pd.DataFrame(rows, columns=["application", "dataset", "approach", "run", "test_score"])
+    return findings(Study("x", tidy(frame.assign(metric="accuracy"))))[0]
+
+
+@pytest.mark.parametrize(("loss", "verdict"), [(3, "supported"), (8, "undecided")])
+def test_a_match_needs_the_interval_of_the_mean_to_stay_within_the_margin(loss, verdict):
+    gaps = np.append(np.linspace(-0.1, 0.1, 27), [-loss] * 3)
+    assert stats.wilcoxon(gaps + 1).pvalue < 0.01 and gaps.mean() > -1
+    low, _ = stats.ttest_1samp(gaps, 0).confidence_interval()
+    assert (low > -1) == (verdict == "supported")
+    assert match_with(gaps).verdict == verdict
+
+
+def test_the_runs_advised_for_a_match_allow_for_one_noisy_dataset():
+    spreads = (0.2, 0.2, 0.2, 12)
+    unit = stats.zscore(np.linspace(-1, 1, 12), ddof=1)
+    (comparison,) = match_with(*(spread * unit for spread in spreads)).tally.comparisons
+    assert comparison.vote == "open"
+    rng, runs = np.random.default_rng(0), int(comparison.needed)
+    means = rng.normal(0, spreads, (2000, runs, len(spreads))).mean(axis=2)
+    low, _ = stats.ttest_1samp(means, 0, axis=1).confidence_interval()
+    assert 0.75 < np.mean(low > -1) < 0.9
+
+
 def test_a_gate_that_never_reused_is_no_evidence_of_a_match():
     study = study_of(dict.fromkeys(APPROACHES, 0.7), np.random.default_rng(0), spread=0.001)
     assert verdicts(study)[0] == "supported"
