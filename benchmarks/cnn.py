@@ -18,7 +18,7 @@ from onmar.analysis.statistics.inference import interval
 from onmar.pipeline.engine.space import new_design
 
 from . import recipe
-from .harness import difference, each, experiment, problems_of, results_of, shared_data, table
+from .harness import difference, each, experiment, problems_of, results_of, shared_data, table, with_ends
 
 EPOCHS = 12
 RIVALS = {"recipe": "the recipe", "no-search": "no search", "longer": "the recipe in the same time"}
@@ -52,8 +52,7 @@ def by_the_recipe(name: str, run: int, seconds_of_frugal: float, file: Path) -> 
 
 def _mean_lead(scores: pd.Series, names: list[str], rival: str) -> str:
     gaps = [100 * (scores[name, "frugal"] - scores[name, rival]).to_numpy() for name in names]
-    low, high = interval(*gaps)
-    return f"{np.mean(gaps):+z.1f} ({low:+z.1f} to {high:+z.1f})"
+    return with_ends(float(np.mean(gaps)), *interval(*gaps))
 
 
 def measure(scratch: Path) -> str:

@@ -14,7 +14,7 @@ from onmar.pipeline.experiment.file import load_experiment
 from onmar.pipeline.experiment.problem import extracted_here
 from onmar.pipeline.storage.preparation import prepare_experiment
 
-from .harness import each, experiment, shared_data, table, whole_data
+from .harness import each, experiment, shared_data, table, whole_data, with_ends
 
 HELD_OUT = ("mnist", "cifar100")
 # Each rival as it runs by default, and as its authors recommend.
@@ -99,7 +99,7 @@ def lead(gaps: pd.Series, comparisons: int = 1) -> str:
     """In points, as the mean over the datasets. The interval has Bonferroni's correction for so many comparisons."""
     strata = [100 * own.to_numpy() for _, own in gaps.groupby("dataset")]
     low, high = interval(*strata, alpha=ALPHA / comparisons)
-    return f"{np.mean([own.mean() for own in strata]):+z.1f} ({low:+z.1f} to {high:+z.1f})"
+    return with_ends(float(np.mean([own.mean() for own in strata])), low, high)
 
 
 def accuracies(results: pd.DataFrame, names: Iterable[str]) -> str:

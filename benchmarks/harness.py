@@ -13,6 +13,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from onmar.analysis.statistics.inference import interval
@@ -107,11 +108,21 @@ def whole_data(name: str) -> Path:
     return shared_data(name, "ONMAR_WHOLE_DATA")
 
 
+def with_ends(effect: float, low: float, high: float, digits: int = 1, unit: str = "") -> str:
+    return f"{effect:+z.{digits}f}{unit} ({_end(low, digits)} to {_end(high, digits)})"
+
+
+def _end(end: float, digits: int) -> str:
+    """One that would round to zero gets one significant digit, since its sign says whether zero is inside."""
+    if abs(end) > 1e-9 and round(end, digits) == 0:
+        return np.format_float_positional(end, precision=1, fractional=False, sign=True)
+    return f"{end:+z.{digits}f}"
+
+
 def difference(first: pd.Series, second: pd.Series) -> str:
     """In points, with its paired 95% interval."""
     gaps = 100 * (first - second).to_numpy()
-    low, high = interval(gaps)
-    return f"{gaps.mean():+z.1f} ({low:+z.1f} to {high:+z.1f})"
+    return with_ends(gaps.mean(), *interval(gaps))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -25,7 +25,7 @@ from onmar.analysis.statistics.scales import Scale
 from onmar.analysis.statistics.standings import Outcome
 from onmar.pipeline.experiment.file import load_experiment
 
-from .harness import table
+from .harness import table, with_ends
 
 PAGE = Path(__file__).parents[1] / "docs" / "replication.md"
 FOLDER = PAGE.with_suffix("")
@@ -49,10 +49,9 @@ def _effect(contrast: Contrast) -> tuple[float, float, float]:
 
 
 def _in_figures(contrast: Contrast) -> str:
-    effect, low, high = _effect(contrast)
     if contrast.scale is Scale.PERCENT:
-        return f"{effect:+z.0f}% ({low:+z.0f} to {high:+z.0f})"
-    return f"{effect:+z.1f} ({low:+z.1f} to {high:+z.1f})"
+        return with_ends(*_effect(contrast), digits=0, unit="%")
+    return with_ends(*_effect(contrast))
 
 
 def _row(study: Study, label: str, approach: str, versus: str, column: str = "test_score") -> list[str]:

@@ -13,7 +13,7 @@ from onmar.analysis.statistics.inference import interval
 from onmar.pipeline.tabular.formats import read_batches
 from onmar.pipeline.tabular.table import table_to_learn, table_to_regress
 
-from .harness import shared_data
+from .harness import shared_data, with_ends
 
 _CSV_TARGETS = {"bank": "y", "telco": "Churn"}
 _FEWEST_IN_A_CLASS = 10
@@ -121,7 +121,7 @@ def split(name: str, seed: int) -> Split:
 
 def with_interval(gaps: pd.Series, digits: int) -> str:
     low, high = interval(gaps.dropna().to_numpy())
-    return f"{gaps.mean():+z.{digits}f} ({low:+z.{digits}f} to {high:+z.{digits}f})"
+    return with_ends(gaps.mean(), low, high, digits)
 
 
 GAIN_HEADINGS = ["mean gain", "median", "tables won"]

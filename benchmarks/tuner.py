@@ -22,7 +22,7 @@ import numpy as np
 from onmar.analysis.statistics.inference import interval
 from onmar.pipeline import Tuner
 
-from .harness import each, table
+from .harness import each, table, with_ends
 from .tuner_loops import DEVELOPMENT, HELD_OUT, loop_named
 from .tuner_rivals import LIBRARIES, RECIPES, Runs
 
@@ -59,11 +59,9 @@ def _above(loss: np.ndarray, better: np.ndarray) -> np.ndarray:
 
 
 def _percent(gaps: np.ndarray, with_interval: bool) -> str:
-    mean = f"{100 * gaps.mean():+z.1f}%"
     if not with_interval:
-        return mean
-    low, high = interval(100 * gaps)
-    return f"{mean} ({low:+z.1f} to {high:+z.1f})"
+        return f"{100 * gaps.mean():+z.1f}%"
+    return with_ends(100 * gaps.mean(), *interval(100 * gaps), unit="%")
 
 
 def _rows(budget: int, title: str, names: Sequence[str], scratch: Path) -> list[list[str]]:
