@@ -3,12 +3,13 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field, replace
 from functools import partial
 from multiprocessing.context import ForkServerContext
 
 from ...pipeline.common.resources import available_cores
+from ...pipeline.common.terminal import progress_bar
 from ..execution.children import NoAnswer, call_in_a_child
 from ..execution.processes import worker_context
 from ..work.base import Estimate, Work
@@ -30,22 +31,24 @@ def estimate_all(work: Iterable[Work], seconds: float, patience: float) -> Estim
     examples = [each for kinds in groups.values() for each in kinds.values()]
     context = worker_context(module for each in examples for module in each.modules())
     overhead = _seconds_of_a_process(context)
-    found = Estimates()
     threads = ThreadPoolExecutor(min(available_cores(), _MOST_AT_ONCE))
     try:
         asking = {
             group: threads.submit(_ask_a_child, context, list(kinds.values()), seconds, patience)
             for group, kinds in groups.items()
         }
-        for group, answer in asking.items():
-            estimates, problem = answer.result()
-            found.by_kind |= {
-                kind: replace(each, seconds=each.seconds.plus(overhead)) for kind, each in estimates.items()
-            }
-            if problem:
-                found.problems[group] = problem
+        with progress_bar("timing", len(asking)) as advance:
+            for answer in as_completed(asking.values()):
+                answer.result()  # An error ends the wait.
+                advance(1)
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
+    found = Estimates()
+    for group, answer in asking.items():
+        estimates, problem = answer.result()
+        found.by_kind |= {kind: replace(each, seconds=each.seconds.plus(overhead)) for kind, each in estimates.items()}
+        if problem:
+            found.problems[group] = problem
     return found
 
 

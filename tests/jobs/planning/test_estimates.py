@@ -1,12 +1,16 @@
+import io
 import json
+import re
 
 import pandas as pd
 import pytest
+from rich.console import Console
 
 from onmar.jobs.planning import costs, estimates, plan
 from onmar.jobs.work import cell_cost
 from onmar.jobs.work.calibration import calibrate
 from onmar.jobs.work.pair import Pair
+from onmar.pipeline.common import terminal
 from onmar.pipeline.experiment.file import load_experiment
 from onmar.pipeline.storage.folder import Folder
 from onmar.pipeline.storage.preparation import prepare_experiment
@@ -54,6 +58,13 @@ def test_the_estimate_counts_what_surrounds_a_cell_and_the_room_that_its_tables_
     assert on_disk / 2 < estimate["disk_bytes"] < 2 * on_disk
     of_evaluations = sum(path.stat().st_size for path in grid[1].glob("evaluations/**/*.parquet"))
     assert estimate["evaluations_bytes"] == pytest.approx(of_evaluations, rel=0.3)
+
+
+def test_a_terminal_shows_how_far_the_timing_is(onmar, tmp_path, monkeypatch):
+    screen = Console(file=io.StringIO(), force_terminal=True)
+    monkeypatch.setattr(terminal, "MESSAGES", screen)
+    estimate_of(onmar, counter(tmp_path))
+    assert re.search(r"timing.*100%", screen.file.getvalue())
 
 
 def test_a_gpu_experiment_is_timed_on_the_cpu_where_there_is_no_gpu(onmar, tmp_path):
