@@ -109,14 +109,15 @@ def whole_data(name: str) -> Path:
 
 
 def with_ends(effect: float, low: float, high: float, digits: int = 1, unit: str = "") -> str:
-    return f"{effect:+z.{digits}f}{unit} ({_end(low, digits)} to {_end(high, digits)})"
+    """Rounding never hides whether zero is inside the interval."""
+    middle = _with_its_sign(effect, digits) if low * high > 0 else f"{effect:+z.{digits}f}"
+    return f"{middle}{unit} ({_with_its_sign(low, digits)} to {_with_its_sign(high, digits)})"
 
 
-def _end(end: float, digits: int) -> str:
-    """One that would round to zero gets one significant digit, since its sign says whether zero is inside."""
-    if abs(end) > 1e-9 and round(end, digits) == 0:
-        return np.format_float_positional(end, precision=1, fractional=False, sign=True)
-    return f"{end:+z.{digits}f}"
+def _with_its_sign(number: float, digits: int) -> str:
+    if abs(number) > 1e-9 and round(number, digits) == 0:
+        return np.format_float_positional(number, precision=1, fractional=False, sign=True)
+    return f"{number:+z.{digits}f}"
 
 
 def difference(first: pd.Series, second: pd.Series) -> str:

@@ -134,8 +134,8 @@ class Contrast:
         return max(self._repeated(of_the_mean), of_the_ranks)
 
     def p_not_behind(self, margin: float) -> float:
-        """The half of `p_equivalent` that shows a loss to be smaller than the margin."""
-        of_the_mean = mean_over(self._with(-MISHAP * margin)).p_above(-margin)
+        """That a loss is smaller than the margin. Ranks overlook a rare disaster, so the mean must pass too."""
+        of_the_mean = mean_over(self.leads).p_above(-margin)
         return max(self._repeated(of_the_mean), self.test_against(-margin).p_towards(1))
 
     def _with(self, mishap: float) -> list[Difference]:

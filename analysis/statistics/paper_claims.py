@@ -51,7 +51,7 @@ class Finding:
 
 
 def findings(study: Study) -> list[Finding]:
-    """Nothing for a study without OnMAR. Every comparison has one test, whose two tails are for and against."""
+    """Nothing for a study without OnMAR."""
     if not set(study.approaches) & set(ONMARS):
         return []
     claims = (
@@ -138,22 +138,20 @@ def _tested(contrast: Contrast, margin: float) -> tuple[list[Difference], int]:
     return [each.minus(-allowed) for each in contrast.leads], int(np.sign(contrast.lead + allowed))
 
 
-def _seems_to_match(contrast: Contrast, margin: float) -> bool:
-    """Whether the ranks and the mean both put the loss below the margin, significantly or not."""
-    differences, side_of_the_mean = _tested(contrast, margin)
+def _ranks_suggest_a_match(contrast: Contrast, margin: float) -> bool:
     has_margin = bool(margin) and contrast.scale.has_margin
-    return has_margin and side_of_the_mean == rank_test_over(differences).direction == 1
+    return has_margin and rank_test_over(_tested(contrast, margin)[0]).direction == 1
 
 
 def _p_value(contrast: Contrast, margin: float) -> float:
-    if _seems_to_match(contrast, margin):
+    if _ranks_suggest_a_match(contrast, margin):
         return contrast.p_not_behind(contrast.scale.margin(margin))
     return contrast.test_of(_tested(contrast, margin)[0]).p_two_sided
 
 
 def _needed(contrast: Contrast, margin: float, level: float) -> float:
-    estimate = power.needed_to_match if _seems_to_match(contrast, margin) else power.needed_for
-    return estimate(_tested(contrast, margin)[0], level)
+    estimate = power.needed_to_match if _ranks_suggest_a_match(contrast, margin) else power.needed_for
+    return estimate(replace(contrast, differences=_tested(contrast, margin)[0]), level)
 
 
 def _vote(contrast: Contrast, margin: float, p_value: float) -> Vote:

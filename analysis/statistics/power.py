@@ -33,18 +33,18 @@ def needed(standing: Standing) -> float:
     return _first_enough(chance, size_of(standing))
 
 
-def needed_for(strata: Sequence[Difference], level: float) -> float:
+def needed_for(contrast: Contrast, level: float) -> float:
     """The same for one test at this level, in whichever direction it points."""
-    if not _has_spread(strata):
+    if not _has_spread(contrast.differences):
         return math.nan
-    return _first_enough(_power(abs(_effect(strata)), len(strata), level), min(each.size for each in strata))
+    return _first_enough(_power(abs(_effect(contrast.differences)), contrast, level), contrast.size)
 
 
-def needed_to_match(strata: Sequence[Difference], level: float) -> float:
-    """The same for showing that these differences are positive, by their ranks and by their mean."""
-    if not _has_spread(strata):
+def needed_to_match(contrast: Contrast, level: float) -> float:
+    """The same for showing that its differences are positive, by their ranks and by their mean."""
+    if not _has_spread(contrast.differences):
         return math.nan
-    return _first_enough(_power(_lesser_effect(strata), len(strata), level), min(each.size for each in strata))
+    return _first_enough(_power(_lesser_effect(contrast.differences), contrast, level), contrast.size)
 
 
 def size_of(standing: Standing) -> int:
@@ -64,7 +64,7 @@ def _first_enough(chance: np.ndarray, have: int) -> float:
 def _chance_of_a_winner(contrasts: Sequence[Contrast]) -> np.ndarray:
     """All comparisons share the leader's luck, which is half of their variance. So this averages over that luck."""
     luck, weights = np.polynomial.hermite_e.hermegauss(21)
-    alone = np.array([_power(_effect(each.differences), len(each.differences), ALPHA) for each in contrasts])
+    alone = np.array([_power(_effect(each.differences), each, ALPHA) for each in contrasts])
     given_the_luck = ndtr(math.sqrt(2) * ndtri(alone.reshape(-1, MOST, 1)) + luck).prod(axis=0)
     return given_the_luck @ weights / weights.sum()
 
@@ -73,12 +73,11 @@ def _chance_of_settling_each(contrasts: Sequence[Contrast], standing: Standing) 
     """Each either as a difference or as an equivalence."""
     chances = []
     for contrast in contrasts:
-        strata = len(contrast.differences)
-        chance = _power(abs(_effect(contrast.differences)), strata, ALPHA / standing.pairs)
+        chance = _power(abs(_effect(contrast.differences)), contrast, ALPHA / standing.pairs)
         if contrast.scale.has_margin:
             above = _lesser_effect([leads.minus(-standing.margin) for leads in contrast.leads])
             below = _lesser_effect([leads.minus(standing.margin) for leads in contrast.leads], side=-1)
-            inside = sum(_power(effect, strata, ALPHA / len(contrasts)) for effect in (above, below)) - 1
+            inside = sum(_power(effect, contrast, ALPHA / len(contrasts)) for effect in (above, below)) - 1
             chance = np.fmax(chance, inside)
         chances.append(chance)
     return np.prod(chances, axis=0)
@@ -117,9 +116,21 @@ def _lesser_effect(strata: Sequence[Difference], side: int = 1) -> float:
     return min(side * _effect(strata, _by_the_mean), side * float(np.clip(of_the_mean, -5, 5)))
 
 
-def _power(effect: float, strata: int, level: float) -> np.ndarray:
+def _levels(contrast: Contrast, level: float) -> np.ndarray:
+    """For each of _SIZES. A stopping rule makes the early looks strict."""
+    levels = np.full(MOST, level)
+    for own in set(contrast.boundaries):
+        if own.looks:
+            at_the_looks = np.array([own.level(level, look) for look in own.looks])
+            latest_look = np.searchsorted(own.looks, _SIZES, side="right") - 1
+            levels = np.minimum(levels, at_the_looks[latest_look.clip(0)])
+    return levels
+
+
+def _power(effect: float, contrast: Contrast, level: float) -> np.ndarray:
     """For each of _SIZES, by the normal approximation with Guenther's allowance for small samples."""
-    observations = _SIZES * strata
-    z = -ndtri(level / 2)
+    observations = _SIZES * len(contrast.differences)
+    levels = _levels(contrast, level)
+    z = -ndtri(levels / 2)
     power = ndtr(effect * np.sqrt(_EFFICIENCY * np.maximum(observations - z**2 / 2, 0)) - z)
-    return np.where(observations > math.log2(2 / level), power, 0)
+    return np.where(observations > np.log2(2 / levels), power, 0)

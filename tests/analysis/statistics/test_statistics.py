@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from onmar.analysis.loading.study import Study, tidy
+from onmar.analysis.loading.study import StoppingRule, Study, tidy
 from onmar.analysis.page.answers import answers
 from onmar.analysis.statistics import inference
 from onmar.analysis.statistics.comparisons import overall, overall_ranks, pairwise, ranks
@@ -129,7 +129,7 @@ def test_claims_are_supported_contradicted_or_left_undecided():
     assert verdicts(study_of(dict.fromkeys(APPROACHES, 0.7), rng, runs=5, spread=0.1)) == ["undecided"] * 4
 
 
-def match_with(*gaps):
+def match_with(*gaps, looks=()):
     """Of onmar-rf, which leads the baseline by these points in the runs of each dataset."""
     rows = [
         ("clustering", f"set{dataset}", name, run, 0.7 + lead / 100)
@@ -138,7 +138,8 @@ def match_with(*gaps):
         for name, lead in (("baseline", 0), ("onmar-rf", gap))
     ]
     frame = pd.DataFrame(rows, columns=["application", "dataset", "approach", "run", "test_score"])
-    return findings(Study("x", tidy(frame.assign(metric="accuracy"))))[0]
+    rule = StoppingRule("baseline", 1, {("clustering", "set0"): looks}) if looks else None
+    return findings(Study("x", tidy(frame.assign(metric="accuracy")), stated_rule=rule))[0]
 
 
 @pytest.mark.parametrize(("loss", "verdict"), [(3, "supported"), (8, "undecided")])
@@ -148,6 +149,22 @@ def test_a_match_needs_the_interval_of_the_mean_to_stay_within_the_margin(loss, 
     low, _ = stats.ttest_1samp(gaps, 0).confidence_interval()
     assert (low > -1) == (verdict == "supported")
     assert match_with(gaps).verdict == verdict
+
+
+def test_a_gate_that_stopped_early_for_being_better_supports_the_match():
+    assert match_with(np.linspace(0.2, 0.8, 12), looks=(12, 16, 21, 26, 30)).verdict == "supported"
+
+
+def test_a_mean_loss_beyond_the_margin_is_not_decided_by_more_runs_like_these():
+    (comparison,) = match_with(np.append(np.linspace(-0.1, 0.1, 27), [-11] * 3)).tally.comparisons
+    assert (comparison.vote, comparison.needed) == ("open", np.inf)
+
+
+def test_the_runs_advised_allow_for_the_strictness_of_early_looks():
+    gaps = stats.zscore(np.linspace(-1, 1, 6), ddof=1)
+    (fixed,) = match_with(gaps).tally.comparisons
+    (with_looks,) = match_with(gaps, looks=(12, 16, 21, 26, 30)).tally.comparisons
+    assert fixed.needed < 12 and 16 <= with_looks.needed <= 21
 
 
 def test_the_runs_advised_for_a_match_allow_for_one_noisy_dataset():
