@@ -1,3 +1,4 @@
+import re
 import shutil
 import sys
 
@@ -37,8 +38,9 @@ def test_the_question_goes_through_make_a_cancel_and_a_resume_to_a_report(slurm,
     assert_same_scores(out, tmp_path / "reference")
     means = pd.read_csv(out / "report/tables/summary.csv")
     page = (out / "report/index.html").read_text()
-    for _, rows in means.groupby("dataset"):
-        assert f"{rows.approach[rows['mean'].idxmin()]} has the lowest mean" in page
+    for dataset, rows in means.groupby("dataset"):
+        (names,) = re.findall(rf"On {dataset}, (.{{1,80}}?) (?:has|share) the lowest mean", page)
+        assert re.split(", | and ", names) == list(rows.approach[rows["mean"] == rows["mean"].min()])
 
 
 @pytest.mark.slow
