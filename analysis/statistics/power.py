@@ -118,13 +118,10 @@ def _lesser_effect(strata: Sequence[Difference], side: int = 1) -> float:
 
 def _levels(contrast: Contrast, level: float) -> np.ndarray:
     """For each of _SIZES. A stopping rule makes the early looks strict."""
-    levels = np.full(MOST, level)
-    for own in set(contrast.boundaries):
-        if own.looks:
-            at_the_looks = np.array([own.level(level, look) for look in own.looks])
-            latest_look = np.searchsorted(own.looks, _SIZES, side="right") - 1
-            levels = np.minimum(levels, at_the_looks[latest_look.clip(0)])
-    return levels
+    boundaries = set(contrast.boundaries)
+    last_look = max((look for own in boundaries for look in own.looks), default=1)
+    levels = [min(own.level(level, runs) for own in boundaries) for runs in _SIZES[:last_look]]
+    return np.pad(levels, (0, MOST - len(levels)), "edge")
 
 
 def _power(effect: float, contrast: Contrast, level: float) -> np.ndarray:

@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from multiprocessing.context import ForkServerContext
@@ -31,6 +31,7 @@ def estimate_all(work: Iterable[Work], seconds: float, patience: float) -> Estim
     examples = [each for kinds in groups.values() for each in kinds.values()]
     context = worker_context(module for each in examples for module in each.modules())
     overhead = _seconds_of_a_process(context)
+    found = Estimates()
     threads = ThreadPoolExecutor(min(available_cores(), _MOST_AT_ONCE))
     try:
         asking = {
@@ -38,17 +39,15 @@ def estimate_all(work: Iterable[Work], seconds: float, patience: float) -> Estim
             for group, kinds in groups.items()
         }
         with progress_bar("timing", len(asking)) as advance:
-            for answer in as_completed(asking.values()):
-                answer.result()  # An error ends the wait.
+            for group, answer in asking.items():
+                estimates, problem = answer.result()
+                for kind, estimate in estimates.items():
+                    found.by_kind[kind] = replace(estimate, seconds=estimate.seconds.plus(overhead))
+                if problem:
+                    found.problems[group] = problem
                 advance(1)
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
-    found = Estimates()
-    for group, answer in asking.items():
-        estimates, problem = answer.result()
-        found.by_kind |= {kind: replace(each, seconds=each.seconds.plus(overhead)) for kind, each in estimates.items()}
-        if problem:
-            found.problems[group] = problem
     return found
 
 
